@@ -1,0 +1,1 @@
+accel_library(accel_workload DIRS workload LINK accel_proto PkgConfig::TOML)

@@ -1,0 +1,46 @@
+// A neural network as the array sees it: a list of matrix products.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "proto/base/status.h"
+
+namespace accelstat {
+
+inline constexpr size_t kMaxLayers = 65'536;
+// With these, a network's cycles on any array of up to 4096x4096 fit in 64 bits.
+inline constexpr uint64_t kMaxLayerSide = uint64_t{1} << 32;  // M, N and K are below this.
+inline constexpr uint64_t kMaxNetworkMacs = uint64_t{1} << 50;
+
+// An M x K input times K x N weights. For a convolution, M is output pixels, N filters, and K
+// filter height x width x channels.
+struct Layer {
+  std::string name;
+  uint64_t m = 0;
+  uint64_t n = 0;
+  uint64_t k = 0;
+  // M by EQueue's rule, which rounds an output side down where SCALE-Sim rounds it up.
+  uint64_t m_floor = 0;
+  // Elements of the input as it is stored: height x width x channels, or M x K.
+  uint64_t input_elements = 0;
+};
+
+struct Network {
+  std::string name;
+  std::vector<Layer> layers;          // Never empty; every size is at least 1.
+  std::vector<std::string> warnings;  // What the file says and we do not model.
+};
+
+std::vector<std::string_view> BuiltinNetworkNames();
+
+// A SCALE-Sim topology, conv or GEMM. Errors and warnings start with `name`, the line and the cell.
+absl::StatusOr<Network> ParseTopology(std::string_view bytes, std::string_view name);
+
+// A built-in network, or else a topology file. A relative path starts at `folder` if that is given.
+absl::StatusOr<Network> LoadNetwork(const std::string& name_or_path,
+                                    const std::string& folder = "");
+
+}  // namespace accelstat

@@ -1,0 +1,57 @@
+// A scenario: who uses the simulated device, with what, and when.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "firmware-sim/workload/network.h"
+#include "proto/priority.h"
+
+namespace accelstat {
+
+enum class Arrival : uint8_t { kSteady, kBursts, kPoisson };
+
+struct Tenant {
+  int32_t uid = 0;
+  uint32_t uids = 1;  // Jobs go to uid, uid + 1, ... in turn.
+  std::shared_ptr<const Network> network;
+  Arrival arrival = Arrival::kSteady;
+  uint64_t every_ns = 0;  // Between arrivals; their mean gap for Poisson. At least 1 us.
+  uint32_t burst = 1;     // Jobs in one arrival.
+  Priority priority = Priority::kNormal;
+  bool all_clusters = false;  // Each job joins all of the chip's clusters.
+  uint64_t start_ns = 0;
+  std::optional<uint64_t> end_ns;  // Nothing arrives at or after this time.
+  std::optional<uint64_t> count;   // Arriving jobs in all.
+};
+
+struct DeviceSettings {
+  std::optional<uint32_t> frequency_khz;  // Pins the clock and turns the governor off.
+  uint64_t cache_bytes = 8 << 20;
+  uint32_t sustained_power_percent = 80;  // What the cooling carries away; 1 to 100.
+  uint64_t suspend_after_ns = 100'000'000;
+};
+
+struct Scenario {
+  std::string name;
+  uint64_t seed = 1;
+  std::optional<uint64_t> duration_ns;  // An end for every tenant.
+  DeviceSettings device;
+  std::vector<Tenant> tenants;
+  std::vector<std::string> warnings;
+};
+
+std::vector<std::string_view> BuiltinScenarioNames();
+
+// Topology files are looked up from `folder`. Errors start with `name`, the line and the column.
+absl::StatusOr<Scenario> ParseScenario(std::string_view toml, std::string_view name,
+                                       const std::string& folder = "");
+
+// A file, or else a shipped scenario by name; "default" is what runs when none is asked for.
+absl::StatusOr<Scenario> LoadScenario(const std::string& name_or_path);
+
+}  // namespace accelstat

@@ -1,0 +1,15 @@
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(
+  OUTPUT ${generated}/accel/v1/accel.pb.cc ${generated}/accel/v1/accel.pb.h
+  COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${generated}
+          accel/v1/accel.proto
+  DEPENDS accel/v1/accel.proto)
+add_library(accel_messages STATIC ${generated}/accel/v1/accel.pb.cc)
+target_include_directories(accel_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
+target_link_libraries(accel_messages PUBLIC protobuf::libprotobuf)
+
+accel_library(accel_proto DIRS . abi base dump link
+              LINK absl::status absl::statusor absl::flat_hash_map fmt::fmt ZLIB::ZLIB)
+set_property(SOURCE base/version.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
+set_property(SOURCE base/version.cc PROPERTY COMPILE_DEFINITIONS ACCEL_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,85 @@
+#include "proto/base/file.h"
+
+#include <fcntl.h>
+
+#include "proto/base/text.h"
+
+namespace accelstat {
+namespace {
+
+constexpr size_t kIoChunkBytes = 64 << 10;
+
+}  // namespace
+
+absl::StatusOr<Fd> OpenInput(const std::string& path) {
+  Fd fd(path == "-" ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
+                    : open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  if (!fd) return SystemError("{}: cannot open", Printable(path));
+  return fd;
+}
+
+absl::StatusOr<size_t> ReadSome(int fd, void* data, size_t size) {
+  for (;;) {
+    const ssize_t got = read(fd, data, size);
+    if (got >= 0) return static_cast<size_t>(got);
+    if (errno != EINTR) return SystemError("cannot read");
+  }
+}
+
+absl::Status WriteAll(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t put = write(fd, bytes.data(), bytes.size());
+    if (put < 0 && errno != EINTR) return SystemError("cannot write");
+    if (put > 0) bytes.remove_prefix(static_cast<size_t>(put));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes) {
+  ACCEL_ASSIGN(const Fd fd, OpenInput(path));
+  std::string bytes;
+  for (;;) {
+    const size_t used = bytes.size();
+    bytes.resize(used + kIoChunkBytes);
+    const auto got = ReadSome(fd.get(), bytes.data() + used, kIoChunkBytes);
+    if (!got.ok()) return At(Printable(path), got.status());
+    bytes.resize(used + *got);
+    if (*got == 0) return bytes;
+    if (bytes.size() > max_bytes) {
+      return Error(absl::StatusCode::kOutOfRange, "{}: larger than the limit of {} bytes",
+                   Printable(path), max_bytes);
+    }
+  }
+}
+
+absl::Status WriteFile(const std::string& path, std::string_view bytes) {
+  ACCEL_ASSIGN(FileWriter writer, FileWriter::Create(path));
+  writer.Write(bytes);
+  return writer.Close();
+}
+
+absl::StatusOr<FileWriter> FileWriter::Create(const std::string& path) {
+  Fd fd(path == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+                    : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+  if (!fd) return SystemError("{}: cannot create", Printable(path));
+  return FileWriter(path, std::move(fd));
+}
+
+void FileWriter::Write(std::string_view bytes) {
+  pending_.append(bytes);
+  if (pending_.size() >= kIoChunkBytes) Flush().IgnoreError();
+}
+
+absl::Status FileWriter::Flush() {
+  if (status_.ok()) status_ = At(Printable(path_), WriteAll(fd_.get(), pending_));
+  pending_.clear();
+  return status_;
+}
+
+absl::Status FileWriter::Close() {
+  ACCEL_TRY(Flush());
+  if (close(fd_.Release()) != 0) return SystemError("{}: cannot write", Printable(path_));
+  return absl::OkStatus();
+}
+
+}  // namespace accelstat

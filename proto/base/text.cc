@@ -1,0 +1,149 @@
+#include "proto/base/text.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cstdint>
+#include <numeric>
+
+namespace accelstat {
+namespace {
+
+void AppendUtf8(uint32_t code, std::string& out) {
+  if (code < 0x80) return out.push_back(static_cast<char>(code));
+  const int tail = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+  out.push_back(static_cast<char>((0xFF80 >> tail) | (code >> (6 * tail))));
+  for (int i = tail - 1; i >= 0; --i) {
+    out.push_back(static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F)));
+  }
+}
+
+std::string FromUtf16(std::string_view bytes, bool little_endian) {
+  const auto unit = [&](size_t at) -> uint32_t {
+    const uint32_t a = static_cast<uint8_t>(bytes[at]), b = static_cast<uint8_t>(bytes[at + 1]);
+    return little_endian ? a | b << 8 : a << 8 | b;
+  };
+  std::string out;
+  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
+    uint32_t code = unit(at);
+    if (code >> 10 == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0x37) {
+      at += 2;
+      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
+    }
+    AppendUtf8(code, out);
+  }
+  return out;
+}
+
+// The length of the printable character that `text` starts with, or 0.
+size_t PrintableLength(std::string_view text) {
+  const uint32_t lead = static_cast<uint8_t>(text[0]);
+  if (lead < 0x80) return lead >= 0x20 && lead != 0x7F ? 1 : 0;
+  const size_t length = lead >= 0xF0 ? 4 : lead >= 0xE0 ? 3 : 2;
+  if (lead < 0xC2 || lead > 0xF4 || text.size() < length) return 0;
+  uint32_t code = lead & (0x7Fu >> length);
+  for (size_t i = 1; i < length; ++i) {
+    if ((text[i] & 0xC0) != 0x80) return 0;
+    code = code << 6 | (text[i] & 0x3F);
+  }
+  const uint32_t smallest = length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
+  return code >= smallest && code <= 0x10FFFF && code >> 11 != 0x1B ? length : 0;
+}
+
+size_t EditDistance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t j = 1; j <= b.size(); ++j) {
+      const size_t replace = diagonal + (letter == b[j - 1] ? 0 : 1);
+      diagonal = row[j];
+      row[j] = std::min({replace, row[j] + 1, row[j - 1] + 1});
+    }
+  }
+  return row.back();
+}
+
+}  // namespace
+
+std::string NormalizeText(std::string_view bytes) {
+  std::string converted;
+  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
+    converted = FromUtf16(bytes.substr(2), bytes[0] == '\xFF');
+    bytes = converted;
+  }
+  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
+  std::string out;
+  out.reserve(bytes.size());
+  for (size_t i = 0; i < bytes.size(); ++i) {
+    const char next = i + 1 < bytes.size() ? bytes[i + 1] : '\0';
+    if (bytes[i] == '\r') {
+      if (next != '\n') out.push_back('\n');
+    } else if (bytes[i] == '\xC2' && next == '\xA0') {
+      out.push_back(' ');
+      ++i;
+    } else {
+      out.push_back(bytes[i]);
+    }
+  }
+  return out;
+}
+
+std::string_view Trim(std::string_view text) {
+  constexpr std::string_view kSpace = " \t\r\n";
+  const size_t first = text.find_first_not_of(kSpace);
+  if (first == std::string_view::npos) return text.substr(0, 0);
+  return text.substr(first, text.find_last_not_of(kSpace) - first + 1);
+}
+
+std::string Lower(std::string_view text) {
+  std::string out(text);
+  for (char& c : out) {
+    if (c >= 'A' && c <= 'Z') c = static_cast<char>(c - 'A' + 'a');
+  }
+  return out;
+}
+
+std::vector<std::string_view> Split(std::string_view text, char separator) {
+  std::vector<std::string_view> parts;
+  for (;;) {
+    const size_t end = text.find(separator);
+    parts.push_back(text.substr(0, end));
+    if (end == std::string_view::npos) return parts;
+    text.remove_prefix(end + 1);
+  }
+}
+
+std::string Printable(std::string_view text) {
+  std::string out;
+  while (!text.empty()) {
+    const size_t length = PrintableLength(text);
+    if (length == 0) out += fmt::format("\\x{:02x}", static_cast<uint8_t>(text[0]));
+    out += text.substr(0, length);
+    text.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return out;
+}
+
+std::string Quote(std::string_view text) {
+  constexpr size_t kMaxBytes = 60;
+  return fmt::format("'{}{}'", Printable(text.substr(0, kMaxBytes)),
+                     text.size() > kMaxBytes ? "..." : "");
+}
+
+std::string Suggest(std::string_view word, const std::vector<std::string_view>& choices) {
+  const std::string lower = Lower(word.substr(0, 100));
+  std::string_view best;
+  size_t best_distance = std::max<size_t>(2, lower.size() / 3) + 1;
+  for (const std::string_view choice : choices) {
+    const size_t distance = EditDistance(lower, Lower(choice));
+    if (distance < best_distance) {
+      best = choice;
+      best_distance = distance;
+    }
+  }
+  if (!best.empty()) return fmt::format("did you mean '{}'?", best);
+  return fmt::format("expected one of: {}", fmt::join(choices, ", "));
+}
+
+}  // namespace accelstat

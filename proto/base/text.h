@@ -1,0 +1,38 @@
+// Helpers for text that people save or type.
+#pragma once
+
+#include <charconv>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace accelstat {
+
+// UTF-8 with "\n" line ends, from UTF-8 or UTF-16 with a BOM, CRLF or CR. No-break spaces become
+// spaces.
+std::string NormalizeText(std::string_view bytes);
+
+std::string_view Trim(std::string_view text);
+std::string Lower(std::string_view text);
+std::vector<std::string_view> Split(std::string_view text, char separator);
+
+// Valid UTF-8 that is safe on a terminal: control characters and stray bytes become \xNN.
+std::string Printable(std::string_view text);
+
+// Printable, in quotes, and cut short if long: for error messages.
+std::string Quote(std::string_view text);
+
+// "did you mean 'x'?" if one of `choices` is close to `word`, else "expected one of: ...".
+std::string Suggest(std::string_view word, const std::vector<std::string_view>& choices);
+
+// The whole of `text` as an integer that fits T.
+template <typename T>
+std::optional<T> ParseInteger(std::string_view text, int base = 10) {
+  T value{};
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value, base);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return value;
+}
+
+}  // namespace accelstat

@@ -1,0 +1,7 @@
+#include "proto/base/version.h"
+
+namespace accelstat {
+
+const char* Version() { return ACCEL_VERSION; }
+
+}  // namespace accelstat

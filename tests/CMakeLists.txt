@@ -1,0 +1,26 @@
+if(ACCEL_FUZZ)
+  add_subdirectory(fuzz)
+  return()
+endif()
+
+find_package(GTest REQUIRED)
+find_package(rapidcheck REQUIRED)
+include(GoogleTest)
+
+# Tests are compiled without optimization: it halves the build and they run no slower for it.
+add_compile_options(-O0)
+
+accel_library(accel_test_support DIRS support LINK accel_proto GTest::gmock rapidcheck)
+target_compile_definitions(accel_test_support PRIVATE
+  ACCEL_SOURCE_DIR="${PROJECT_SOURCE_DIR}" ACCEL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
+
+# accel_test(NAME DIRS dir... LINK library...)
+function(accel_test name)
+  cmake_parse_arguments(ARG "" "" "DIRS;LINK" ${ARGN})
+  accel_program(${name} DIRS ${ARG_DIRS} LINK ${ARG_LINK} accel_test_support GTest::gmock_main)
+  set_target_properties(${name} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  gtest_discover_tests(${name} DISCOVERY_MODE PRE_TEST DISCOVERY_TIMEOUT 60
+                       PROPERTIES TIMEOUT 300 ENVIRONMENT RC_PARAMS=seed=1)
+endfunction()
+
+accel_test(proto_test DIRS proto proto/dump)

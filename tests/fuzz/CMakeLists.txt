@@ -1,0 +1,6 @@
+# accel_fuzzer(NAME library...) builds NAME_fuzz.cc; tools/fuzz runs it.
+function(accel_fuzzer name)
+  accel_program(${name}_fuzz MAIN ${name}_fuzz.cc LINK ${ARGN})
+  target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
+endfunction()
+

@@ -1,0 +1,61 @@
+#include <sys/socket.h>
+
+#include "proto/base/file.h"
+#include "proto/base/text.h"
+#include "proto/base/time.h"
+#include "proto/base/unix_socket.h"
+#include "tests/support/files.h"
+
+namespace accelstat {
+namespace {
+
+using testing::HasSubstr;
+using namespace std::string_view_literals;
+
+TEST(Text, NormalizesWhatEditorsSave) {
+  EXPECT_EQ(NormalizeText("\xEF\xBB\xBFx\r\ny\rz\xC2\xA0!"), "x\ny\nz !");
+  EXPECT_EQ(NormalizeText("\xFF\xFEx\0\r\0\n\0\xE9\0\x3D\xD8\x00\xDE"sv), "x\né😀");
+  EXPECT_EQ(NormalizeText("\xFE\xFF\0x\x20\xAC"sv), "x€");
+}
+
+TEST(Text, PrintableKeepsLettersAndDisarmsControls) {
+  EXPECT_EQ(Printable("é€😀 ok"), "é€😀 ok");
+  EXPECT_EQ(Printable("\x1b[2J\n\xC2\x9B\xFF"), "\\x1b[2J\\x0a\\xc2\\x9b\\xff");
+}
+
+TEST(Text, SuggestsTheNearestWordOrListsThemAll) {
+  EXPECT_EQ(Suggest("priorty", {"uid", "priority"}), "did you mean 'priority'?");
+  EXPECT_EQ(Suggest("colour", {"uid", "priority"}), "expected one of: uid, priority");
+}
+
+TEST(Time, ParsesUnits) {
+  EXPECT_EQ(Must(ParseDurationNs("1.5s")), 1'500'000'000u);
+  EXPECT_EQ(Must(ParseDurationNs("1h30m")), 5'400'000'000'000u);
+  EXPECT_EQ(Must(ParseDurationNs(" 0.1 MS ")), 100'000u);
+  EXPECT_EQ(Must(ParseDurationNs("0")), 0u);
+  EXPECT_EQ(Must(ParseDurationNs("7", 1000)), 7000u);
+  for (const char* bad : {"", "5", "-1s", "s", "1x", "1.2.3s", "1s5"}) {
+    EXPECT_THAT(ErrorOf(ParseDurationNs(bad)), HasSubstr("is not a time")) << bad;
+  }
+  EXPECT_THAT(ErrorOf(ParseDurationNs("3651d")), HasSubstr("limit"));
+}
+
+TEST(File, RefusesInputPastItsLimitAndReportsAFullDisk) {
+  EXPECT_THAT(ErrorOf(ReadFile("/dev/zero", 100)), HasSubstr("limit of 100 bytes"));
+  EXPECT_THAT(ErrorOf(WriteFile("/dev/full", "x")), HasSubstr("No space left"));
+}
+
+TEST(UnixListener, RefusesALivePathAndAFileAndCleansUp) {
+  const TempDir dir;
+  {
+    const auto live = Must(UnixListener::Create(dir / "s", SOCK_STREAM, 0600));
+    EXPECT_THAT(ErrorOf(UnixListener::Create(dir / "s", SOCK_STREAM, 0600)), HasSubstr("in use"));
+  }
+  EXPECT_FALSE(std::filesystem::exists(dir / "s"));
+  EXPECT_THAT(ErrorOf(UnixListener::Create(dir.Write("f", "mine"), SOCK_STREAM, 0600)),
+              HasSubstr("not a socket"));
+  EXPECT_EQ(Slurp(dir / "f"), "mine");
+}
+
+}  // namespace
+}  // namespace accelstat

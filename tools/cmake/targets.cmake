@@ -1,0 +1,34 @@
+# accel_sources(TARGET DIR...) adds every .cc file of each folder, except main.cc, and our warnings.
+function(accel_sources target)
+  foreach(dir IN LISTS ARGN)
+    file(GLOB sources CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${dir}/*.cc)
+    list(FILTER sources EXCLUDE REGEX "/main\\.cc$")
+    string(MAKE_C_IDENTIFIER ${dir} group)
+    set_source_files_properties(${sources} PROPERTIES UNITY_GROUP ${group})
+    target_sources(${target} PRIVATE ${sources})
+  endforeach()
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ACCEL_UNITY} UNITY_BUILD_MODE GROUP)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+  # In a unity build GCC takes every source for a header, hence -Wno-subobject-linkage.
+  target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion
+                         -Wno-missing-field-initializers
+                         $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
+                         $<$<CXX_COMPILER_ID:Clang>:-Wno-sign-conversion>
+                         $<$<BOOL:${ACCEL_WERROR}>:-Werror>)
+endfunction()
+
+# accel_library(NAME DIRS dir... LINK library...)
+function(accel_library name)
+  cmake_parse_arguments(ARG "" "" "DIRS;LINK" ${ARGN})
+  add_library(${name} STATIC)
+  accel_sources(${name} ${ARG_DIRS})
+  target_link_libraries(${name} PUBLIC ${ARG_LINK})
+endfunction()
+
+# accel_program(NAME MAIN file [DIRS dir...] LINK library...)
+function(accel_program name)
+  cmake_parse_arguments(ARG "" "MAIN" "DIRS;LINK" ${ARGN})
+  add_executable(${name} ${ARG_MAIN})
+  accel_sources(${name} ${ARG_DIRS})
+  target_link_libraries(${name} PRIVATE ${ARG_LINK})
+endfunction()
