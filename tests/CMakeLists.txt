@@ -24,3 +24,4 @@ function(accel_test name)
 endfunction()
 
 accel_test(proto_test DIRS proto proto/dump)
+accel_test(workload_test DIRS firmware-sim/workload LINK accel_workload)

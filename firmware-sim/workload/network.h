@@ -10,6 +10,7 @@
 
 namespace accelstat {
 
+inline constexpr size_t kMaxTopologyBytes = 16 << 20;
 inline constexpr size_t kMaxLayers = 65'536;
 // With these, a network's cycles on any array of up to 4096x4096 fit in 64 bits.
 inline constexpr uint64_t kMaxLayerSide = uint64_t{1} << 32;  // M, N and K are below this.

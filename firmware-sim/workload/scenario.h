@@ -13,6 +13,12 @@
 
 namespace accelstat {
 
+inline constexpr size_t kMaxScenarioBytes = 16 << 20;
+inline constexpr size_t kMaxTenants = 65'536;
+inline constexpr uint32_t kMaxScenarioUids = 1 << 24;  // Summed over tenants.
+inline constexpr size_t kMaxScenarioLayers = 1 << 20;  // Summed over distinct networks.
+inline constexpr uint32_t kMaxBurst = 1024;
+
 enum class Arrival : uint8_t { kSteady, kBursts, kPoisson };
 
 struct Tenant {

@@ -4,3 +4,5 @@ function(accel_fuzzer name)
   target_link_options(${name}_fuzz PRIVATE -fsanitize=fuzzer)
 endfunction()
 
+accel_fuzzer(topology accel_workload)
+accel_fuzzer(scenario accel_workload)

@@ -1,0 +1,66 @@
+#include "firmware-sim/workload/layers.h"
+
+#include "proto/base/text.h"
+
+namespace accelstat {
+namespace {
+
+// UINT64_MAX stands for any product that does not fit, and is past every limit.
+uint64_t SaturatingProduct(uint64_t a, uint64_t b, uint64_t c = 1) {
+  uint64_t product = 0;
+  if (__builtin_mul_overflow(a, b, &product) || __builtin_mul_overflow(product, c, &product)) {
+    return UINT64_MAX;
+  }
+  return product;
+}
+
+}  // namespace
+
+absl::Status LayerList::AddConv(std::string name, const ConvShape& shape) {
+  if (shape.filter_height > shape.height || shape.filter_width > shape.width) {
+    return Invalid(
+        "layer {}: the {}x{} filter is larger than the {}x{} input; include any padding in the "
+        "input's size",
+        Quote(name), shape.filter_height, shape.filter_width, shape.height, shape.width);
+  }
+  const auto output_pixels = [&](uint64_t round_up) {
+    return SaturatingProduct((shape.height - shape.filter_height + round_up) / shape.stride + 1,
+                             (shape.width - shape.filter_width + round_up) / shape.stride + 1);
+  };
+  return Add({.name = std::move(name),
+              .m = output_pixels(shape.stride - 1),
+              .n = shape.filters,
+              .k = SaturatingProduct(shape.filter_height, shape.filter_width, shape.channels),
+              .m_floor = output_pixels(0),
+              .input_elements = SaturatingProduct(shape.height, shape.width, shape.channels)});
+}
+
+absl::Status LayerList::AddGemm(std::string name, uint64_t m, uint64_t n, uint64_t k) {
+  return Add({.name = std::move(name),
+              .m = m,
+              .n = n,
+              .k = k,
+              .m_floor = m,
+              .input_elements = SaturatingProduct(m, k)});
+}
+
+absl::Status LayerList::Add(Layer layer) {
+  if (layers_.size() == kMaxLayers) return Invalid("more than the limit of {} layers", kMaxLayers);
+  if (layer.m >= kMaxLayerSide || layer.n >= kMaxLayerSide || layer.k >= kMaxLayerSide) {
+    return Invalid("layer {}: output pixels and weights per filter must each be below 2^32",
+                   Quote(layer.name));
+  }
+  const uint64_t macs = SaturatingProduct(layer.m, layer.n, layer.k);
+  if (macs > kMaxNetworkMacs - macs_) {
+    return Invalid("layer {} takes the network past the limit of 2^50 multiply-accumulates",
+                   Quote(layer.name));
+  }
+  if (layer.input_elements > kMaxNetworkMacs) {
+    return Invalid("layer {}: the input is past the limit of 2^50 elements", Quote(layer.name));
+  }
+  macs_ += macs;
+  layers_.push_back(std::move(layer));
+  return absl::OkStatus();
+}
+
+}  // namespace accelstat

@@ -1,0 +1,32 @@
+// Turns the shapes that people write into layers, within the limits of network.h.
+#pragma once
+
+#include <cstdint>
+#include <string>
+
+#include "firmware-sim/workload/network.h"
+
+namespace accelstat {
+
+// Every size is from 1 to kMaxLayerSide - 1. The input is not padded.
+struct ConvShape {
+  uint64_t height, width, filter_height, filter_width, channels, filters, stride;
+};
+
+// A network under construction. Errors name no place: the caller knows it.
+class LayerList {
+ public:
+  absl::Status AddConv(std::string name, const ConvShape& shape);
+  absl::Status AddGemm(std::string name, uint64_t m, uint64_t n, uint64_t k);
+
+  size_t size() const { return layers_.size(); }
+  std::vector<Layer> Take() && { return std::move(layers_); }
+
+ private:
+  absl::Status Add(Layer layer);
+
+  std::vector<Layer> layers_;
+  uint64_t macs_ = 0;
+};
+
+}  // namespace accelstat

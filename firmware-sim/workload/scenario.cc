@@ -1,0 +1,178 @@
+#include "firmware-sim/workload/scenario.h"
+
+#include <cmath>
+#include <filesystem>
+
+#include "firmware-sim/workload/builtin_networks.h"
+#include "firmware-sim/workload/network_pool.h"
+#include "firmware-sim/workload/toml_table.h"
+#include "proto/base/file.h"
+
+namespace accelstat {
+namespace {
+
+constexpr int64_t kScenarioVersion = 1;
+constexpr uint64_t kMinArrivalGapNs = 1'000;
+
+struct ShippedScenario {
+  std::string_view name;
+  std::string_view toml;
+};
+constexpr ShippedScenario kShippedScenarios[] = {
+#include "scenarios.inc"
+};
+
+DeviceSettings ReadDeviceSettings(TomlTable& table) {
+  table.AllowOnly({"frequency_khz", "cache_bytes", "sustained_power_percent", "suspend_after"});
+  DeviceSettings device;
+  device.frequency_khz = table.Integer<uint32_t>("frequency_khz", 10'000, 10'000'000);
+  device.cache_bytes =
+      table.Integer<uint64_t>("cache_bytes", 0, int64_t{1} << 40).value_or(device.cache_bytes);
+  device.sustained_power_percent = table.Integer<uint32_t>("sustained_power_percent", 1, 100)
+                                       .value_or(device.sustained_power_percent);
+  device.suspend_after_ns = table.TimeNs("suspend_after").value_or(device.suspend_after_ns);
+  return device;
+}
+
+void ReadTenantUids(TomlTable& table, Tenant& tenant) {
+  table.Require("uid", "1000");
+  tenant.uid = table.Integer<int32_t>("uid", INT32_MIN, INT32_MAX).value_or(0);
+  if (tenant.uid == INT32_MIN) {
+    table.Fail("uid", "-2147483648 is reserved for the time of evicted uids; choose another");
+  }
+  tenant.uids = table.Integer<uint32_t>("uids", 1, kMaxScenarioUids).value_or(1);
+  if (const int64_t last = int64_t{tenant.uid} + tenant.uids - 1; last > INT32_MAX) {
+    table.Fail("uids", fmt::format("the last uid would be {}, above {}", last, INT32_MAX));
+  }
+}
+
+void ReadTenantArrivals(TomlTable& table, Tenant& tenant) {
+  tenant.arrival =
+      static_cast<Arrival>(table.Choice("arrival", {"steady", "bursts", "poisson"}).value_or(0));
+  if (tenant.arrival == Arrival::kBursts) {
+    table.Require("burst", "8");
+  } else if (table.Has("burst")) {
+    table.Fail("burst", "only goes with arrival = \"bursts\"");
+  }
+  tenant.burst = table.Integer<uint32_t>("burst", 1, kMaxBurst).value_or(1);
+  tenant.count = table.Integer<uint64_t>("count", 1, INT64_MAX);
+
+  if (const std::optional<double> rate = table.Real("rate", 1e-6, 1e9 / kMinArrivalGapNs)) {
+    if (table.Has("every")) table.Fail("rate", "give either rate or every, not both");
+    tenant.every_ns = static_cast<uint64_t>(std::llround(1e9 / *rate));
+  } else {
+    const bool one_arrival = tenant.count && *tenant.count <= tenant.burst;
+    if (!one_arrival) table.Require("every", "\"10ms\", or rate = 100");
+    tenant.every_ns = table.TimeNs("every", kMinArrivalGapNs).value_or(kMinArrivalGapNs);
+  }
+
+  tenant.start_ns = table.TimeNs("start").value_or(0);
+  tenant.end_ns = table.TimeNs("end");
+  if (tenant.end_ns && *tenant.end_ns <= tenant.start_ns) {
+    table.Fail("end", "must be later than start; both count from the scenario's beginning");
+  }
+}
+
+Tenant ReadTenant(TomlTable& table, NetworkPool& networks, std::vector<std::string>& warnings) {
+  table.AllowOnly({"uid", "uids", "network", "arrival", "every", "rate", "burst", "priority",
+                   "clusters", "start", "end", "count"});
+  Tenant tenant;
+  ReadTenantUids(table, tenant);
+  table.Require("network", "\"mobilenet\"");
+  if (const std::optional<std::string> name = table.String("network")) {
+    const auto network = networks.Get(*name, warnings);
+    if (!network.ok()) table.Fail("network", Message(network.status()));
+    tenant.network = network.value_or(nullptr);
+  }
+  ReadTenantArrivals(table, tenant);
+  if (const std::optional<std::string> word = table.Word("priority")) {
+    const absl::StatusOr<Priority> priority = ParsePriority(*word);
+    if (!priority.ok()) table.Fail("priority", Message(priority.status()));
+    tenant.priority = priority.value_or(tenant.priority);
+  }
+  tenant.all_clusters = table.Choice("clusters", {"1", "all"}) == 1;
+  return tenant;
+}
+
+void ReadTenants(TomlTable& top, NetworkPool& networks, Scenario& scenario) {
+  uint64_t uids = 0;
+  for (TomlTable& table : top.Tables("tenant", kMaxTenants)) {
+    if (!top.ok()) return;
+    const Tenant& tenant =
+        scenario.tenants.emplace_back(ReadTenant(table, networks, scenario.warnings));
+    uids += tenant.uids;
+    if (uids > kMaxScenarioUids) {
+      table.Fail("uids", fmt::format("more than the limit of {} in all", kMaxScenarioUids));
+    }
+    if (scenario.duration_ns && tenant.start_ns >= *scenario.duration_ns) {
+      scenario.warnings.push_back(table.Place("start") +
+                                  ": start: not within the duration, so this tenant never runs");
+    }
+  }
+}
+
+}  // namespace
+
+absl::StatusOr<Scenario> ParseScenarioWith(std::string_view toml, std::string_view name,
+                                           NetworkPool& networks) {
+  if (toml.size() > kMaxScenarioBytes) {
+    return Invalid("{}: larger than the limit of {} bytes", Printable(name), kMaxScenarioBytes);
+  }
+  ACCEL_ASSIGN(const toml::table root, ParseToml(toml, name, 2 * kMaxTenants));
+  absl::Status status;
+  TomlTable top(root, name, status);
+  // First, since a newer version explains any unknown key.
+  if (top.Integer<int64_t>("version", 1, INT32_MAX) > kScenarioVersion) {
+    top.Fail("version",
+             fmt::format("this release reads version {}; use a newer accelstat", kScenarioVersion));
+  }
+  top.AllowOnly({"version", "seed", "duration", "device", "tenant"});
+
+  Scenario scenario{.name = std::string(name)};
+  scenario.seed = top.Integer<uint64_t>("seed", 0, INT64_MAX).value_or(scenario.seed);
+  scenario.duration_ns = top.TimeNs("duration", 1);
+  if (std::optional<TomlTable> device = top.Table("device")) {
+    scenario.device = ReadDeviceSettings(*device);
+  }
+  ReadTenants(top, networks, scenario);
+  ACCEL_TRY(status);
+  if (scenario.tenants.empty()) {
+    scenario.warnings.push_back(Printable(name) + ": no [[tenant]] section, so no job arrives");
+  }
+  return scenario;
+}
+
+absl::StatusOr<Scenario> ParseScenario(std::string_view toml, std::string_view name,
+                                       const std::string& folder) {
+  NetworkPool networks(folder);
+  return ParseScenarioWith(toml, name, networks);
+}
+
+std::vector<std::string_view> BuiltinScenarioNames() {
+  std::vector<std::string_view> names;
+  for (const ShippedScenario& shipped : kShippedScenarios) names.push_back(shipped.name);
+  return names;
+}
+
+absl::StatusOr<Scenario> LoadScenario(const std::string& name_or_path) {
+  const std::filesystem::path path(name_or_path);
+  const absl::StatusOr<std::string> bytes = ReadFile(name_or_path, kMaxScenarioBytes);
+  if (bytes.ok()) return ParseScenario(*bytes, name_or_path, path.parent_path());
+
+  // A folder that happens to be called "default" does not hide the scenario; an unreadable file
+  // does, since its owner meant it to be used.
+  std::error_code ignored;
+  if (path.has_parent_path() || std::filesystem::is_regular_file(path, ignored)) {
+    return bytes.status();
+  }
+  for (const ShippedScenario& shipped : kShippedScenarios) {
+    if (BuiltinKey(shipped.name) == BuiltinKey(name_or_path)) {
+      return ParseScenario(shipped.toml, shipped.name);
+    }
+  }
+  if (!absl::IsNotFound(bytes.status())) return bytes.status();
+  return Error(absl::StatusCode::kNotFound, "no file or shipped scenario is named {}; {}",
+               Quote(name_or_path), Suggest(path.stem().string(), BuiltinScenarioNames()));
+}
+
+}  // namespace accelstat

@@ -1,0 +1,16 @@
+# accel_embed(TARGET OUTPUT PATTERN) lets TARGET include OUTPUT: one `{"stem", "text"},` for each
+# text file that matches PATTERN, in order of name.
+function(accel_embed target output pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${CMAKE_CURRENT_SOURCE_DIR}/${pattern})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  set(entries "")
+  foreach(file IN LISTS files)
+    cmake_path(GET file STEM stem)
+    file(READ ${file} text)
+    string(APPEND entries "{\"${stem}\", R\"embedded(${text})embedded\"},\n")
+  endforeach()
+  set(folder ${CMAKE_CURRENT_BINARY_DIR}/embedded)
+  file(WRITE ${folder}/${output}.new "${entries}")
+  file(COPY_FILE ${folder}/${output}.new ${folder}/${output} ONLY_IF_DIFFERENT)
+  target_include_directories(${target} PRIVATE ${folder})
+endfunction()
