@@ -35,6 +35,12 @@ size_t CountLooseNumbers(std::string text) {
   }));
 }
 
+bool IsTotalsLabel(std::string_view name) {
+  if (name.ends_with(':')) name.remove_suffix(1);
+  const std::string word = Lower(name);
+  return word == "total" || word == "totals" || word == "subtotal" || word == "grand total";
+}
+
 class TopologyReader {
  public:
   explicit TopologyReader(std::string_view name) : name_(name) {}
@@ -138,11 +144,19 @@ class TopologyReader {
   }
 
   absl::Status ReadLayer(const CsvRow& row) {
+    std::string name = columns_->name && *columns_->name < row.size() ? row[*columns_->name] : "";
+    if (layers_.size() > 0 && IsTotalsLabel(name)) {
+      if (!std::exchange(warned_of_totals_, true)) {
+        warnings_.push_back(
+            fmt::format("{}: skipping {} as a row of totals; rename it if it is a layer", Place(),
+                        Quote(name)));
+      }
+      return absl::OkStatus();
+    }
     std::vector<uint64_t> sizes(columns_->sizes.size());
     for (size_t i = 0; i < sizes.size(); ++i) {
       ACCEL_ASSIGN(sizes[i], ReadSize(row, i));
     }
-    std::string name = columns_->name && *columns_->name < row.size() ? row[*columns_->name] : "";
     if (name.empty()) name = fmt::format("layer{}", layers_.size() + 1);
     if (name.size() > kMaxLayerNameBytes) {
       return Invalid("the name {} is longer than the limit of {} bytes", Quote(name),
@@ -185,6 +199,7 @@ class TopologyReader {
   std::vector<std::string> warnings_;
   std::set<size_t> warned_;
   bool warned_of_header_ = false;
+  bool warned_of_totals_ = false;
 };
 
 }  // namespace

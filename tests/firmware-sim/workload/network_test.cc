@@ -104,6 +104,12 @@ TEST(Topology, TitleDoesNotTurnConvolutionsIntoGemms) {
               ElementsAre(Mnk{18 * 9, 7, 30}));
 }
 
+TEST(Topology, RowOfTotalsIsNotALayer) {
+  const Network network = Topology("Layer,M,N,K\na,1,2,3\nb,4,5,6\nTotal,5,7,9");
+  EXPECT_THAT(Shapes(network), ElementsAre(Mnk{1, 2, 3}, Mnk{4, 5, 6}));
+  EXPECT_THAT(network.warnings, ElementsAre(StartsWith("t.csv:4: skipping 'Total'")));
+}
+
 TEST(Topology, DepthwiseNameGivesALayerPerChannel) {
   EXPECT_THAT(Shapes(Topology(kConvHeader + "conv_DP,5,5,3,3,2,4,1")),
               ElementsAre(Mnk{9, 4, 9}, Mnk{9, 4, 9}));
