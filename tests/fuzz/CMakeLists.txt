@@ -6,3 +6,5 @@ endfunction()
 
 accel_fuzzer(topology accel_workload)
 accel_fuzzer(scenario accel_workload)
+accel_fuzzer(dump_reader accel_proto)
+accel_fuzzer(record_text accel_proto)

@@ -1,0 +1,45 @@
+#include "proto/dump/dump_reader.h"
+
+#include "proto/dump/byte_window.h"
+#include "proto/dump/framing.h"
+#include "proto/dump/header_search.h"
+#include "proto/dump/hex_dump.h"
+#include "proto/dump/text_lines.h"
+
+namespace accelstat {
+namespace {
+
+// A bad first buffer may be all letters, but no text has a header in it.
+bool IsTextDump(Bytes start) {
+  return !ReadBufferHeader(start).ok() && LooksLikeText(start) &&
+         FindBelievableHeader(start, 0, start.size()) == start.size();
+}
+
+// Chooses the reader by the first bytes.
+absl::Status ReadAnyDump(ByteWindow& window, DumpForm form, const DumpVisitor& visit) {
+  const Bytes start = window.Peek(ByteWindow::kBytes);
+  if (AsText(start).starts_with("\x1f\x8b\x08")) {
+    return Invalid("compressed with gzip; unpack it first, or pipe it in with zcat and '-'");
+  }
+  if (IsTextDump(start)) return VisitHexDumps(window, form, visit);
+  VisitBuffers(window, form, visit);
+  return window.status();
+}
+
+}  // namespace
+
+std::string DescribePlace(const DumpBuffer& buffer) {
+  const std::string place = fmt::format("offset {0} ({0:#x})", buffer.offset);
+  return buffer.line == 0 ? place : fmt::format("{}, line {}", place, buffer.line);
+}
+
+absl::Status ReadDumpFile(const std::string& path, DumpForm form, const DumpVisitor& visit) {
+  return WithFileWindow(path, [&](ByteWindow& window) { return ReadAnyDump(window, form, visit); });
+}
+
+absl::Status ReadDump(std::string_view contents, DumpForm form, const DumpVisitor& visit) {
+  ByteWindow window(AsBytes(contents));
+  return ReadAnyDump(window, form, visit);
+}
+
+}  // namespace accelstat

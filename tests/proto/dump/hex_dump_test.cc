@@ -1,0 +1,200 @@
+#include <cstdlib>
+
+#include "proto/base/text.h"
+#include "tests/proto/dump/dump_fixtures.h"
+
+namespace accelstat::dump_test {
+namespace {
+
+using testing::HasSubstr;
+
+std::string Through(const std::string& command, std::string_view bytes) {
+  const TempDir dir;
+  const std::string shell =
+      fmt::format("{} < '{}' > '{}'", command, dir.Write("in", bytes), dir / "out");
+  EXPECT_EQ(std::system(shell.c_str()), 0) << command;
+  return Slurp(dir / "out");
+}
+
+enum class Label { kNone, kOffset, kAddress, kHashed };
+
+struct KernelStyle {
+  Label label = Label::kOffset;
+  size_t row = 16;
+  size_t group = 1;
+  bool ascii = true;
+  std::string prefix = "[{0:5}.000100] usage: ";  // {0} grows from line to line.
+};
+
+// The layout of print_hex_dump on a little-endian machine.
+Strings KernelLines(std::string_view bytes, const KernelStyle& style) {
+  Strings lines;
+  for (size_t at = 0; at < bytes.size(); at += style.row) {
+    const std::string_view row = bytes.substr(at, style.row);
+    const size_t group = row.size() % style.group == 0 ? style.group : 1;
+    std::string hex, line = fmt::format(fmt::runtime(style.prefix), 8 + at / style.row);
+    if (style.label == Label::kOffset) line += fmt::format("{:08x}: ", at);
+    if (style.label == Label::kAddress) line += fmt::format("{:016x}: ", 0xffffff8012345000 + at);
+    if (style.label == Label::kHashed) {
+      line += fmt::format("{:016x}: ", static_cast<uint32_t>((at + 1) * 2654435761U));
+    }
+    for (size_t i = 0; i < row.size(); i += group) {
+      uint64_t value = 0;
+      std::memcpy(&value, &row[i], group);
+      hex += fmt::format("{}{:0{}x}", i ? " " : "", value, 2 * group);
+    }
+    if (style.ascii) {
+      hex.resize(style.row * 2 + style.row / group + 1, ' ');
+      for (const char c : row) hex += c >= ' ' && c < 0x7F ? c : '.';
+    }
+    lines.push_back(line + hex + "\n");
+  }
+  return lines;
+}
+
+std::string Replaced(std::string_view text, char from, std::string_view to) {
+  return fmt::format("{}", fmt::join(Split(text, from), to));
+}
+
+Strings LinesOf(std::string_view text) {
+  Strings lines;
+  for (const std::string_view line : Split(text, '\n')) lines.push_back(std::string(line) + "\n");
+  return lines;
+}
+
+// Its last values spell hex in the ASCII column.
+std::string HexLookingBuffer() {
+  return Buffer(2, 3).substr(0, 16) +
+         Join(Strings(2, " abcdef 12 34 56ab cd 12345678: 00")).substr(0, 68);
+}
+
+TEST(HexDump, ReadsXxdAndHexdump) {
+  for (const std::string command :
+       {"xxd", "xxd -g1", "xxd -g4", "xxd -g0", "xxd -e", "xxd -e -g8", "xxd -u", "xxd -c 7",
+        "xxd -c 4", "xxd -c 256", "xxd -a", "xxd -p", "xxd -p -c 8", "xxd -p -u -c 100",
+        "xxd -o 8192", "hexdump -C", "hexdump -Cv", "hexdump"}) {
+    for (const std::string& name : kSamples) {
+      const Strings buffers = CutPages(Sample(name));
+      EXPECT_TRUE(ReadsAs(Through(command, Sample(name)), buffers)) << command << " " << name;
+      EXPECT_TRUE(ReadsAs(Through(command, Join(buffers)), buffers)) << command << " " << name;
+    }
+    const std::string a = HexLookingBuffer(), empty = Buffer(1, 0);
+    EXPECT_TRUE(ReadsAs(Through(command, Page(a, 0) + Page(a, 0)), {a, a})) << command;
+    EXPECT_TRUE(ReadsAs(Through(command, Page(a).substr(0, 90)), {a})) << command;
+    EXPECT_TRUE(ReadsAs(Through(command, empty), {empty})) << command;
+    EXPECT_TRUE(ReadsAs(Through(command, Page("", '\xFF') + Page(a)), {a}, {0})) << command;
+  }
+}
+
+TEST(HexDump, ReadsEveryKernelLayoutInANoisyLog) {
+  const Strings prefixes = {
+      "", "<6>[{0:5}.000100] edgetpu 1a000000.rio: usage: ", "[Mon Jan  1 10:00:{0:02} 2024] data",
+      "Jan 01 10:00:{0:02} pixel kernel: buf ab ", "6,{0},123456,-;tpu0 "};
+  const Strings buffers = {Buffer(2, 6), HexLookingBuffer(), Buffer(1, 6), Buffer(2, 0),
+                           Buffer(1, 1)};
+  for (const std::string& prefix : prefixes) {
+    for (const Label label : {Label::kNone, Label::kOffset, Label::kAddress, Label::kHashed}) {
+      for (const size_t row : {16, 32}) {
+        for (const size_t group : {1, 2, 4, 8}) {
+          for (const bool ascii : {false, true}) {
+            const KernelStyle style{label, row, group, ascii, prefix};
+            Strings log = {"Linux version 6.1.0\n"};
+            for (const std::string& buffer : buffers) {
+              const Strings lines = KernelLines(buffer, style);
+              log.insert(log.end(), lines.begin(), lines.end());
+            }
+            log.insert(log.begin() + 3, "[    9.1] usb 1-1: reg 0000abcd: 12 devices, face 00\n");
+            EXPECT_TRUE(ReadsAs(Join(log), buffers)) << Join(log);
+          }
+        }
+      }
+    }
+  }
+}
+
+TEST(HexDump, ReadsKernelPagesAndNamesTheirLines) {
+  const std::string pages = Sample("rio-v2");
+  for (const Label label : {Label::kNone, Label::kOffset, Label::kAddress, Label::kHashed}) {
+    const std::string log = "boot\n" + Join(KernelLines(pages, {label, 32, 4}));
+    EXPECT_TRUE(ReadsAs(log, CutPages(pages)));
+    EXPECT_THAT(Read(log).lines, testing::ElementsAre(2, 130, 258, 386, 514));
+  }
+}
+
+TEST(HexDump, EachDumpInALogMayEndInStaleBytes) {
+  const std::string a = Buffer(2, 3), dump = Join(KernelLines(Page(a).substr(0, 256), {}));
+  EXPECT_TRUE(ReadsAs(dump + Join(KernelLines(std::string(32, 'x'), {})) + dump, {a, a}, {256}));
+}
+
+TEST(HexDump, ReadsTextAsPeopleSaveIt) {
+  const std::string pages = Sample("janeiro-v2");
+  for (const std::string command : {"xxd", "xxd -p", "hexdump -C"}) {
+    const std::string text = Through(command, pages);
+    std::string utf16le = "\xFF\xFE", utf16be = "\xFE\xFF";
+    for (const char c : Replaced(text, '\n', "\r\n")) {
+      utf16le += {c, '\0'};
+      utf16be += {'\0', c};
+    }
+    for (const std::string& saved :
+         {"\xEF\xBB\xBF" + text, Replaced(text, '\n', "\r\n"), Replaced(text, '\n', "\r"),
+          Replaced(text, '\n', " \n\n\t  "), utf16le, utf16be, utf16le.substr(2),
+          Through("tr a-z A-Z", text), Through("tr -s ' '", text), Replaced(text, ' ', "\t"),
+          "$ " + command + " usage.bin\n" + text + "$ exit",
+          Replaced(text, '\n', "\x1b[0m\n\x1b[1;32m")}) {
+      EXPECT_TRUE(ReadsAs(saved, CutPages(pages))) << command << " " << Quote(saved);
+    }
+  }
+}
+
+TEST(HexDump, AMissingOrDamagedLineIsNeverSilent) {
+  const std::string bytes = Buffer(2, 11) + Buffer(2, 5, 7);
+  for (const Strings& lines :
+       {LinesOf(Through("xxd", bytes)), LinesOf(Through("hexdump -Cv", bytes)),
+        LinesOf(Through("xxd -p", bytes)), KernelLines(bytes, {}),
+        KernelLines(bytes, {Label::kAddress, 16, 4}), KernelLines(bytes, {Label::kNone})}) {
+    for (size_t i = 0; i < 8; ++i) {
+      const size_t digit = lines[i].find("00", 40);
+      Strings missing = lines, repeated = lines, garbled = lines, shortened = lines;
+      missing[i] = "";
+      repeated[i] += lines[i];
+      garbled[i][digit] = 'O';
+      shortened[i].erase(digit, 1);
+      for (const Strings& damaged : {missing, repeated, garbled, shortened}) {
+        const Reading got = Read(Join(damaged));
+        EXPECT_TRUE(got.error.starts_with("line ") || !got.bad_offsets.empty()) << Join(damaged);
+      }
+    }
+  }
+}
+
+TEST(HexDump, ErrorsNameTheLineAndKeepEarlierBuffers) {
+  const std::string a = Buffer(2, 20);
+  Strings lines = KernelLines(Page(a) + Page(a), {});
+  lines.erase(lines.begin() + 260);
+  const Reading got = Read(Join(lines));
+  EXPECT_THAT(got.error, HasSubstr("line 261: offset 0x1050 where 0x1040 should follow"));
+  EXPECT_EQ(got.good, Strings{a});
+  lines = KernelLines(Page(a), {Label::kNone});
+  lines.erase(lines.begin() + 3);
+  EXPECT_THAT(Read(Join(lines)).error, HasSubstr("line 255: the dump that ends here is one line"));
+}
+
+TEST(HexDump, StarsAreCheckedAndBounded) {
+  const std::string zeros = "00000000  00 00 00 00 00 00 00 00  00 00 00 00 00 00 00 00\n*\n";
+  EXPECT_THAT(Read(zeros).error, HasSubstr("line 2: the dump ends after a '*'"));
+  EXPECT_THAT(Read(zeros + "fffffffffffffff0\n").error, HasSubstr("limit of 16 MiB"));
+  EXPECT_THAT(Read(zeros + "00000O40  01 02  |..|\n00000042").error, HasSubstr("line 3: damaged"));
+  EXPECT_THAT(Read(Join(Strings(3, zeros + "00800000\n"))).error, HasSubstr("line 9: '*'"));
+}
+
+TEST(HexDump, OtherTextGetsAnError) {
+  EXPECT_THAT(Read("Dear all,\nthe dump is attached.\n").error, HasSubstr("no hex dump"));
+  EXPECT_THAT(Read("counter 2 value=3\n").error, HasSubstr("accelctl encode"));
+  EXPECT_THAT(Read("0x0000 buffer raw\n0x0000 raw 01 00 00 00 14 00 00 00\n").error,
+              HasSubstr("accelctl encode"));
+  EXPECT_THAT(Read(std::string(2 << 20, 'a')).error, HasSubstr("line 1: longer than the limit"));
+  EXPECT_TRUE(ReadsAs("\xEF\xBB\xBF \r\n\n", {}));
+}
+
+}  // namespace
+}  // namespace accelstat::dump_test
