@@ -14,6 +14,7 @@ include(tools/cmake/targets.cmake)
 
 add_subdirectory(proto)
 add_subdirectory(firmware-sim)
+add_subdirectory(driver)
 if(ACCEL_TESTS)
   enable_testing()
   add_subdirectory(tests)

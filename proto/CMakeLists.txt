@@ -10,6 +10,6 @@ target_include_directories(accel_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${gene
 target_link_libraries(accel_messages PUBLIC protobuf::libprotobuf)
 
 accel_library(accel_proto DIRS . abi base dump link
-              LINK absl::status absl::statusor absl::flat_hash_map fmt::fmt ZLIB::ZLIB)
+              LINK accel_messages absl::status absl::statusor absl::flat_hash_map fmt::fmt ZLIB::ZLIB)
 set_property(SOURCE base/version.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 set_property(SOURCE base/version.cc PROPERTY COMPILE_DEFINITIONS ACCEL_VERSION="${PROJECT_VERSION}")

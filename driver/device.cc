@@ -1,0 +1,248 @@
+#include "driver/device.h"
+
+#include <spdlog/spdlog.h>
+
+#include <algorithm>
+
+#include "proto/base/text.h"
+
+namespace accelstat {
+namespace {
+
+constexpr uint32_t kMaxOpenControls = 128;
+constexpr auto kNever = Clock::time_point::max();
+
+template <size_t N>
+std::string_view PaddedText(const char (&field)[N]) {
+  return {field, strnlen(field, N)};
+}
+
+}  // namespace
+
+std::string_view StatusName(FirmwareStatus status) {
+  constexpr std::string_view kNames[] = {"ok", "suspended", "unresponsive", "crashed"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+Device::Device(const Options& options, DeviceHost* host)
+    : options_(options), host_(host), usage_(*options.chip), attributes_(DeviceAttributes(*this)) {}
+
+absl::StatusOr<int> Device::Attach(int socket) {
+  ACCEL_ASSIGN(link::Endpoint endpoint, link::Endpoint::Offer(socket));
+  mailbox_ = std::make_unique<Mailbox>(std::move(endpoint),
+                                       [this](const link::Response& notice) { OnNotice(notice); });
+  attached_at_ = Clock::now();
+  mailbox_->Send({.code = link::Code::kFirmwareInfo}, [this](const absl::Status& status, uint32_t) {
+    if (!mailbox_) return;
+    if (absl::IsAlreadyExists(status)) {
+      return mailbox_->Break(absl::AlreadyExistsError("another driver is attached to it"));
+    }
+    mailbox_->Break(status.ok() ? Identify(link::CopyOnce(mailbox_->region().firmware)) : status);
+  });
+  ScheduleWake();
+  return mailbox_->doorbell();
+}
+
+absl::Status Device::Identify(const link::FirmwareInfo& info) {
+  if (info.link_version != link::kVersion || info.boot_id == 0) {
+    return Invalid("it has link version {} and boot id {}; we need version {} and an id above 0",
+                   info.link_version, info.boot_id, link::kVersion);
+  }
+  ACCEL_ASSIGN(const Chip* chip, FindChip(PaddedText(info.chip)));
+  if (chip != &usage_.chip()) {
+    if (boot_id_ != 0) {
+      return Invalid("it is a {}, but the totals are those of a {}", chip->name,
+                     usage_.chip().name);
+    }
+    usage_ = UsageStats(*chip);
+    attributes_ = DeviceAttributes(*this);
+  }
+  firmware_version_ = Printable(PaddedText(info.version));
+  if (info.boot_id != boot_id_) {
+    if (boot_id_ != 0) ++incidents_.gaps;
+    boot_id_ = info.boot_id;
+    last_report_ = {};
+  }
+  collector_ = std::make_unique<Collector>(*mailbox_, boot_id_, last_report_.number,
+                                           [this](const Report& report) { Apply(report); });
+  Sample();
+  return absl::OkStatus();
+}
+
+void Device::OnNotice(const link::Response& notice) {
+  if (notice.code == static_cast<uint16_t>(link::Notice::kCrash)) {
+    mailbox_->Break(absl::AbortedError("it reported a crash"));
+  } else if (notice.code == static_cast<uint16_t>(link::Notice::kJobLockup)) {
+    mailbox_->Break(absl::DeadlineExceededError("a job made no progress"));
+  }
+}
+
+void Device::Detach(const absl::Status& why) {
+  if (!mailbox_) return;
+  const bool timed_out = absl::IsDeadlineExceeded(why);
+  // A failed attempt to come back is not a new incident.
+  if (collector_) ++(timed_out ? incidents_.timeouts : incidents_.crashes);
+  trouble_ = timed_out ? FirmwareStatus::kUnresponsive : FirmwareStatus::kCrashed;
+  host_->OnDetach(why);
+  const std::unique_ptr<Mailbox> mailbox = std::move(mailbox_);
+  const std::unique_ptr<Collector> collector = std::move(collector_);
+  sampling_since_.reset();
+  const absl::Status lost =
+      Error(absl::StatusCode::kAborted, "accel{} lost its firmware: {}", index(), Message(why));
+  mailbox->FailAll(lost);
+  Release([](const Waiter&) { return true; }, lost);
+}
+
+void Device::Poll() {
+  if (!mailbox_) return;
+  // Answers first: if we were the slow ones, the firmware is not to blame.
+  if (const absl::Status status = mailbox_->Receive(); !status.ok()) return Detach(status);
+  const Clock::time_point now = Clock::now();
+  if (const auto since = SilentSince(); since && now >= *since + options_.watchdog) {
+    return Detach(Error(absl::StatusCode::kDeadlineExceeded, "it did not answer for {}",
+                        FormatDurationNs(static_cast<double>(ToNs(options_.watchdog)))));
+  }
+  Release([now](const Waiter& waiter) { return waiter.deadline <= now; },
+          absl::DeadlineExceededError("the firmware did not answer in time"));
+  if (now >= NextPoll()) Sample();
+  ScheduleWake();
+}
+
+std::optional<Clock::time_point> Device::SilentSince() const {
+  if (collector_) return collector_->asking_since();
+  return mailbox_ ? std::optional(attached_at_) : std::nullopt;
+}
+
+Clock::time_point Device::NextPoll() const {
+  if (sampling_since_ || !collector_) return kNever;
+  const bool suspended = (last_report_.flags & link::kSuspended) != 0;
+  return sampled_at_ + options_.poll_interval * (suspended ? 2 : 1);
+}
+
+void Device::ScheduleWake() {
+  // An open question needs no timer of its own: the next poll would be due anyway.
+  Clock::time_point when = NextPoll();
+  if (const auto since = SilentSince()) {
+    const auto soon = *since + std::min(options_.watchdog, 2 * options_.poll_interval);
+    when = soon > Clock::now() ? soon : *since + options_.watchdog;
+  }
+  for (const Waiter& waiter : waiters_) when = std::min(when, waiter.deadline);
+  if (when != kNever) host_->WakeAt(when);
+}
+
+void Device::Sample() {
+  if (sampling_since_ || !collector_) return;
+  sampling_since_ = Clock::now();
+  collector_->Ask();
+}
+
+void Device::Apply(const Report& report) {
+  for (const std::vector<uint8_t>& buffer : report.buffers) {
+    const BufferHeader header = usage_.Ingest(buffer);
+    if (!header.ok() && rejection_log_.Allow()) {
+      spdlog::warn("accel{}: buffer rejected: {}", index(), DescribeFault(header, buffer.size()));
+    }
+  }
+  last_report_ = report.last;
+  collector_->Acknowledge(report.last.number);
+  if ((report.last.flags & link::kMoreFollows) != 0) return collector_->Ask();
+  sampled_at_ = *std::exchange(sampling_since_, std::nullopt);
+  trouble_.reset();
+  Release([this](const Waiter& waiter) { return waiter.not_before <= sampled_at_; },
+          absl::OkStatus());
+  if (!waiters_.empty()) Sample();
+}
+
+void Device::Release(const std::function<bool(const Waiter&)>& which, const absl::Status& status) {
+  // The callbacks may add waiters, so take them out first.
+  std::vector<Done> released;
+  std::erase_if(waiters_, [&](Waiter& waiter) {
+    if (!which(waiter)) return false;
+    released.push_back(std::move(waiter.done));
+    return true;
+  });
+  for (const Done& done : released) done(status);
+}
+
+Clock::time_point Device::OldestAllowed(Freshness freshness, Clock::time_point now) const {
+  return freshness == Freshness::kMaxAge ? now - options_.max_age : now;
+}
+
+bool Device::CanAnswer(Freshness freshness) const {
+  if (host_ == nullptr || freshness == Freshness::kAny) return true;
+  if (freshness == Freshness::kExact) return !mailbox_;
+  const Clock::time_point now = Clock::now();
+  if (trouble_ || OldestAllowed(freshness, now) <= sampled_at_) return true;
+  return sampling_since_ && now - *sampling_since_ >= kPatience;
+}
+
+void Device::Refresh(Freshness freshness, Done done) {
+  if (CanAnswer(freshness)) return done(health().stale ? NoFirmware() : absl::OkStatus());
+  const Clock::time_point now = Clock::now();
+  waiters_.push_back({OldestAllowed(freshness, now),
+                      freshness == Freshness::kExact ? kNever : now + kPatience, std::move(done)});
+  Sample();
+  if (waiters_.back().deadline != kNever) host_->WakeAt(waiters_.back().deadline);
+}
+
+Health Device::health() const {
+  if (host_ == nullptr) return {};
+  const Clock::time_point now = Clock::now();
+  const auto silent_since = SilentSince();
+  Health health{.sample_age_ms = ToNs(now - sampled_at_) / 1'000'000};
+  if (trouble_) {
+    health.status = *trouble_;
+  } else if (silent_since && now - *silent_since >= kPatience) {
+    health.status = FirmwareStatus::kUnresponsive;
+  } else if ((last_report_.flags & link::kSuspended) != 0) {
+    health.status = FirmwareStatus::kSuspended;
+  }
+  health.stale = trouble_ || (sampling_since_ && now - *sampling_since_ >= kPatience);
+  return health;
+}
+
+absl::Status Device::NoFirmware() const {
+  if (host_ == nullptr) {
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "accel{} is a replay and has no firmware; start acceld without --replay", index());
+  }
+  return Error(absl::StatusCode::kUnavailable, "accel{} is {}; try again when it is back", index(),
+               StatusName(health().status));
+}
+
+void Device::Control(link::Command command, Done done) {
+  if (!collector_) return done(NoFirmware());
+  if (open_controls_ == kMaxOpenControls) {
+    return done(Error(absl::StatusCode::kResourceExhausted,
+                      "accel{} already has {} commands open; wait for them", index(),
+                      kMaxOpenControls));
+  }
+  ++open_controls_;
+  mailbox_->Send(command, [this, done = std::move(done)](const absl::Status& status, uint32_t) {
+    --open_controls_;
+    status.ok() ? Refresh(Freshness::kExact, done) : done(status);
+  });
+}
+
+void Device::Advance(uint64_t time_ns, Done done) {
+  Control({.code = link::Code::kAdvance, .address = time_ns}, [done = std::move(done)](
+                                                                  const absl::Status& status) {
+    done(absl::IsOutOfRange(status) ? absl::OutOfRangeError("simulated time cannot pass 100 years")
+                                    : status);
+  });
+}
+
+void Device::WaitForEnd(Done done) {
+  if (host_ == nullptr) return done(absl::OkStatus());
+  end_waiters_.push_back(std::move(done));
+  if (end_waiters_.size() > 1) return;
+  Control({.code = link::Code::kWaitEnd}, [this](absl::Status status) {
+    if (absl::IsFailedPrecondition(status)) {
+      status = absl::FailedPreconditionError(
+          "the scenario never ends; give it a duration, or use advance");
+    }
+    for (const Done& waiter : std::exchange(end_waiters_, {})) waiter(status);
+  });
+}
+
+}  // namespace accelstat

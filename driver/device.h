@@ -1,0 +1,126 @@
+// One accelerator as the driver sees it: its totals, its link, and how fresh the totals are.
+// Everything runs on the host's one thread, and nothing blocks.
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "driver/attributes.h"
+#include "driver/link/collector.h"
+#include "driver/rate_limit.h"
+#include "driver/usage/usage_stats.h"
+
+namespace accelstat {
+
+enum class FirmwareStatus : uint8_t { kOk, kSuspended, kUnresponsive, kCrashed };
+std::string_view StatusName(FirmwareStatus status);
+
+struct Health {
+  FirmwareStatus status = FirmwareStatus::kOk;
+  bool stale = false;
+  uint64_t sample_age_ms = 0;
+};
+
+struct Incidents {
+  uint64_t crashes = 0;
+  uint64_t timeouts = 0;
+  uint64_t gaps = 0;
+};
+
+// What the driver needs from the loop that runs it.
+class DeviceHost {
+ public:
+  virtual ~DeviceHost() = default;
+  // Call Device::Poll no later than this. Also call it whenever the doorbell is readable.
+  virtual void WakeAt(Clock::time_point when) = 0;
+  // The link is over, and its doorbell is about to be closed.
+  virtual void OnDetach(const absl::Status& why) = 0;
+};
+
+class Device {
+ public:
+  // Leaves time for the rest of a read within 100 ms.
+  static constexpr auto kPatience = std::chrono::milliseconds(70);
+
+  struct Options {
+    uint32_t index = 0;
+    const Chip* chip = &Janeiro();  // Until firmware says what it is.
+    Clock::duration max_age = std::chrono::milliseconds(10);
+    Clock::duration poll_interval = std::chrono::seconds(1);
+    Clock::duration watchdog = std::chrono::seconds(5);
+  };
+  using Done = std::function<void(const absl::Status&)>;
+
+  // Without a host there is no firmware, and the totals come from a replay.
+  Device(const Options& options, DeviceHost* host);
+  Device(const Device&) = delete;
+
+  // Hands a new link to the firmware behind `socket`. Returns the doorbell to watch.
+  absl::StatusOr<int> Attach(int socket);
+  void Detach(const absl::Status& why);
+  void Poll();
+
+  // Whether an answer may be given now: the totals are fresh enough, or waiting is pointless.
+  bool CanAnswer(Freshness freshness) const;
+  // Calls `done` once the totals are that fresh, or with the reason why they are not.
+  void Refresh(Freshness freshness, Done done);
+
+  // Both call `done` once the totals include the time that has passed.
+  void Advance(uint64_t time_ns, Done done);
+  void WaitForEnd(Done done);
+
+  uint32_t index() const { return options_.index; }
+  UsageStats& usage() { return usage_; }
+  const UsageStats& usage() const { return usage_; }
+  const Attributes& attributes() const { return attributes_; }
+  Health health() const;
+  const Incidents& incidents() const { return incidents_; }
+  const std::string& firmware_version() const { return firmware_version_; }
+  const link::BufferInfo& last_report() const { return last_report_; }
+
+ private:
+  struct Waiter {
+    Clock::time_point not_before;
+    Clock::time_point deadline;
+    Done done;
+  };
+
+  absl::Status Identify(const link::FirmwareInfo& info);
+  void OnNotice(const link::Response& notice);
+  void Sample();
+  void Apply(const Report& report);
+  void Release(const std::function<bool(const Waiter&)>& which, const absl::Status& status);
+  void Control(link::Command command, Done done);
+  void ScheduleWake();
+
+  Clock::time_point OldestAllowed(Freshness freshness, Clock::time_point now) const;
+  std::optional<Clock::time_point> SilentSince() const;
+  Clock::time_point NextPoll() const;
+  absl::Status NoFirmware() const;
+
+  Options options_;
+  DeviceHost* host_;
+  UsageStats usage_;
+  Attributes attributes_;
+  Incidents incidents_;
+  std::string firmware_version_ = "none";
+  RateLimit rejection_log_;
+
+  std::unique_ptr<Mailbox> mailbox_;
+  std::unique_ptr<Collector> collector_;  // Once the firmware has said who it is.
+  Clock::time_point attached_at_;
+  std::optional<FirmwareStatus> trouble_;  // From a lost link until the next full report.
+  uint64_t boot_id_ = 0;
+  link::BufferInfo last_report_;
+
+  // A sample is as old as the question that it answers.
+  std::optional<Clock::time_point> sampling_since_;
+  Clock::time_point sampled_at_;
+  std::vector<Waiter> waiters_;
+  std::vector<Done> end_waiters_;
+  uint32_t open_controls_ = 0;
+};
+
+}  // namespace accelstat

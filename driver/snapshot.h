@@ -1,0 +1,15 @@
+// A device's state as protocol messages.
+#pragma once
+
+#include "accel/v1/accel.pb.h"
+#include "driver/device.h"
+
+namespace accelstat {
+
+void DescribeDevice(const Device& device, accel::v1::Device& out);
+
+// Everything but the health and the uids.
+void FillTotals(const UsageStats& stats, accel::v1::Snapshot& out);
+void AppendUids(const UidRows& rows, size_t begin, size_t end, accel::v1::Snapshot& out);
+
+}  // namespace accelstat

@@ -1,0 +1,119 @@
+// The link between driver and firmware, version 1. docs/link.md tells how to speak it.
+//
+// Terms. The *region* is a memfd that the driver makes and seals. The *doorbell* is a socket pair:
+// a byte means "look at the rings", and end of file means that the other side has gone. To
+// *attach*, the driver sends both to the firmware's socket with a Handoff. Each attach has a new
+// region, so rings always start empty.
+//
+//   offset  bytes   what              written by
+//   0       8       acknowledged      driver     the highest buffer number that it has kept
+//   64      64      FirmwareInfo      firmware   before answering kFirmwareInfo
+//   128     64      BufferInfo        firmware   before answering kGetUsage*
+//   192     8320    command ring      driver     (its `read` index: firmware)
+//   8512    4224    response ring     firmware   (its `read` index: driver)
+//   16384   4096    usage buffer      firmware   lent by each kGetUsage* command
+//   20480   ...     payload area      either     lent by job commands
+//
+// The worst either side can do is write any byte at any time, or stop. So each keeps its own ring
+// index to itself, copies what it reads before checking it, and never blocks on the doorbell. The
+// seals stop the firmware from shrinking the region under the driver.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "proto/abi/usage_buffer.h"
+
+namespace accelstat::link {
+
+inline constexpr uint32_t kMagic = 0x4B4E4C41;  // "ALNK"
+inline constexpr uint32_t kVersion = 1;
+inline constexpr uint32_t kRingSlots = 256;
+inline constexpr size_t kPayloadBytes = 2 << 20;
+
+// One SOCK_SEQPACKET message, with the region's descriptor and then the doorbell's.
+struct Handoff {
+  uint32_t magic = kMagic;
+  uint32_t version = kVersion;
+};
+
+// Codes below 0x100 are the Edge TPU's own.
+enum class Code : uint16_t {
+  kShutdown = 7,
+  kOpenContext = 9,
+  kCloseContext = 10,
+  kFirmwareInfo = 11,
+  kGetUsageV1 = 12,
+  kGetUsageV2 = 21,  // flags: the highest metrics version that the driver understands.
+  kAdvance = 0x100,  // address: nanoseconds. Answered once they have been simulated.
+  kWaitEnd = 0x101,  // Answered once the scenario has ended.
+};
+
+struct Command {
+  uint64_t seq = 0;
+  Code code{};
+  uint8_t reserved[6] = {};
+  uint64_t address = 0;  // An offset in the region, unless the code says otherwise.
+  uint32_t size = 0;
+  uint32_t flags = 0;
+};
+
+// A response whose seq has this bit is the firmware's own message, and `code` is a Notice.
+inline constexpr uint64_t kNoticeBit = uint64_t{1} << 63;
+enum class Notice : uint16_t { kCrash = 0x8000, kJobLockup = 0x8001 };
+
+struct Response {
+  uint64_t seq = 0;
+  uint16_t code = 0;  // Numbered as gRPC status codes; 0 is OK.
+  uint16_t status = 0;
+  uint32_t retval = 0;
+};
+
+struct FirmwareInfo {
+  uint64_t boot_id = 0;  // Not 0, and different at each boot.
+  uint32_t link_version = kVersion;
+  uint32_t reserved = 0;
+  char chip[16] = {};  // Both texts are padded with NULs.
+  char version[32] = {};
+};
+
+enum BufferFlags : uint32_t {
+  kMoreFollows = 1,  // Ask again: the report goes on.
+  kSuspended = 2,
+};
+
+struct BufferInfo {
+  uint64_t number = 0;  // From 1 at each boot. A buffer that is sent again keeps its number.
+  uint32_t flags = 0;
+  uint32_t frequency_khz = 0;
+  uint64_t simulated_ns = 0;
+  uint64_t lag_ns = 0;
+  uint8_t reserved[32] = {};
+};
+
+// Both indexes count up and wrap; entry i is in slot i % kRingSlots.
+template <typename Entry>
+struct Ring {
+  alignas(64) uint32_t written;
+  alignas(64) uint32_t read;
+  alignas(64) Entry slots[kRingSlots];
+};
+
+struct Region {
+  uint64_t acknowledged;
+  alignas(64) FirmwareInfo firmware;
+  BufferInfo buffer_info;
+  Ring<Command> commands;
+  Ring<Response> responses;
+  alignas(4096) uint8_t usage[kUsageBufferBytes];
+  uint8_t payload[kPayloadBytes];
+};
+
+static_assert(sizeof(Handoff) == 8 && sizeof(Command) == 32 && sizeof(Response) == 16);
+static_assert(offsetof(Command, code) == 8 && offsetof(Command, address) == 16);
+static_assert(sizeof(FirmwareInfo) == 64 && sizeof(BufferInfo) == 64);
+static_assert(offsetof(Region, firmware) == 64 && offsetof(Region, buffer_info) == 128);
+static_assert(offsetof(Region, commands) == 192 && offsetof(Region, responses) == 8512);
+static_assert(offsetof(Region, usage) == 16384 && offsetof(Region, payload) == 20480);
+
+}  // namespace accelstat::link
