@@ -34,9 +34,6 @@ absl::StatusOr<int> Device::Attach(int socket) {
   attached_at_ = Clock::now();
   mailbox_->Send({.code = link::Code::kFirmwareInfo}, [this](const absl::Status& status, uint32_t) {
     if (!mailbox_) return;
-    if (absl::IsAlreadyExists(status)) {
-      return mailbox_->Break(absl::AlreadyExistsError("another driver is attached to it"));
-    }
     mailbox_->Break(status.ok() ? Identify(link::CopyOnce(mailbox_->region().firmware)) : status);
   });
   ScheduleWake();
@@ -74,6 +71,8 @@ void Device::OnNotice(const link::Response& notice) {
     mailbox_->Break(absl::AbortedError("it reported a crash"));
   } else if (notice.code == static_cast<uint16_t>(link::Notice::kJobLockup)) {
     mailbox_->Break(absl::DeadlineExceededError("a job made no progress"));
+  } else if (notice.code == static_cast<uint16_t>(link::Notice::kTaken)) {
+    mailbox_->Break(absl::AlreadyExistsError("another driver is attached to it"));
   }
 }
 
@@ -161,7 +160,33 @@ void Device::Release(const std::function<bool(const Waiter&)>& which, const absl
     released.push_back(std::move(waiter.done));
     return true;
   });
+  std::vector<const Attribute*> read;
+  auto* outer = std::exchange(read_in_release_, &read);
   for (const Done& done : released) done(status);
+  read_in_release_ = outer;
+  for (const Attribute* attribute : read) NoteRead(*attribute);
+}
+
+void Device::Clear(const Attribute& attribute, std::function<void()> done) {
+  Refresh(Freshness::kNow, [&attribute, done = std::move(done)](const absl::Status&) {
+    attribute.clear();
+    done();
+  });
+}
+
+void RefreshAll(std::span<Device* const> devices, Freshness freshness, std::function<void()> done) {
+  const auto left =
+      std::make_shared<std::pair<size_t, std::function<void()>>>(devices.size(), std::move(done));
+  for (Device* device : devices) {
+    device->Refresh(freshness, [left](const absl::Status&) {
+      if (--left->first == 0) left->second();
+    });
+  }
+}
+
+void Device::NoteRead(const Attribute& attribute) {
+  if (!attribute.after_read) return;
+  read_in_release_ != nullptr ? read_in_release_->push_back(&attribute) : attribute.after_read();
 }
 
 Clock::time_point Device::OldestAllowed(Freshness freshness, Clock::time_point now) const {
@@ -232,16 +257,18 @@ void Device::Advance(uint64_t time_ns, Done done) {
   });
 }
 
-void Device::WaitForEnd(Done done) {
+void Device::WaitForEnd(std::weak_ptr<void> owner, Done done) {
   if (host_ == nullptr) return done(absl::OkStatus());
-  end_waiters_.push_back(std::move(done));
-  if (end_waiters_.size() > 1) return;
+  std::erase_if(end_waiters_, [](const auto& waiter) { return waiter.first.expired(); });
+  end_waiters_.emplace_back(std::move(owner), std::move(done));
+  if (std::exchange(asked_for_end_, true)) return;
   Control({.code = link::Code::kWaitEnd}, [this](absl::Status status) {
     if (absl::IsFailedPrecondition(status)) {
       status = absl::FailedPreconditionError(
           "the scenario never ends; give it a duration, or use advance");
     }
-    for (const Done& waiter : std::exchange(end_waiters_, {})) waiter(status);
+    asked_for_end_ = false;
+    for (const auto& waiter : std::exchange(end_waiters_, {})) waiter.second(status);
   });
 }
 

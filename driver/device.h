@@ -69,7 +69,13 @@ class Device {
 
   // Both call `done` once the totals include the time that has passed.
   void Advance(uint64_t time_ns, Done done);
-  void WaitForEnd(Done done);
+  // The wait is forgotten if `owner` goes first.
+  void WaitForEnd(std::weak_ptr<void> owner, Done done);
+
+  // Clears a file, work that the firmware has not yet reported included.
+  void Clear(const Attribute& attribute, std::function<void()> done);
+  // A file has been read. Readers that share one sample all see it before it is reset.
+  void NoteRead(const Attribute& attribute);
 
   uint32_t index() const { return options_.index; }
   UsageStats& usage() { return usage_; }
@@ -119,8 +125,13 @@ class Device {
   std::optional<Clock::time_point> sampling_since_;
   Clock::time_point sampled_at_;
   std::vector<Waiter> waiters_;
-  std::vector<Done> end_waiters_;
+  std::vector<const Attribute*>* read_in_release_ = nullptr;
+  std::vector<std::pair<std::weak_ptr<void>, Done>> end_waiters_;
+  bool asked_for_end_ = false;
   uint32_t open_controls_ = 0;
 };
+
+// Asks all at once, so that hung devices cost one wait between them.
+void RefreshAll(std::span<Device* const> devices, Freshness freshness, std::function<void()> done);
 
 }  // namespace accelstat

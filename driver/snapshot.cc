@@ -57,6 +57,14 @@ void FillTotals(const UsageStats& stats, accel::v1::Snapshot& out) {
   out.set_evicted_uids(stats.evicted_uids());
 }
 
+accel::v1::Snapshot WholeSnapshot(const UsageStats& stats) {
+  accel::v1::Snapshot snapshot;
+  FillTotals(stats, snapshot);
+  const std::shared_ptr<const UidRows> rows = stats.Rows(Since::kStart);
+  AppendUids(*rows, 0, rows->uids.size(), snapshot);
+  return snapshot;
+}
+
 void AppendUids(const UidRows& rows, size_t begin, size_t end, accel::v1::Snapshot& out) {
   for (size_t i = begin; i < end; ++i) {
     accel::v1::UidUsage& message = *out.add_uids();

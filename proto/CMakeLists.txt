@@ -5,7 +5,9 @@ add_custom_command(
   COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${generated}
           accel/v1/accel.proto
   DEPENDS accel/v1/accel.proto)
+add_custom_target(accel_generated DEPENDS ${generated}/accel/v1/accel.pb.h)
 add_library(accel_messages STATIC ${generated}/accel/v1/accel.pb.cc)
+add_dependencies(accel_messages accel_generated)
 target_include_directories(accel_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(accel_messages PUBLIC protobuf::libprotobuf)
 
@@ -13,3 +15,5 @@ accel_library(accel_proto DIRS . abi base dump link
               LINK accel_messages absl::status absl::statusor absl::flat_hash_map fmt::fmt ZLIB::ZLIB)
 set_property(SOURCE base/version.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 set_property(SOURCE base/version.cc PROPERTY COMPILE_DEFINITIONS ACCEL_VERSION="${PROJECT_VERSION}")
+
+accel_library(accel_cli DIRS cli LINK accel_proto CLI11::CLI11 spdlog::spdlog)

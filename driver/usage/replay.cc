@@ -14,8 +14,7 @@ absl::StatusOr<uint64_t> ReplayFrom(std::string_view name, UsageStats& stats,
     const BufferHeader header = stats.Ingest(buffer.bytes);
     if (header.ok()) return;
     ++bad;
-    rejected(fmt::format("{}: {}: buffer rejected: {}", Printable(name), DescribePlace(buffer),
-                         DescribeFault(header, buffer.bytes.size())));
+    rejected(DescribeRejection(name, buffer, header));
   }));
   if (buffers == 0) return Invalid("{}: holds no usage buffer", Printable(name));
   return bad;

@@ -42,11 +42,10 @@ class UsageStats {
   const Chip& chip() const { return *chip_; }
   // The highest seen, or 0 before the first buffer.
   uint32_t metrics_version() const { return metrics_version_; }
+  bool saw_buffers() const { return metrics_version_ != 0 || rejected_ != decltype(rejected_){}; }
   // How many values a per-cluster file shows.
   uint32_t shown_clusters() const { return metrics_version_ == 1 ? 1 : chip_->clusters; }
-  bool Shows(const Metric& metric) const {
-    return !metric.Has(kNoFile) && (!metric.Has(kMultiClusterOnly) || chip_->clusters > 1);
-  }
+  bool Shows(const Metric& metric) const { return metric.ShownOn(chip_->clusters); }
 
   uint64_t Value(Since since, size_t metric, uint32_t cluster) const {
     return levels_[metric][cluster].Get(since);

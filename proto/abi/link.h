@@ -60,7 +60,11 @@ struct Command {
 
 // A response whose seq has this bit is the firmware's own message, and `code` is a Notice.
 inline constexpr uint64_t kNoticeBit = uint64_t{1} << 63;
-enum class Notice : uint16_t { kCrash = 0x8000, kJobLockup = 0x8001 };
+enum class Notice : uint16_t {
+  kCrash = 0x8000,
+  kJobLockup = 0x8001,
+  kTaken = 0x8100,  // Another driver is attached; this link is closed.
+};
 
 struct Response {
   uint64_t seq = 0;

@@ -33,6 +33,9 @@ struct Metric {
   std::string_view alias = {};  // A second file name.
 
   constexpr bool Has(MetricFlags flag) const { return (flags & flag) != 0; }
+  constexpr bool ShownOn(uint32_t clusters) const {
+    return !Has(kNoFile) && (!Has(kMultiClusterOnly) || clusters > 1);
+  }
 };
 
 // clang-format off

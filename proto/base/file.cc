@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <filesystem>
+
 #include "proto/base/text.h"
 
 namespace accelstat {
@@ -56,6 +58,11 @@ absl::Status WriteFile(const std::string& path, std::string_view bytes) {
   ACCEL_ASSIGN(FileWriter writer, FileWriter::Create(path));
   writer.Write(bytes);
   return writer.Close();
+}
+
+std::string SiblingProgram(std::string_view name) {
+  std::error_code ignored;
+  return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
 }
 
 absl::StatusOr<FileWriter> FileWriter::Create(const std::string& path) {

@@ -20,6 +20,9 @@ absl::Status WriteAll(int fd, std::string_view bytes);
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
 absl::Status WriteFile(const std::string& path, std::string_view bytes);
 
+// The path of a program that is installed beside this one.
+std::string SiblingProgram(std::string_view name);
+
 // Streams into a file. The first error is kept and returned by Close.
 class FileWriter {
  public:

@@ -33,6 +33,12 @@ std::string DescribePlace(const DumpBuffer& buffer) {
   return buffer.line == 0 ? place : fmt::format("{}, line {}", place, buffer.line);
 }
 
+std::string DescribeRejection(std::string_view file, const DumpBuffer& buffer,
+                              const BufferHeader& header) {
+  return fmt::format("{}: {}: buffer rejected: {}", Printable(file), DescribePlace(buffer),
+                     DescribeFault(header, buffer.bytes.size()));
+}
+
 absl::Status ReadDumpFile(const std::string& path, DumpForm form, const DumpVisitor& visit) {
   return WithFileWindow(path, [&](ByteWindow& window) { return ReadAnyDump(window, form, visit); });
 }

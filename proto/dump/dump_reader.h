@@ -28,6 +28,10 @@ using DumpVisitor = std::function<void(const DumpBuffer&)>;
 // "offset 4096 (0x1000)", with the line for a text dump.
 std::string DescribePlace(const DumpBuffer& buffer);
 
+// "FILE: PLACE: buffer rejected: CAUSE".
+std::string DescribeRejection(std::string_view file, const DumpBuffer& buffer,
+                              const BufferHeader& header);
+
 // Calls `visit` for every buffer, bad ones too, in order. An error means that the input could not
 // be read to its end; the buffers visited before it stand. "-" is standard input.
 absl::Status ReadDumpFile(const std::string& path, DumpForm form, const DumpVisitor& visit);

@@ -1,0 +1,62 @@
+#include "firmware-sim/device/arrivals.h"
+
+#include <cmath>
+
+namespace accelstat {
+namespace {
+
+// SplitMix64: eight bytes of state a tenant, and the same numbers with any standard library.
+uint64_t NextRandom(uint64_t& state) {
+  uint64_t z = state += 0x9E3779B97F4A7C15;
+  z = (z ^ (z >> 30)) * 0xBF58476D1CE4E5B9;
+  z = (z ^ (z >> 27)) * 0x94D049BB133111EB;
+  return z ^ (z >> 31);
+}
+
+}  // namespace
+
+Arrivals::Arrivals(Engine& engine, Scheduler& scheduler, const Scenario& scenario, size_t index)
+    : engine_(engine),
+      scheduler_(scheduler),
+      tenant_(scenario.tenants[index]),
+      weights_id_(index),
+      end_(std::min(tenant_.end_ns.value_or(kForever), scenario.duration_ns.value_or(kForever))),
+      random_state_(scenario.seed) {
+  random_state_ = NextRandom(random_state_) + index;
+  random_state_ = NextRandom(random_state_);
+  Plan(tenant_.start_ns + (tenant_.arrival == Arrival::kPoisson ? Gap() : 0));
+}
+
+SimTime Arrivals::Gap() {
+  if (tenant_.arrival != Arrival::kPoisson) return tenant_.every_ns;
+  const double uniform =
+      std::ldexp(static_cast<double>((NextRandom(random_state_) >> 11) + 1), -53);
+  return static_cast<SimTime>(-std::log(uniform) * static_cast<double>(tenant_.every_ns));
+}
+
+void Arrivals::Plan(SimTime when) {
+  if (when < std::min(end_, model::kEndOfTime) && due_ != tenant_.count) {
+    engine_.Schedule(*this, when);
+  }
+}
+
+void Arrivals::Wake() {
+  for (uint32_t i = 0; i < tenant_.burst && due_ != tenant_.count; ++i, ++due_) {
+    if (in_device_ == model::kMaxTenantJobs) {
+      ++skipped_;
+      continue;
+    }
+    ++in_device_;
+    const auto job = std::make_shared<Job>();
+    job->uid = tenant_.uid + static_cast<int32_t>(due_ % tenant_.uids);
+    job->network = tenant_.network;
+    job->weights_id = weights_id_;
+    job->priority = tenant_.priority;
+    job->all_clusters = tenant_.all_clusters;
+    job->on_end = [this](const Job&) { --in_device_; };
+    scheduler_.Submit(job);
+  }
+  Plan(engine_.now() + Gap());
+}
+
+}  // namespace accelstat

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <deque>
+
+#include "firmware-sim/device/arrivals.h"
+
+namespace accelstat {
+
+// A simulated chip running a scenario, in nanoseconds. Nothing here knows the wall clock, and
+// taking a report changes nothing but what the next one holds.
+class DeviceSim {
+ public:
+  static absl::StatusOr<std::unique_ptr<DeviceSim>> Create(const Chip& chip, Scenario scenario,
+                                                           Timeline* timeline = nullptr);
+
+  Engine& engine() { return hardware_.engine; }
+  Scheduler& scheduler() { return scheduler_; }
+  UsageTracker& usage() { return hardware_.usage; }
+  const Chip& chip() const { return hardware_.chip; }
+  const Scenario& scenario() const { return scenario_; }
+  uint32_t khz() const { return hardware_.khz(); }
+  bool suspended() const { return scheduler_.power().suspended(); }
+
+  bool endless() const;
+  // The tenants are done, and the chip has suspended or has other work.
+  bool finished() const;
+  uint64_t skipped_jobs() const;
+
+  // Everything since the last report. `announce` puts the frequency list first.
+  std::vector<Record> TakeReport(uint32_t version, bool announce);
+
+ private:
+  DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline);
+
+  Scenario scenario_;
+  Hardware hardware_;
+  Scheduler scheduler_{hardware_};
+  std::deque<Arrivals> tenants_;
+};
+
+}  // namespace accelstat

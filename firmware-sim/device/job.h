@@ -1,0 +1,33 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <optional>
+
+#include "firmware-sim/engine/engine.h"
+#include "firmware-sim/workload/network.h"
+#include "proto/priority.h"
+
+namespace accelstat {
+
+// One inference.
+struct Job {
+  int32_t uid = 0;
+  std::shared_ptr<const Network> network;
+  uint64_t weights_id = 0;  // Jobs with the same id share weights in the cache.
+  Priority priority = Priority::kNormal;
+  bool all_clusters = false;
+  std::function<void(const Job&)> on_end;
+
+  // Progress, which a preemption keeps.
+  SimTime arrived = 0;
+  size_t layer = 0;
+  uint64_t folds_done = 0;
+  uint64_t cycles = 0;
+  std::optional<bool> cache_hit;  // Known once the current layer has begun.
+  std::optional<uint32_t> preempted_on;
+  bool saved = false;  // Its context is in memory, and must be restored.
+  bool cancelled = false;
+};
+
+}  // namespace accelstat

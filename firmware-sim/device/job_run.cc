@@ -1,0 +1,148 @@
+#include "firmware-sim/device/job_run.h"
+
+#include "firmware-sim/array/mapping.h"
+#include "firmware-sim/device/scheduler.h"
+
+namespace accelstat {
+namespace {
+
+uint64_t Mhz(const Chip& chip, size_t step) { return chip.frequencies_khz[step] / 1000; }
+
+}  // namespace
+
+JobRun::JobRun(Hardware& hardware, Scheduler& scheduler, Executor& executor, uint32_t cluster,
+               std::shared_ptr<Job> job)
+    : hardware_(hardware),
+      scheduler_(scheduler),
+      executor_(executor),
+      cluster_(cluster),
+      job_(std::move(job)),
+      width_(job_->all_clusters ? hardware.chip.clusters : 1) {}
+
+Step JobRun::Resume() {
+  UsageTracker& usage = hardware_.usage;
+  const SimTime elapsed = hardware_.engine.now() - phase_began_;
+  switch (phase_) {
+    case Phase::kNew:
+      usage.Ran(width_ > 1 ? Thread::kMultiCoreGraph : Thread::kSingleCoreGraph,
+                job_->network->layers.size());
+      break;
+    case Phase::kRestoring:
+      job_->saved = false;
+      break;
+    case Phase::kLoading:
+      hardware_.cache.Insert({job_->weights_id, job_->layer}, layer().k * layer().n);
+      break;
+    case Phase::kThrottled:
+      usage.Note("tpu_throttle_stall_count", elapsed * Mhz(hardware_.chip, step_) / 1000 * width_);
+      break;
+    case Phase::kComputing:
+      BookFolds();
+      break;
+    case Phase::kSaving:
+      usage.Note("hardware_ctx_save_time", elapsed, cluster_);
+      usage.Note("hardware_ctx_save_time_max", elapsed, cluster_);
+      job_->saved = true;
+      scheduler_.Requeue(cluster_);
+      return Step::Done();
+  }
+  phase_ = Phase::kNew;
+  phase_began_ = hardware_.engine.now();
+  step_ = hardware_.step;
+  return AtFence();
+}
+
+Step JobRun::AtFence() {
+  const bool finished = job_->layer == job_->network->layers.size();
+  if (finished || job_->cancelled) {
+    if (finished) hardware_.usage.Note("inference_count", 1, cluster_);
+    job_->cancelled = !finished;
+    scheduler_.Finish(cluster_);
+    return Step::Done();
+  }
+  if (const Job* rival = scheduler_.Rival(*job_)) {
+    const bool by_hardware = rival->priority == Priority::kRealtime;
+    if (by_hardware || !job_->cache_hit) return Preempt(by_hardware, rival->arrived);
+  }
+  if (job_->saved) return Transfer(Phase::kRestoring, model::kContextBytes * width_, "restore");
+  if (!job_->cache_hit) {
+    job_->cache_hit = hardware_.cache.Use({job_->weights_id, job_->layer});
+    if (!*job_->cache_hit) return Transfer(Phase::kLoading, layer().k * layer().n, "load weights");
+  }
+  if (scheduler_.TakeThrottle(cluster_)) {
+    phase_ = Phase::kThrottled;
+    return Step::Stall(model::kThrottleStall, "throttled");
+  }
+  return Compute();
+}
+
+Step JobRun::Preempt(bool by_hardware, SimTime waiting_since) {
+  UsageTracker& usage = hardware_.usage;
+  usage.Note("context_preempt_count", 1, cluster_);
+  if (by_hardware) {
+    const SimTime waited = hardware_.engine.now() - std::max(waiting_since, dispatched_);
+    usage.Note("hardware_preempt_count", 1, cluster_);
+    usage.Note("scalar_fence_wait_time", waited, cluster_);
+    usage.Note("scalar_fence_wait_time_max", waited, cluster_);
+    if (!job_->saved) return Transfer(Phase::kSaving, model::kContextBytes * width_, "save");
+  }
+  scheduler_.Requeue(cluster_);
+  return Step::Done();
+}
+
+Step JobRun::Transfer(Phase phase, uint64_t bytes, std::string_view label) {
+  phase_ = phase;
+  hardware_.usage.Ran(phase == Phase::kLoading ? Thread::kGraphDma : Thread::kDma, bytes >> 10);
+  Signal done = Signal::Pending();
+  hardware_.dma.Push(std::make_unique<TimedTask>(CeilDiv(bytes, model::kDmaBytesPerNs), label), {},
+                     done);
+  return Step::Await(std::move(done), label);
+}
+
+Step JobRun::Compute() {
+  const Mapping mapping(kChipArray, layer().m, layer().n, layer().k);
+  phase_ = Phase::kComputing;
+  folds_left_ = mapping.folds() - job_->folds_done;
+  fold_cycles_ = mapping.fold_cycles();
+  // Full rounds first, so that the number of busy arrays holds for the whole step.
+  rounds_ = std::max<uint64_t>(1, folds_left_ / width_);
+  hardware_.computing.Add(phase_began_, BusyArrays());
+  hardware_.usage.Ran(width_ > 1 ? Thread::kIntercore : Thread::kTpu, mapping.folds());
+  if (hardware_.timeline != nullptr) label_ = fmt::format("uid {} {}", job_->uid, layer().name);
+  return Step::Busy(TimeOfRounds(rounds_), label_);
+}
+
+SimTime JobRun::TimeOfRounds(uint64_t rounds) const {
+  const bool ends_layer = rounds * width_ >= folds_left_;
+  return CeilDiv((rounds * fold_cycles_ - (ends_layer ? 1 : 0)) * 1000, Mhz(hardware_.chip, step_));
+}
+
+void JobRun::StopAtFence() {
+  if (phase_ != Phase::kComputing) return;
+  const SimTime now = hardware_.engine.now();
+  const uint64_t begun =
+      CeilDiv((now - phase_began_) * Mhz(hardware_.chip, step_), fold_cycles_ * 1000);
+  if (begun >= rounds_) return;
+  rounds_ = std::max<uint64_t>(begun, 1);
+  executor_.CutShort(phase_began_ + TimeOfRounds(rounds_));
+}
+
+void JobRun::BookFolds() {
+  hardware_.computing.Add(hardware_.engine.now(), -BusyArrays());
+  const uint64_t folds = std::min(rounds_ * width_, folds_left_);
+  const bool ends_layer = folds == folds_left_;
+  const uint64_t cycles = folds * fold_cycles_ - (ends_layer ? 1 : 0);
+  UsageTracker& usage = hardware_.usage;
+  usage.Charge(job_->uid, step_, cycles);
+  job_->cycles += cycles;
+  job_->folds_done += folds;
+  if (!ends_layer) return;
+  // The hit or miss is counted with the op, so that their sum equals the ops in every report.
+  usage.Note("tpu_op_count", 1, cluster_);
+  usage.Note(*job_->cache_hit ? MetricRow("param_cache_hit_count") : "param_cache_miss_count", 1);
+  job_->cache_hit.reset();
+  job_->folds_done = 0;
+  ++job_->layer;
+}
+
+}  // namespace accelstat

@@ -1,0 +1,53 @@
+#pragma once
+
+#include "firmware-sim/device/hardware.h"
+#include "firmware-sim/device/job.h"
+
+namespace accelstat {
+
+class Scheduler;
+
+// A job's stay on a cluster, from dispatch to its end or preemption. Between two folds lies a
+// *fence*, the only place where the work can stop, stall or change frequency.
+class JobRun final : public Task {
+ public:
+  JobRun(Hardware& hardware, Scheduler& scheduler, Executor& executor, uint32_t cluster,
+         std::shared_ptr<Job> job);
+
+  Step Resume() override;
+
+  // The rest of a layer runs as one step. This ends that step at the next fence instead.
+  void StopAtFence();
+
+  const std::shared_ptr<Job>& job() const { return job_; }
+  bool saving() const { return phase_ == Phase::kSaving; }
+
+ private:
+  enum class Phase : uint8_t { kNew, kRestoring, kLoading, kThrottled, kComputing, kSaving };
+
+  Step AtFence();
+  Step Preempt(bool by_hardware, SimTime waiting_since);
+  Step Transfer(Phase phase, uint64_t bytes, std::string_view label);
+  Step Compute();
+  void BookFolds();
+  SimTime TimeOfRounds(uint64_t rounds) const;
+  int BusyArrays() const { return static_cast<int>(std::min<uint64_t>(width_, folds_left_)); }
+  const Layer& layer() const { return job_->network->layers[job_->layer]; }
+
+  Hardware& hardware_;
+  Scheduler& scheduler_;
+  Executor& executor_;
+  uint32_t cluster_;
+  std::shared_ptr<Job> job_;
+  uint32_t width_;  // Clusters that it holds. Each takes one fold in a *round*.
+  SimTime dispatched_ = hardware_.engine.now();
+  Phase phase_ = Phase::kNew;
+  SimTime phase_began_ = 0;
+  size_t step_ = 0;  // The frequency that this phase runs at.
+  uint64_t folds_left_ = 0;
+  uint64_t fold_cycles_ = 0;
+  uint64_t rounds_ = 0;
+  std::string label_;
+};
+
+}  // namespace accelstat

@@ -1,0 +1,61 @@
+#pragma once
+
+#include <deque>
+
+#include "firmware-sim/device/job_run.h"
+#include "firmware-sim/device/power.h"
+
+namespace accelstat {
+
+// Gives clusters to jobs: by priority, then in order of arrival. No job overtakes one that is
+// waiting for all the clusters.
+class Scheduler {
+ public:
+  explicit Scheduler(Hardware& hardware);
+
+  void Submit(const std::shared_ptr<Job>& job);
+  // A waiting job ends now, a running one at its next fence.
+  void Cancel(const std::shared_ptr<Job>& job);
+
+  const Power& power() const { return power_; }
+  uint64_t outstanding() const { return outstanding_; }
+
+  // For Power.
+  void Poke();
+  void OnTick(bool hot);
+
+  // For JobRun. Rival is the waiting job that a running one should make way for, if any.
+  const Job* Rival(const Job& running) const;
+  bool TakeThrottle(uint32_t cluster) { return std::exchange(clusters_[cluster].throttle, false); }
+  void Requeue(uint32_t cluster);
+  void Finish(uint32_t cluster);
+
+ private:
+  struct Cluster {
+    std::unique_ptr<Executor> executor;
+    JobRun* run = nullptr;  // A job on all clusters runs on the first.
+    bool throttle = false;
+    uint64_t preempted = 0;
+  };
+
+  void Dispatch();
+  void Start(uint32_t cluster);
+  void Reconfigure();
+  void StopBestEffortWork();
+  std::shared_ptr<Job> Vacate(uint32_t cluster);
+  void LeaveQueue(Job& job);
+  void End(const Job& job);
+  const Job* Waiting(size_t position) const;
+
+  Hardware& hardware_;
+  Power power_{hardware_, *this};
+  std::vector<Cluster> clusters_;
+  std::array<std::deque<std::shared_ptr<Job>>, kPriorityCount> queues_;
+  uint32_t running_ = 0;
+  uint64_t outstanding_ = 0;
+  bool joined_ = false;
+  bool just_preempted_ = false;
+  Alarm dispatch_{[this] { Dispatch(); }};
+};
+
+}  // namespace accelstat

@@ -1,0 +1,19 @@
+#pragma once
+
+#include <string_view>
+
+#include "firmware-sim/engine/engine.h"
+
+namespace accelstat {
+
+// Is told what happened when, as it happens. Spans on a track come in order and do not overlap.
+class Timeline {
+ public:
+  virtual ~Timeline() = default;
+  virtual uint32_t AddTrack(std::string_view name) = 0;
+  virtual void Span(uint32_t track, std::string_view name, bool stall, SimTime begin,
+                    SimTime end) = 0;
+  virtual void Level(std::string_view name, SimTime when, uint64_t value) = 0;
+};
+
+}  // namespace accelstat

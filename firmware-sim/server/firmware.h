@@ -1,0 +1,62 @@
+#pragma once
+
+#include <map>
+
+#include "firmware-sim/device/device_sim.h"
+#include "firmware-sim/server/outbox.h"
+#include "firmware-sim/server/pacer.h"
+#include "firmware-sim/server/port.h"
+
+namespace accelstat {
+
+struct FirmwareOptions {
+  const Chip* chip = &Janeiro();
+  uint32_t metrics_version = 2;
+  double speed = 1;
+  Scenario scenario;
+};
+
+// One boot of the firmware: keeps the simulation in step with the wall clock, and answers a driver.
+class Firmware {
+ public:
+  static absl::StatusOr<std::unique_ptr<Firmware>> Boot(const FirmwareOptions& options);
+
+  // A second driver is turned away.
+  void Attach(link::Endpoint endpoint);
+  // -1 without a driver.
+  int doorbell() const { return port_ ? port_->endpoint().doorbell() : -1; }
+  void OnDoorbell();
+
+  // Does a few milliseconds of work at most. Returns how long it may then sleep.
+  Clock::duration Work();
+
+  bool told_to_shut_down() const { return shut_down_; }
+  // As JSON.
+  std::string Ledger();
+
+ private:
+  Firmware(const FirmwareOptions& options, std::unique_ptr<DeviceSim> sim);
+
+  void Detach();
+  bool Simulate();
+  void Handle(const link::Command& command);
+  void Identify();
+  absl::StatusCode SendUsage(const link::Command& command);
+  absl::StatusCode Advance(const link::Command& command);
+  void AnswerWaits();
+
+  uint32_t metrics_version_;
+  uint64_t boot_id_;
+  std::unique_ptr<DeviceSim> sim_;
+  Pacer pacer_;
+  Outbox outbox_;
+  std::unique_ptr<Port> port_;
+  bool announce_ = false;
+  bool in_report_ = false;
+  bool behind_ = false;
+  bool shut_down_ = false;
+  std::multimap<SimTime, uint64_t> advances_;  // Command numbers by the time that they wait for.
+  std::vector<uint64_t> end_waits_;
+};
+
+}  // namespace accelstat

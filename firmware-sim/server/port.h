@@ -1,0 +1,65 @@
+#pragma once
+
+#include <deque>
+#include <optional>
+
+#include "proto/link/endpoint.h"
+#include "proto/link/ring.h"
+
+namespace accelstat {
+
+// The firmware's end of one attach.
+class Port {
+ public:
+  explicit Port(link::Endpoint endpoint)
+      : endpoint_(std::move(endpoint)),
+        commands_(region().commands),
+        responses_(region().responses) {}
+
+  link::Region& region() const { return endpoint_.region(); }
+  const link::Endpoint& endpoint() const { return endpoint_; }
+  uint64_t acknowledged() const { return std::atomic_ref(region().acknowledged).load(); }
+
+  // A driver that takes no answers gets no more commands taken.
+  std::optional<link::Command> NextCommand() {
+    const uint32_t waiting = commands_.Waiting();
+    if (waiting == 0 || waiting > link::kRingSlots || backed_up()) return std::nullopt;
+    return commands_.Pop();
+  }
+
+  void Answer(uint64_t seq, absl::StatusCode code = absl::StatusCode::kOk, uint32_t retval = 0) {
+    unsent_.push_back({.seq = seq, .code = static_cast<uint16_t>(code), .retval = retval});
+  }
+  void Notify(link::Notice notice, uint64_t subject = 0) {
+    unsent_.push_back({.seq = link::kNoticeBit | subject, .code = static_cast<uint16_t>(notice)});
+  }
+
+  void Flush() {
+    const size_t before = unsent_.size();
+    while (!unsent_.empty() && responses_.Push(unsent_.front())) unsent_.pop_front();
+    if (unsent_.size() != before) endpoint_.RingDoorbell();
+  }
+  bool has_work() const {
+    const uint32_t waiting = commands_.Waiting();
+    return !unsent_.empty() || (waiting > 0 && waiting <= link::kRingSlots);
+  }
+
+  // The part of the region that a command lends; empty if it is not within the lendable part.
+  std::span<uint8_t> Lent(const link::Command& command) const {
+    if (command.address < offsetof(link::Region, usage) || command.address > sizeof(link::Region) ||
+        command.size > sizeof(link::Region) - command.address) {
+      return {};
+    }
+    return {reinterpret_cast<uint8_t*>(&region()) + command.address, command.size};
+  }
+
+ private:
+  bool backed_up() const { return unsent_.size() >= link::kRingSlots; }
+
+  link::Endpoint endpoint_;
+  link::RingReader<link::Command> commands_;
+  link::RingWriter<link::Response> responses_;
+  std::deque<link::Response> unsent_;
+};
+
+}  // namespace accelstat

@@ -1,0 +1,17 @@
+#pragma once
+
+#include "firmware-sim/server/firmware.h"
+
+namespace accelstat {
+
+struct ServeOptions {
+  FirmwareOptions firmware;
+  std::string device_path;  // Where to listen for drivers.
+  int driver_fd = -1;       // Or a connected socket; its end is the firmware's end.
+  std::string ledger_path;
+};
+
+// Runs firmware until SIGINT, SIGTERM or a shutdown command.
+absl::Status Serve(const ServeOptions& options);
+
+}  // namespace accelstat

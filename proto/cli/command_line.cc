@@ -1,0 +1,109 @@
+#include "proto/cli/command_line.h"
+
+#include <spdlog/sinks/stdout_sinks.h>
+#include <spdlog/spdlog.h>
+
+#include <CLI/CLI.hpp>
+
+#include "proto/base/version.h"
+
+namespace accelstat {
+namespace {
+
+std::string ExampleFooter(const std::string& example) { return "Example:\n  " + example; }
+
+// CLI11 would only say that a word was not expected.
+std::optional<std::string> MisspeltCommand(const CLI::App& app) {
+  std::vector<std::string_view> names;
+  for (const CLI::App* command : app.get_subcommands({})) {
+    if (command->parsed()) return MisspeltCommand(*command);
+    names.push_back(command->get_name());
+  }
+  if (names.empty()) return std::nullopt;
+  const std::vector<std::string> words = app.remaining();
+  if (words.empty()) return fmt::format("a command is required: {}", fmt::join(names, ", "));
+  return fmt::format("unknown command {}; {}", Quote(words[0]), Suggest(words[0], names));
+}
+
+}  // namespace
+
+void Options::Flag(const std::string& name, bool& target, const std::string& help) {
+  app_->add_flag(name, target, help);
+}
+
+void Options::Value(const std::string& name, const std::string& shape, Setter set,
+                    const std::string& help) {
+  const auto apply = [name, set = std::move(set)](const std::string& text) {
+    const absl::Status status = set(text);
+    if (!status.ok()) throw CLI::ValidationError(name, std::string(Message(status)));
+  };
+  app_->add_option_function<std::string>(name, apply, help)->type_name(shape);
+}
+
+void Options::Text(const std::string& name, const std::string& shape, std::string& target,
+                   const std::string& help) {
+  app_->add_option(name, target, help)->type_name(shape);
+}
+
+void Options::Texts(const std::string& name, const std::string& shape,
+                    std::vector<std::string>& target, const std::string& help) {
+  app_->add_option(name, target, help)->type_name(shape);
+}
+
+void Options::Require(const std::string& name) { app_->get_option(name)->required(); }
+
+void Options::Exclusive(const std::vector<std::string>& names) {
+  for (size_t i = 0; i < names.size(); ++i) {
+    for (size_t j = 0; j < i; ++j) app_->get_option(names[i])->excludes(names[j]);
+  }
+}
+
+bool Options::Given(const std::string& name) const { return app_->count(name) > 0; }
+
+Options& Options::Command(const std::string& name, const std::string& summary,
+                          const std::string& example) {
+  app_->require_subcommand(1);
+  CLI::App* command = app_->add_subcommand(name, summary);
+  command->fallthrough()->require_subcommand(0, 0)->footer(ExampleFooter(example));
+  return commands_.emplace_back(command);
+}
+
+bool Options::chosen() const { return app_->parsed(); }
+
+CommandLine::CommandLine(const std::string& program, const std::string& summary,
+                         const std::string& example)
+    : app_(std::make_unique<CLI::App>(summary, program)), options_(app_.get()) {
+  app_->footer(ExampleFooter(example));
+  app_->set_version_flag("--version", program + " " + Version());
+}
+
+CommandLine::~CommandLine() = default;
+
+std::optional<int> CommandLine::Parse(int argc, char** argv) {
+  try {
+    app_->parse(argc, argv);
+  } catch (const CLI::RequiredError& error) {
+    return WrongUsage(MisspeltCommand(*app_).value_or(error.what()));
+  } catch (const CLI::ParseError& error) {
+    return error.get_exit_code() == 0 ? app_->exit(error) : WrongUsage(error.what());
+  }
+  return std::nullopt;
+}
+
+int CommandLine::WrongUsage(std::string_view message) const {
+  fmt::print(stderr, "{0}: {1}\nSee '{0} --help'.\n", app_->get_name(), Printable(message));
+  return kExitWrongUsage;
+}
+
+int CommandLine::ExitStatus(const absl::Status& status) const {
+  if (status.ok()) return 0;
+  if (!status.message().empty()) fmt::print(stderr, "{}: {}\n", app_->get_name(), Message(status));
+  return kExitFailed;
+}
+
+void LogToStderr(const std::string& program) {
+  spdlog::set_default_logger(spdlog::stderr_logger_mt(program));
+  spdlog::set_pattern("%Y-%m-%d %T.%e %n %l: %v");
+}
+
+}  // namespace accelstat
