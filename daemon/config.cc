@@ -1,0 +1,94 @@
+#include "daemon/config.h"
+
+#include <grp.h>
+
+#include "proto/cli/command_line.h"
+#include "proto/dump/dump_form.h"
+
+namespace accelstat {
+namespace {
+
+absl::StatusOr<gid_t> FindGroup(const std::string& name) {
+  if (const group* found = getgrnam(name.c_str())) return found->gr_gid;
+  if (const std::optional<gid_t> number = ParseInteger<gid_t>(name)) return *number;
+  return Invalid("there is no group {}; give a group's name or number", Quote(name));
+}
+
+// Reads a time of at least `least`, where a bare number is milliseconds.
+auto TimeOfAtLeast(std::chrono::milliseconds least) {
+  return [least](const std::string& text) -> absl::StatusOr<Clock::duration> {
+    ACCEL_ASSIGN(const uint64_t ns, ParseDurationNs(text, 1'000'000));
+    if (ns < ToNs(least)) return Invalid("{} is below {} ms", Quote(text), least.count());
+    return std::chrono::nanoseconds(ns);
+  };
+}
+
+void DeclareServing(Options& flags, Config& config) {
+  using std::chrono::milliseconds;
+  flags.Text("--mount", "DIR", config.mount,
+             "Default: /mnt/accel for root, else $XDG_RUNTIME_DIR/accel");
+  flags.Flag("--no-mount", config.no_mount, "Serve no file tree");
+  flags.Text("--socket", "PATH", config.socket,
+             "Default: /run/accel/accel.sock for root, else $XDG_RUNTIME_DIR/accel.sock");
+  flags.Parsed("--admin-group", "GROUP", config.admin_group, FindGroup,
+               "Its members may clear files and control the device");
+  flags.Parsed("--max-age", "TIME", config.device.max_age, TimeOfAtLeast({}),
+               "How old a read may be; 0 asks the firmware each time. Default: 10ms");
+  flags.Parsed("--poll", "TIME", config.device.poll_interval, TimeOfAtLeast(milliseconds(1)),
+               "How often to ask the firmware when nobody reads. Default: 1s");
+  flags.Parsed("--watchdog", "TIME", config.device.watchdog, TimeOfAtLeast(milliseconds(100)),
+               "How long firmware may be silent before it is restarted. Default: 5s");
+  flags.Exclusive({"--mount", "--no-mount"});
+}
+
+}  // namespace
+
+std::variant<Config, int> ParseConfig(int argc, char** argv) {
+  Config config;
+  uint32_t metrics_version = 2;
+  std::string speed = "1", scenario;
+  bool idle = false;
+  CommandLine line("acceld", "Serves a simulated accelerator's usage as files and over a socket.",
+                   "acceld --chip rio --scenario contention --mount ./accel --socket ./accel.sock");
+  Options& flags = line.options();
+  DeclareServing(flags, config);
+  flags.Parsed("--chip", "janeiro|rio", config.device.chip, FindChip, "Default: janeiro");
+  flags.Number("--metrics-version", "1|2", metrics_version, 1, 2, "Default: 2");
+  flags.Number("--devices", "N", config.devices, 1, kMaxDevices, "Default: 1");
+  const auto set_speed = [&speed](const std::string& text) {
+    speed = text;
+    return ParseSpeed(text).status();
+  };
+  flags.Value("--speed", "X|max", set_speed,
+              "Simulated seconds a second; 0 holds time until 'accelctl advance'. Default: 1");
+  flags.Text("--scenario", "FILE", scenario, "A scenario file, or the name of a shipped one");
+  flags.Flag("--idle", idle, "Run only what clients submit");
+  flags.Texts("--replay", "FILE", config.replay_files, "Serve the totals of these dumps");
+  flags.Parsed("--form", "pages|packed", config.replay_form, ParseDumpForm,
+               "The layout of the dumps. Default: detected");
+  flags.Texts("--device", "PATH", config.device_paths, "Attach to firmware that is running");
+  flags.Exclusive({"--scenario", "--idle", "--replay", "--device"});
+  for (const char* own : {"--devices", "--metrics-version", "--speed"}) {
+    flags.Exclusive({own, "--device"});
+  }
+  if (const std::optional<int> status = line.Parse(argc, argv)) return *status;
+  if (config.device_paths.size() > kMaxDevices) {
+    return line.WrongUsage(fmt::format("--device: at most {} paths", kMaxDevices));
+  }
+  if (!config.device_paths.empty()) {
+    config.devices = static_cast<uint32_t>(config.device_paths.size());
+  }
+  config.firmware_args = {"--chip",
+                          std::string(config.device.chip->name),
+                          "--speed",
+                          speed,
+                          "--metrics-version",
+                          std::to_string(metrics_version)};
+  if (idle) config.firmware_args.emplace_back("--idle");
+  if (flags.Given("--scenario")) {
+    config.firmware_args.insert(config.firmware_args.end(), {"--scenario", scenario});
+  }
+  return config;
+}
+
+}  // namespace accelstat

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "driver/device.h"
+#include "proto/dump/dump_reader.h"
+
+namespace accelstat {
+
+inline constexpr uint32_t kMaxDevices = 256;
+
+struct Config {
+  std::string mount;  // Empty for the default.
+  bool no_mount = false;
+  std::string socket;
+  std::optional<gid_t> admin_group;
+  Device::Options device;
+  uint32_t devices = 1;
+  std::vector<std::string> firmware_args;  // For the firmware that we start.
+  std::vector<std::string> device_paths;   // Or firmware that someone else started.
+  std::vector<std::string> replay_files;   // Or none.
+  DumpForm replay_form = DumpForm::kDetect;
+};
+
+// The configuration, or the status to exit with now.
+std::variant<Config, int> ParseConfig(int argc, char** argv);
+
+}  // namespace accelstat

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <vector>
+
+#include "daemon/admins.h"
+#include "daemon/loop.h"
+#include "driver/device.h"
+
+namespace accelstat {
+
+// What the daemon offers its interfaces.
+struct Services {
+  Loop& loop;
+  Admins admins;
+  std::vector<Device*> devices;
+};
+
+}  // namespace accelstat

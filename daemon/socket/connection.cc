@@ -1,0 +1,149 @@
+#include "daemon/socket/connection.h"
+
+#include <boost/asio/write.hpp>
+
+namespace accelstat {
+namespace {
+
+constexpr size_t kOutputHighWater = 64 << 10;
+
+}  // namespace
+
+accel::v1::Response StatusResponse(uint64_t id, const absl::Status& status) {
+  accel::v1::Response response;
+  response.set_id(id);
+  if (status.ok()) {
+    response.mutable_done();
+  } else {
+    response.mutable_error()->set_code(static_cast<accel::v1::Error::Code>(status.code()));
+    response.mutable_error()->set_message(std::string(Message(status)));
+  }
+  return response;
+}
+
+Connection::Connection(Loop& loop, Fd socket, Peer peer)
+    : socket_(loop, socket.Release()), peer_(std::move(peer)) {
+  ++peer_.load->connections;
+}
+
+Connection::~Connection() {
+  --peer_.load->connections;
+  peer_.load->input_bytes -= input_charged_;
+}
+
+void Connection::Start(std::shared_ptr<Handler> handler) {
+  handler_ = std::move(handler);
+  Pump();
+}
+
+void Connection::Close() {
+  if (!socket_.is_open()) return;
+  socket_.close();
+  pagers_.clear();
+  // The handler may be on the stack, so it is let go from the loop.
+  asio::post(socket_.get_executor(), [self = shared_from_this()] {
+    self->handler_->OnClose();
+    self->handler_.reset();
+  });
+}
+
+bool Connection::backed_up() const {
+  return !pagers_.empty() || output_.size() >= kOutputHighWater;
+}
+
+void Connection::Send(const accel::v1::Response& response) {
+  if (!socket_.is_open()) return;
+  AppendFrame(response, output_);
+  Pump();
+}
+
+void Connection::SendPages(uint64_t id, Pager pager) {
+  if (!socket_.is_open()) return;
+  pagers_.emplace_back(id, std::move(pager));
+  Pump();
+}
+
+void Connection::Resume() {
+  paused_ = false;
+  Pump();
+}
+
+void Connection::Fail(const absl::Status& why) {
+  failed_ = true;
+  AppendFrame(StatusResponse(0, why), output_);
+}
+
+bool Connection::TakeRequest() {
+  const auto frame = input_.Next();
+  if (frame.ok() && !frame->has_value()) return false;
+  if (!frame.ok()) {
+    Fail(frame.status());
+  } else if (!request_.ParseFromArray((*frame)->data(), static_cast<int>((*frame)->size()))) {
+    Fail(Invalid("a frame of {} bytes is not an accel.v1.Request", (*frame)->size()));
+  } else {
+    handler_->Handle(request_);
+    // A large request must not stay in memory for as long as the connection does.
+    if ((*frame)->size() > kOutputHighWater) accel::v1::Request().Swap(&request_);
+  }
+  return true;
+}
+
+void Connection::Pump() {
+  if (!socket_.is_open() || std::exchange(pumping_, true)) return;
+  bool starved = false;
+  while (!starved && output_.size() < kOutputHighWater && socket_.is_open()) {
+    if (!pagers_.empty()) {
+      accel::v1::Response page;
+      page.set_id(pagers_.front().first);
+      page.set_more(pagers_.front().second(page));
+      AppendFrame(page, output_);
+      if (!page.more()) pagers_.pop_front();
+    } else if (paused_ || failed_) {
+      break;
+    } else {
+      starved = !TakeRequest();
+    }
+  }
+  pumping_ = false;
+  if (!socket_.is_open()) return;
+  if (starved) Read();
+  Write();
+  const bool over = failed_ || (starved && input_ended_ && !handler_->expecting());
+  if (over && in_flight_.empty()) Close();
+}
+
+void Connection::Read() {
+  if (reading_ || input_ended_) return;
+  const std::span<char> room = input_.Room();
+  peer_.load->input_bytes += input_.capacity() - std::exchange(input_charged_, input_.capacity());
+  if (peer_.load->input_bytes > PeerLoad::kMaxInputBytes && input_charged_ > kOutputHighWater) {
+    return Fail(Error(absl::StatusCode::kResourceExhausted,
+                      "uid {} has over {} bytes of unfinished frames", peer_.uid,
+                      PeerLoad::kMaxInputBytes));
+  }
+  reading_ = true;
+  socket_.async_read_some(asio::buffer(room.data(), room.size()), [self = shared_from_this()](
+                                                                      IoError error, size_t got) {
+    self->reading_ = false;
+    if (error && error != asio::error::eof) return self->Close();
+    self->input_.Commit(got);
+    if (error) {
+      // It may only have shut its sending side, as socat does. A hang-up tells the rest.
+      self->input_ended_ = true;
+      self->socket_.async_wait(Descriptor::wait_error, [self](IoError) { self->Close(); });
+    }
+    self->Pump();
+  });
+}
+
+void Connection::Write() {
+  if (!in_flight_.empty() || output_.empty()) return;
+  in_flight_.swap(output_);
+  asio::async_write(socket_, asio::buffer(in_flight_),
+                    [self = shared_from_this()](IoError error, size_t) {
+                      self->in_flight_.clear();
+                      error ? self->Close() : self->Pump();
+                    });
+}
+
+}  // namespace accelstat

@@ -1,0 +1,80 @@
+#include "daemon/socket/server.h"
+
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
+
+#include "daemon/socket/session.h"
+
+namespace accelstat {
+namespace {
+
+std::vector<gid_t> PeerGroups(int socket, gid_t primary) {
+  socklen_t bytes = 0;
+  getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &bytes);
+  std::vector<gid_t> groups(bytes / sizeof(gid_t));
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, groups.data(), &bytes) != 0) groups.clear();
+  groups.push_back(primary);
+  return groups;
+}
+
+}  // namespace
+
+SocketServer::SocketServer(const Services& services, UnixListener listener)
+    : services_(services),
+      listener_(std::move(listener)),
+      watch_(services.loop, [this] { Accept(); }),
+      pause_(services.loop) {}
+
+void SocketServer::Stop() {
+  watch_.Stop();
+  pause_.cancel();
+  for (const auto& weak : std::exchange(connections_, {})) {
+    if (const auto connection = weak.lock()) connection->Close();
+  }
+}
+
+absl::StatusOr<Peer> SocketServer::Identify(int socket) {
+  ucred who{};
+  socklen_t bytes = sizeof who;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &who, &bytes) != 0) {
+    return SystemError("cannot tell who you are");
+  }
+  Peer peer{who.uid, who.pid, services_.admins.Include(who.uid, PeerGroups(socket, who.gid)),
+            loads_[who.uid].lock()};
+  if (!peer.load) loads_[who.uid] = peer.load = std::make_shared<PeerLoad>();
+  if (peer.load->connections >= PeerLoad::kMaxConnections) {
+    return Error(absl::StatusCode::kResourceExhausted,
+                 "uid {} has its limit of {} connections; close some", who.uid,
+                 PeerLoad::kMaxConnections);
+  }
+  return peer;
+}
+
+void SocketServer::Accept() {
+  Fd socket(accept4(listener_.fd(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+  if (!socket) {
+    if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return;
+    // Out of descriptors: the client stays in the backlog, and asking again at once would spin.
+    if (log_limit_.Allow()) spdlog::warn("cannot accept a client: {}", std::strerror(errno));
+    watch_.Stop();
+    return After(pause_, std::chrono::milliseconds(100), [this] { Start(); });
+  }
+  absl::StatusOr<Peer> peer = Identify(socket.get());
+  if (!peer.ok()) {
+    std::string refusal;
+    AppendFrame(StatusResponse(0, peer.status()), refusal);
+    send(socket.get(), refusal.data(), refusal.size(), MSG_NOSIGNAL);
+    return;
+  }
+  if (connections_.size() >= next_sweep_) {
+    std::erase_if(connections_, [](const auto& connection) { return connection.expired(); });
+    absl::erase_if(loads_, [](const auto& load) { return load.second.expired(); });
+    next_sweep_ = 2 * connections_.size() + 64;
+  }
+  const auto connection =
+      std::make_shared<Connection>(services_.loop, std::move(socket), *std::move(peer));
+  connections_.push_back(connection);
+  connection->Start(std::make_shared<Session>(services_, *connection));
+}
+
+}  // namespace accelstat

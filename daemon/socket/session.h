@@ -1,0 +1,49 @@
+#pragma once
+
+#include <map>
+
+#include "daemon/services.h"
+#include "daemon/socket/watch.h"
+
+namespace accelstat {
+
+// Carries out one connection's requests. The connection owns it.
+class Session final : public Connection::Handler, public std::enable_shared_from_this<Session> {
+ public:
+  static constexpr size_t kMaxWatches = 256;
+  static constexpr size_t kMaxOpenCalls = 256;
+
+  Session(const Services& services, Connection& connection)
+      : services_(services), connection_(connection) {}
+
+  void Handle(const accel::v1::Request& request) override;
+  bool expecting() const override { return open_calls_ > 0 || !watches_.empty(); }
+  void OnClose() override { watches_.clear(); }
+
+ private:
+  using Request = accel::v1::Request;
+
+  // Each either returns an error, or sees to the reply.
+  absl::Status Dispatch(const Request& request);
+  absl::Status ListDevices(uint64_t id);
+  absl::Status Get(const Request& request, Device& device);
+  absl::Status Clear(const Request& request, Device& device);
+  absl::Status StartWatch(const Request& request, Device& device);
+  absl::Status StopWatch(const Request& request);
+  absl::Status Advance(const Request& request, Device& device);
+  absl::Status Wait(const Request& request, Device& device);
+
+  absl::Status RequireAdmin(std::string_view action) const;
+  // Holds back later requests until the result is called, and then runs `answer`.
+  std::function<void()> InOrder(std::function<void()> answer);
+  void WhenFresh(Device& device, Freshness freshness, std::function<void()> answer);
+  // The reply to a call that takes long; later requests overtake it.
+  absl::StatusOr<Device::Done> ReplyLater(uint64_t id);
+
+  const Services& services_;
+  Connection& connection_;
+  std::map<uint64_t, std::shared_ptr<Watch>> watches_;
+  size_t open_calls_ = 0;
+};
+
+}  // namespace accelstat

@@ -1,0 +1,27 @@
+#pragma once
+
+#include "daemon/socket/connection.h"
+#include "driver/device.h"
+
+namespace accelstat {
+
+// Sends a snapshot whenever an interval has brought a change, until it is destroyed.
+class Watch : public std::enable_shared_from_this<Watch> {
+ public:
+  Watch(Loop& loop, Connection& connection, Device& device, const accel::v1::Request& request);
+  void Look();
+
+ private:
+  void SendIfChanged();
+
+  Connection& connection_;
+  Device& device_;
+  uint64_t id_;
+  bool omit_uids_;
+  Clock::duration interval_;
+  Timer timer_;
+  std::vector<uint64_t> last_sent_;
+  uint64_t dropped_ = 0;
+};
+
+}  // namespace accelstat

@@ -1,0 +1,36 @@
+#include "tools/accelctl/command.h"
+
+#include "proto/base/time.h"
+#include "proto/json.h"
+
+namespace accelstat {
+
+absl::StatusOr<std::vector<uint32_t>> Globals::DeviceOrAll(Client& client) const {
+  if (device) return std::vector{*device};
+  ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices());
+  std::vector<uint32_t> all;
+  for (const accel::v1::Device& each : list.devices()) all.push_back(each.index());
+  return all;
+}
+
+void Warn(std::string_view message) { fmt::print(stderr, "accelctl: warning: {}\n", message); }
+
+void WarnIfStale(const accel::v1::Device& device) {
+  if (!device.health().stale()) return;
+  Warn(fmt::format("accel{} is {}; its totals are {} ms old", device.index(),
+                   device.health().status(), device.health().sample_age_ms()));
+}
+
+int WrongUsage(std::string_view message) {
+  fmt::print(stderr, "accelctl: {}\n", message);
+  return kExitWrongUsage;
+}
+
+void PrintJson(const google::protobuf::Message& message) { fmt::print("{}\n", ToJson(message)); }
+
+absl::StatusOr<std::chrono::nanoseconds> ParseSeconds(const std::string& text) {
+  ACCEL_ASSIGN(const uint64_t ns, ParseDurationNs(text, 1'000'000'000));
+  return std::chrono::nanoseconds(ns);
+}
+
+}  // namespace accelstat

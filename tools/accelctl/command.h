@@ -1,0 +1,36 @@
+// What accelctl's commands share. Each has a file with one Declare function, listed in main.cc.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "accelstat/client.h"
+#include "proto/cli/command_line.h"
+
+namespace accelstat {
+
+struct Globals {
+  std::string socket;
+  bool json = false;
+  std::optional<uint32_t> device;
+
+  absl::StatusOr<Client> Connect() const { return Client::Connect(socket); }
+  uint32_t device_or_first() const { return device.value_or(0); }
+  // The one asked for, or else all.
+  absl::StatusOr<std::vector<uint32_t>> DeviceOrAll(Client& client) const;
+};
+
+// Returns the exit status; an error is printed and gives 1.
+using Run = std::function<absl::StatusOr<int>(const Globals&)>;
+
+void Warn(std::string_view message);
+void WarnIfStale(const accel::v1::Device& device);
+int WrongUsage(std::string_view message);
+void PrintJson(const google::protobuf::Message& message);
+
+// For options that take a time, where a bare number is seconds.
+absl::StatusOr<std::chrono::nanoseconds> ParseSeconds(const std::string& text);
+
+}  // namespace accelstat

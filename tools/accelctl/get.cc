@@ -1,0 +1,24 @@
+#include "proto/json.h"
+#include "tools/accelctl/command.h"
+
+namespace accelstat {
+
+Run DeclareGet(Options& options) {
+  const auto name = std::make_shared<std::string>();
+  options.Text("name", "NAME", *name, "A usage file, or a path such as firmware/status");
+  options.Require("name");
+  return [name](const Globals& globals) -> absl::StatusOr<int> {
+    ACCEL_ASSIGN(Client client, globals.Connect());
+    ACCEL_ASSIGN(const accel::v1::FileText file, client.Get(*name, globals.device_or_first()));
+    if (globals.json) {
+      fmt::print("{{\"name\":{},\"text\":{},\"stale\":{}}}\n", JsonString(*name),
+                 JsonString(file.text()), file.stale());
+    } else {
+      if (file.stale()) Warn("the firmware is not answering; this is the last value known");
+      fmt::print("{}", file.text());
+    }
+    return 0;
+  };
+}
+
+}  // namespace accelstat

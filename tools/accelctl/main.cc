@@ -1,0 +1,70 @@
+#include "tools/accelctl/command.h"
+
+namespace accelstat {
+
+Run DeclareAdvance(Options& options);
+Run DeclareClear(Options& options);
+Run DeclareDecode(Options& options);
+Run DeclareEncode(Options& options);
+Run DeclareGet(Options& options);
+Run DeclareReplay(Options& options);
+Run DeclareStats(Options& options);
+Run DeclareWait(Options& options);
+Run DeclareWatch(Options& options);
+
+namespace {
+
+struct Command {
+  const char* name;
+  Run (*declare)(Options&);
+  const char* summary;
+  const char* example;
+};
+
+// clang-format off
+constexpr Command kCommands[] = {
+  {"stats", DeclareStats, "Show a device's lifetime totals", "stats --json"},
+  {"get", DeclareGet, "Print one file's text", "get tpu_usage"},
+  {"clear", DeclareClear, "Clear one file; lifetime totals stay", "clear inference_count"},
+  {"watch", DeclareWatch, "Print a line for each change", "watch --interval 200ms"},
+  {"advance", DeclareAdvance, "Step simulated time", "advance 1.5s"},
+  {"wait", DeclareWait, "Wait for the scenario to end", "wait --timeout 30s"},
+  {"replay", DeclareReplay, "Show the usage files after some dumps", "replay --chip rio dump.bin"},
+  {"decode", DeclareDecode, "List a dump's records in words", "decode dump.bin > dump.txt"},
+  {"encode", DeclareEncode, "Turn such words back into buffers", "encode dump.txt -o dump.bin"},
+};
+// clang-format on
+
+int Main(int argc, char** argv) {
+  Globals globals;
+  CommandLine line("accelctl", "Queries acceld, and works with dumps and workloads without it.",
+                   "accelctl stats");
+  Options& options = line.options();
+  options.Text("--socket", "PATH", globals.socket,
+               "Default: $ACCEL_SOCKET, or your own daemon's, or the system's");
+  options.Flag("--json", globals.json, "Print JSON; a stream is one value a line");
+  options.Number("--device", "N", globals.device, 0, UINT32_MAX,
+                 "Default: 0, or every device where that makes sense");
+  std::vector<std::pair<const Options*, Run>> commands;
+  for (const Command& command : kCommands) {
+    Options& own =
+        options.Command(command.name, command.summary, fmt::format("accelctl {}", command.example));
+    commands.emplace_back(&own, command.declare(own));
+  }
+  if (const std::optional<int> status = line.Parse(argc, argv)) return *status;
+  const auto chosen = std::find_if(commands.begin(), commands.end(),
+                                   [](const auto& command) { return command.first->chosen(); });
+  try {
+    const absl::StatusOr<int> result = chosen->second(globals);
+    if (!result.ok()) return line.ExitStatus(result.status());
+    if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return *result;
+    return line.ExitStatus(SystemError("cannot write the output"));
+  } catch (const std::system_error& error) {  // How fmt reports a full disk.
+    return line.ExitStatus(absl::UnavailableError(error.what()));
+  }
+}
+
+}  // namespace
+}  // namespace accelstat
+
+int main(int argc, char** argv) { return accelstat::Main(argc, argv); }

@@ -1,0 +1,101 @@
+#include "tools/client/channel.h"
+
+#include <poll.h>
+#include <sys/socket.h>
+
+#include "proto/base/text.h"
+
+namespace accelstat {
+namespace {
+
+absl::Status StatusOfError(const accel::v1::Error& error) {
+  const auto code = static_cast<absl::StatusCode>(error.code());
+  return {code == absl::StatusCode::kOk ? absl::StatusCode::kUnknown : code, error.message()};
+}
+
+void AppendPage(accel::v1::Response& whole, const accel::v1::Response& page) {
+  // Merging appends repeated fields, but would replace a text.
+  if (page.has_file()) {
+    whole.mutable_file()->mutable_text()->append(page.file().text());
+  } else {
+    whole.MergeFrom(page);
+  }
+  whole.set_more(page.more());
+}
+
+}  // namespace
+
+uint64_t Client::Channel::Send(accel::v1::Request& request) {
+  request.set_id(++last_id_);
+  AppendFrame(request, output_);
+  return last_id_;
+}
+
+absl::StatusOr<accel::v1::Response> Client::Channel::Receive(uint64_t id, Timeout timeout) {
+  std::optional<Clock::time_point> deadline;
+  if (timeout) deadline = Clock::now() + *timeout;
+  for (;;) {
+    const auto found = replies_.find(id);
+    if (found != replies_.end() && !found->second.front().more()) {
+      accel::v1::Response response = std::move(found->second.front());
+      found->second.pop_front();
+      if (found->second.empty()) replies_.erase(found);
+      if (response.has_error()) return StatusOfError(response.error());
+      return response;
+    }
+    ACCEL_TRY(broken_);
+    ACCEL_TRY(Exchange(deadline));
+  }
+}
+
+// Sends and receives together: the daemon takes no more requests while its replies are unread.
+absl::Status Client::Channel::Exchange(std::optional<Clock::time_point> deadline) {
+  if (!output_.empty()) {
+    const ssize_t sent = send(fd(), output_.data() + output_sent_, output_.size() - output_sent_,
+                              MSG_DONTWAIT | MSG_NOSIGNAL);
+    if (sent > 0) output_sent_ += static_cast<size_t>(sent);
+    // If the daemon has hung up, what it said last tells why.
+    if (output_sent_ == output_.size() || (sent < 0 && errno != EAGAIN)) {
+      output_.clear();
+      output_sent_ = 0;
+    }
+  }
+  pollfd ready{fd(), static_cast<short>(output_.empty() ? POLLIN : POLLIN | POLLOUT), 0};
+  const int64_t left_ns = deadline ? std::max<int64_t>(0, (*deadline - Clock::now()).count()) : 0;
+  const timespec limit{left_ns / 1'000'000'000, left_ns % 1'000'000'000};
+  if (ppoll(&ready, 1, deadline ? &limit : nullptr, nullptr) == 0) {
+    return Error(absl::StatusCode::kDeadlineExceeded, "{}: the daemon did not answer in time",
+                 Printable(path_));
+  }
+  if ((ready.revents & ~POLLOUT) == 0) return absl::OkStatus();
+  const std::span<char> room = input_.Room();
+  const ssize_t got = recv(fd(), room.data(), room.size(), MSG_DONTWAIT);
+  if (got > 0) {
+    input_.Commit(static_cast<size_t>(got));
+    broken_ = TakeFrames();
+  } else if (got == 0 || errno != EAGAIN) {
+    broken_ = Error(absl::StatusCode::kUnavailable, "{}: the daemon closed the connection",
+                    Printable(path_));
+  }
+  return absl::OkStatus();
+}
+
+absl::Status Client::Channel::TakeFrames() {
+  for (;;) {
+    ACCEL_ASSIGN(const std::optional<std::string_view> frame, input_.Next());
+    if (!frame) return absl::OkStatus();
+    accel::v1::Response response;
+    if (!response.ParseFromArray(frame->data(), static_cast<int>(frame->size()))) {
+      return Error(absl::StatusCode::kDataLoss, "{}: not the socket of acceld", Printable(path_));
+    }
+    if (response.id() == 0) return StatusOfError(response.error());
+    std::deque<accel::v1::Response>& replies = replies_[response.id()];
+    if (!replies.empty() && replies.back().more()) {
+      AppendPage(replies.back(), response);
+    } else {
+      replies.push_back(std::move(response));
+    }
+  }
+}
+
+}  // namespace accelstat

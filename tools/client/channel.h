@@ -1,0 +1,37 @@
+#pragma once
+
+#include <deque>
+#include <map>
+
+#include "accelstat/client.h"
+#include "proto/base/fd.h"
+#include "proto/base/time.h"
+#include "proto/framing.h"
+
+namespace accelstat {
+
+// Frames to and from the daemon, with pages joined and replies sorted by id.
+class Client::Channel {
+ public:
+  Channel(Fd socket, std::string path) : socket_(std::move(socket)), path_(std::move(path)) {}
+
+  int fd() const { return socket_.get(); }
+  uint64_t Send(accel::v1::Request& request);
+  absl::StatusOr<accel::v1::Response> Receive(uint64_t id, Timeout timeout);
+  void Forget(uint64_t id) { replies_.erase(id); }
+
+ private:
+  absl::Status Exchange(std::optional<Clock::time_point> deadline);
+  absl::Status TakeFrames();
+
+  Fd socket_;
+  std::string path_;
+  uint64_t last_id_ = 0;
+  std::string output_;
+  size_t output_sent_ = 0;
+  FrameReader input_;
+  std::map<uint64_t, std::deque<accel::v1::Response>> replies_;
+  absl::Status broken_;
+};
+
+}  // namespace accelstat

@@ -1,0 +1,59 @@
+// A blocking client of acceld's socket. Link accelstat::client.
+#pragma once
+
+#include <absl/status/statusor.h>
+
+#include <chrono>
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "accel/v1/accel.pb.h"
+
+namespace accelstat {
+
+// One connection, for one thread at a time. The daemon's errors keep their code and message.
+class Client {
+ public:
+  using Timeout = std::optional<std::chrono::nanoseconds>;  // Empty: wait for ever.
+  static constexpr std::chrono::seconds kDefaultTimeout{10};
+
+  // Without a path: $ACCEL_SOCKET, or else this user's daemon, or else the system's.
+  static absl::StatusOr<Client> Connect(const std::string& socket_path = "");
+  Client(Client&&) noexcept;
+  Client& operator=(Client&&) noexcept;
+  ~Client();
+
+  absl::StatusOr<accel::v1::DeviceList> Devices();
+  // Lifetime totals.
+  absl::StatusOr<accel::v1::Snapshot> Snapshot(uint32_t device = 0);
+  // A file's text. `name` is a usage file, or a path such as "firmware/status".
+  absl::StatusOr<accel::v1::FileText> Get(const std::string& name, uint32_t device = 0);
+  absl::Status Clear(const std::string& name, uint32_t device = 0);
+  // Calls back with the totals now and after each interval with a change, until it returns false.
+  absl::Status Watch(std::chrono::milliseconds interval,
+                     const std::function<bool(const accel::v1::Snapshot&)>& on_snapshot,
+                     uint32_t device = 0);
+  absl::Status Advance(std::chrono::nanoseconds time, uint32_t device = 0);
+  // Until the scenario has ended.
+  absl::Status Wait(uint32_t device = 0, Timeout timeout = {});
+
+  // For pipelining. Send gives the request an id and queues it; Receive sends what is queued and
+  // returns the whole reply with that id, keeping any others for later.
+  uint64_t Send(accel::v1::Request request);
+  absl::StatusOr<accel::v1::Response> Receive(uint64_t id, Timeout timeout = kDefaultTimeout);
+  absl::StatusOr<accel::v1::Response> Call(accel::v1::Request request,
+                                           Timeout timeout = kDefaultTimeout);
+
+  // The connected socket, to poll or to ask for the daemon's credentials.
+  int fd() const;
+
+ private:
+  class Channel;
+  explicit Client(std::unique_ptr<Channel> channel);
+
+  std::unique_ptr<Channel> channel_;
+};
+
+}  // namespace accelstat
