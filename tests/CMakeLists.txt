@@ -1,6 +1,5 @@
 if(ACCEL_FUZZ)
   add_subdirectory(fuzz)
-  return()
 endif()
 
 find_package(GTest REQUIRED)
