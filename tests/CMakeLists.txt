@@ -24,3 +24,14 @@ endfunction()
 
 accel_test(proto_test DIRS proto proto/dump)
 accel_test(workload_test DIRS firmware-sim/workload LINK accel_workload)
+accel_test(e2e_test DIRS e2e LINK accel_client nlohmann_json::nlohmann_json)
+add_dependencies(e2e_test acceld accelctl)
+
+# The GoogleTest example of the manual is compiled and run as it stands there.
+set(page ${PROJECT_SOURCE_DIR}/docs/replay.md)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${page})
+file(READ ${page} text)
+string(REGEX MATCH "```cpp\n([^`]*)```" text "${text}")
+file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/docs_test.cc CONTENT "${CMAKE_MATCH_1}" @ONLY)
+accel_test(docs_test LINK accel_replay)
+target_sources(docs_test PRIVATE ${PROJECT_BINARY_DIR}/generated/docs_test.cc)

@@ -9,7 +9,7 @@ BUILD_PACKAGES=(
 )
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
-  bsdextrautils libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev python3-protobuf xxd
+  bsdextrautils libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev procps python3-protobuf xxd
 )
 # shellcheck disable=SC2034
 LINT_PACKAGES=(clang clang-format clang-tidy git libclang-rt-14-dev shellcheck)
