@@ -8,6 +8,7 @@ Run DeclareDecode(Options& options);
 Run DeclareEncode(Options& options);
 Run DeclareGet(Options& options);
 Run DeclareReplay(Options& options);
+Run DeclareSim(Options& options);
 Run DeclareStats(Options& options);
 Run DeclareWait(Options& options);
 Run DeclareWatch(Options& options);
@@ -32,6 +33,7 @@ constexpr Command kCommands[] = {
   {"replay", DeclareReplay, "Show the usage files after some dumps", "replay --chip rio dump.bin"},
   {"decode", DeclareDecode, "List a dump's records in words", "decode dump.bin > dump.txt"},
   {"encode", DeclareEncode, "Turn such words back into buffers", "encode dump.txt -o dump.bin"},
+  {"sim", DeclareSim, "Simulate a network, a program or a scenario", "sim mobilenet --array 32x32"},
 };
 // clang-format on
 

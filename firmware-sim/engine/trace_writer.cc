@@ -1,0 +1,52 @@
+#include "firmware-sim/engine/trace_writer.h"
+
+#include "proto/json.h"
+
+namespace accelstat {
+
+absl::StatusOr<std::unique_ptr<TraceWriter>> TraceWriter::Create(const std::string& path,
+                                                                 std::string_view title,
+                                                                 TimeUnit unit) {
+  ACCEL_ASSIGN(FileWriter file, FileWriter::Create(path));
+  file.Write(
+      fmt::format(R"([{{"name":"process_name","ph":"M","pid":1,"tid":0,"args":{{"name":{}}}}})",
+                  JsonString(title)));
+  return std::unique_ptr<TraceWriter>(new TraceWriter(std::move(file), unit));
+}
+
+std::string TraceWriter::Microseconds(SimTime time) const {
+  if (unit_ == TimeUnit::kCycles) return std::to_string(time);
+  return fmt::format("{}.{:03}", time / 1000, time % 1000);
+}
+
+uint32_t TraceWriter::AddTrack(std::string_view name) {
+  file_.Write(",\n");
+  file_.Write(
+      fmt::format(R"({{"name":"thread_name","ph":"M","pid":1,"tid":{},"args":{{"name":{}}}}})",
+                  ++tracks_, JsonString(name)));
+  return tracks_;
+}
+
+void TraceWriter::Span(uint32_t track, std::string_view name, bool stall, SimTime begin,
+                       SimTime end) {
+  // One name for all stalls gives them one colour.
+  file_.Write(",\n");
+  file_.Write(fmt::format(
+      R"({{"name":{},"ph":"X","pid":1,"tid":{},"ts":{},"dur":{}{}}})",
+      stall ? R"("stall","cat":"stall","cname":"terrible")" : JsonString(name) + R"(,"cat":"work")",
+      track, Microseconds(begin), Microseconds(end - begin),
+      stall ? fmt::format(R"(,"args":{{"cause":{}}})", JsonString(name)) : ""));
+}
+
+void TraceWriter::Level(std::string_view name, SimTime when, uint64_t value) {
+  file_.Write(",\n");
+  file_.Write(fmt::format(R"({{"name":{},"ph":"C","pid":1,"ts":{},"args":{{"value":{}}}}})",
+                          JsonString(name), Microseconds(when), value));
+}
+
+absl::Status TraceWriter::Close() {
+  file_.Write("\n]\n");
+  return file_.Close();
+}
+
+}  // namespace accelstat

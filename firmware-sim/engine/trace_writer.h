@@ -1,0 +1,34 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "firmware-sim/engine/timeline.h"
+#include "proto/base/file.h"
+
+namespace accelstat {
+
+// Streams a timeline as Trace Event JSON, for Perfetto and chrome://tracing.
+class TraceWriter final : public Timeline {
+ public:
+  // Viewers count in microseconds, so a cycle is shown as one.
+  enum class TimeUnit : uint8_t { kCycles, kNanoseconds };
+
+  static absl::StatusOr<std::unique_ptr<TraceWriter>> Create(const std::string& path,
+                                                             std::string_view title, TimeUnit unit);
+
+  uint32_t AddTrack(std::string_view name) override;
+  void Span(uint32_t track, std::string_view name, bool stall, SimTime begin, SimTime end) override;
+  void Level(std::string_view name, SimTime when, uint64_t value) override;
+  absl::Status Close();
+
+ private:
+  TraceWriter(FileWriter file, TimeUnit unit) : file_(std::move(file)), unit_(unit) {}
+  std::string Microseconds(SimTime time) const;
+
+  FileWriter file_;
+  TimeUnit unit_;
+  uint32_t tracks_ = 0;
+};
+
+}  // namespace accelstat

@@ -1,0 +1,56 @@
+#include "driver/snapshot.h"
+#include "firmware-sim/device/virtual_run.h"
+#include "proto/json.h"
+#include "tools/accelctl/command.h"
+#include "tools/accelctl/progress.h"
+#include "tools/accelctl/sim/sim.h"
+#include "tools/accelctl/snapshot_text.h"
+
+namespace accelstat {
+
+absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenTimeline& open) {
+  ACCEL_ASSIGN(Scenario scenario, LoadScenario(args.file));
+  for (const std::string& warning : scenario.warnings) Warn(warning);
+  if (args.duration) scenario.duration_ns = ToNs(*args.duration);
+  const Chip& chip = args.chip != nullptr ? *args.chip : Janeiro();
+  ACCEL_ASSIGN(std::unique_ptr<DeviceSim> sim, DeviceSim::Create(chip, scenario));
+  if (sim->endless()) {
+    return Invalid("{}: never ends; give it a duration, or use --duration", Printable(args.file));
+  }
+  ACCEL_ASSIGN(Timeline * timeline, open());
+  if (timeline != nullptr) {
+    ACCEL_ASSIGN(sim, DeviceSim::Create(chip, scenario, timeline));
+  }
+
+  // Through the real buffers and parser, so that the result is what a daemon would show.
+  UsageStats stats(chip);
+  {
+    Progress progress;
+    RunInVirtualTime(*sim, args.metrics_version, [&](const auto& buffers) {
+      for (const auto& buffer : buffers) stats.Ingest(buffer);
+      const auto now = static_cast<double>(sim->engine().now());
+      std::optional<double> share;
+      if (scenario.duration_ns > 0u) share = now / static_cast<double>(*scenario.duration_ns);
+      progress.Show(share, FormatDurationNs(now) + " simulated");
+    });
+  }
+  if (sim->skipped_jobs() > 0) {
+    Warn(fmt::format(
+        "the device could not keep up: {} jobs were not submitted, because their tenant "
+        "already had {} in it",
+        sim->skipped_jobs(), model::kMaxTenantJobs));
+  }
+  accel::v1::Snapshot snapshot = WholeSnapshot(stats);
+  snapshot.mutable_device()->mutable_health()->set_simulated_time_ns(sim->engine().now());
+  if (json) {
+    std::string text = ToJson(snapshot);
+    text.pop_back();
+    fmt::print("{},\"total_cycles\":{}}}\n", text, snapshot.metrics().at("tpu_active_cycle_count"));
+  } else {
+    fmt::print("{} on a simulated {}: {}\n\n{}", Printable(args.file), chip.name,
+               FormatDurationNs(static_cast<double>(sim->engine().now())), SnapshotText(snapshot));
+  }
+  return 0;
+}
+
+}  // namespace accelstat

@@ -1,0 +1,34 @@
+// `accelctl sim`, which has a file for each kind of input.
+#pragma once
+
+#include "firmware-sim/engine/timeline.h"
+#include "proto/chip.h"
+#include "tools/accelctl/command.h"
+
+namespace accelstat {
+
+struct SimArgs {
+  std::string file;
+  const Chip* chip = nullptr;
+  std::string trace;
+  // Networks.
+  std::string config;
+  std::string array;
+  std::string dataflow;
+  std::string model;
+  std::string report;
+  // Scenarios.
+  std::optional<std::chrono::nanoseconds> duration;
+  uint32_t metrics_version = 2;
+};
+
+// Call it once the input has been read, so that a bad input does not cost an old trace. It gives
+// null without --trace.
+using OpenTimeline = std::function<absl::StatusOr<Timeline*>()>;
+
+// Each prints its result and returns the exit status.
+absl::StatusOr<int> SimulateNetwork(const SimArgs& args, bool json, const OpenTimeline& open);
+absl::StatusOr<int> SimulateProgram(const SimArgs& args, bool json, const OpenTimeline& open);
+absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenTimeline& open);
+
+}  // namespace accelstat
