@@ -24,6 +24,8 @@ endfunction()
 
 accel_test(proto_test DIRS proto proto/dump)
 accel_test(workload_test DIRS firmware-sim/workload LINK accel_workload)
+
+accel_test(device_test DIRS firmware-sim/device LINK accel_firmware accel_driver)
 accel_test(e2e_test DIRS e2e LINK accel_client nlohmann_json::nlohmann_json)
 add_dependencies(e2e_test acceld accelctl)
 

@@ -1,3 +1,4 @@
+#include "proto/base/time.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/snapshot_text.h"
 
@@ -12,8 +13,11 @@ Run DeclareStats(Options&) {
     if (globals.json) {
       PrintJson(snapshot);
     } else {
-      fmt::print("accel{}: {}, metrics v{}, {}\n\n{}", device.index(), device.chip(),
-                 device.metrics_version(), device.health().status(), SnapshotText(snapshot));
+      const auto lag_ns = static_cast<double>(device.health().lag_ns());
+      fmt::print("accel{}: {}, metrics v{}, {}{}\n\n{}", device.index(), device.chip(),
+                 device.metrics_version(), device.health().status(),
+                 lag_ns > 0 ? ", " + FormatDurationNs(lag_ns) + " behind --speed" : "",
+                 SnapshotText(snapshot));
     }
     return 0;
   };

@@ -1,0 +1,64 @@
+#include "tests/e2e/harness.h"
+
+namespace accelstat {
+namespace {
+
+TEST(Scenarios, GiveTheSameTotalsAtAnySpeedAndRateOfReading) {
+  Json offline = Json::parse(Output("accelctl sim contention --chip rio --json"));
+  offline["metrics"].erase("device_utilization");
+  offline["metrics"].erase("tpu_utilization");
+  for (const char* pace : {"--speed max", "--speed 25 --poll 1ms", "--speed 1000 --poll 1h"}) {
+    const TestDaemon daemon(std::string("--no-mount --chip rio --scenario contention ") + pace);
+    Output(daemon.Ctl("wait"));
+    ExpectEqualsLedger(daemon.CtlJson("stats"), offline);
+  }
+}
+
+TEST(Scenarios, EachShippedOneShowsWhatItSays) {
+  const auto run = [](const std::string& name) {
+    return Json::parse(Output("accelctl sim --json " + name));
+  };
+  const Json contention = run("contention")["metrics"];
+  EXPECT_GT(contention["hardware_preempt_count"], 0);
+  EXPECT_GT(contention["context_preempt_count"], contention["hardware_preempt_count"]);
+  EXPECT_GT(run("throttling")["metrics"]["tpu_throttle_stall_count"], 0);
+  EXPECT_LT(run("cache-thrash --duration 1s")["metrics"]["param_cache_miss_count"], 100);
+  const Json thrash = run("cache-thrash")["metrics"];
+  EXPECT_GT(thrash["param_cache_miss_count"], thrash["param_cache_hit_count"]);
+  EXPECT_EQ(run("many-uids")["uids"].size(), 5000u);
+  EXPECT_THAT(Shell("accelctl sim default").err, HasSubstr("never ends"));
+}
+
+TEST(Scenarios, TheTimelineHasNamedTracksAndStalls) {
+  const TempDir dir;
+  const Json totals =
+      Json::parse(Output("accelctl sim default --duration 200ms --json --trace " + dir / "t"));
+  std::set<std::string> tracks, causes;
+  double busy_us = 0, booked_us = 0;
+  for (const Json& event : Json::parse(Slurp(dir / "t"))) {
+    const std::string name = event["name"];
+    if (name == "thread_name") tracks.insert(event["args"]["name"].get<std::string>());
+    if (name == "stall") causes.insert(event["args"]["cause"].get<std::string>());
+    if (name.starts_with("uid ")) busy_us += event["dur"].get<double>();
+  }
+  for (const Json& row : totals["uids"]) {
+    for (const double time_us : row["time_us"]) booked_us += time_us;
+  }
+  EXPECT_THAT(tracks, testing::ElementsAre("cluster 0", "dma"));
+  EXPECT_THAT(causes, testing::ElementsAre("load weights", "restore", "save"));
+  EXPECT_NEAR(busy_us, booked_us,
+              25);  // Rounding: under 1 us for each uid and frequency, 1 ns a span.
+}
+
+TEST(Scenarios, FirmwareThatCannotKeepUpReportsItsLagAndAnswers) {
+  const TestDaemon daemon("--no-mount --speed 1000000");
+  Client client = daemon.Connect();
+  WaitUntil("a fresh answer tells of a lag", [&] {
+    const accel::v1::Health health = Must(client.Snapshot()).device().health();
+    return health.lag_ns() > 3'600'000'000'000 && health.status() == "ok" && !health.stale();
+  });
+  EXPECT_THAT(Output(daemon.Ctl("stats")), HasSubstr("behind --speed"));
+}
+
+}  // namespace
+}  // namespace accelstat
