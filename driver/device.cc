@@ -142,6 +142,7 @@ void Device::Apply(const Report& report) {
       spdlog::warn("accel{}: buffer rejected: {}", index(), DescribeFault(header, buffer.size()));
     }
   }
+  if (report.follows_gap) ++incidents_.gaps;
   last_report_ = report.last;
   collector_->Acknowledge(report.last.number);
   if ((report.last.flags & link::kMoreFollows) != 0) return collector_->Ask();

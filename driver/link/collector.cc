@@ -30,16 +30,19 @@ void Collector::OnAnswer(const absl::Status& status) {
   const link::BufferInfo info = link::CopyOnce(mailbox_.region().buffer_info);
   if (info.number == 0) return mailbox_.Break(absl::DataLossError("it sent a buffer numbered 0"));
   if (info.number > received_) {
+    gap_ |= received_ != 0 && info.number != received_ + 1;
     received_ = info.number;
     const uint8_t* shared = mailbox_.region().usage;
     buffers_.emplace_back(shared, shared + kUsageBufferBytes);
     const BufferHeader header = ReadBufferHeader(buffers_.back());
     if (header.ok()) buffers_.back().resize(header.used_bytes());
   }
-  if ((info.flags & link::kMoreFollows) != 0 && ++answers_ < kMaxBuffersAtOnce) return Ask();
-  answers_ = 0;
+  answers_ = (info.flags & link::kMoreFollows) != 0 ? answers_ + 1 : 0;
+  if (answers_ == kMaxBuffersInReport)
+    return mailbox_.Break(absl::DataLossError("its report has no end"));
+  if (answers_ % kMaxBuffersAtOnce != 0) return Ask();
   asking_since_.reset();
-  Report report{boot_id_, std::exchange(buffers_, {}), info};
+  Report report{boot_id_, std::exchange(buffers_, {}), std::exchange(gap_, false), info};
   report.last.number = received_;
   on_report_(std::move(report));
 }

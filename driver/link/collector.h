@@ -13,7 +13,8 @@ namespace accelstat {
 struct Report {
   uint64_t boot_id = 0;
   std::vector<std::vector<uint8_t>> buffers;
-  link::BufferInfo last;  // Has kMoreFollows if the report is so long that it comes in parts.
+  bool follows_gap = false;  // Buffers before it went to another driver, or nowhere.
+  link::BufferInfo last;     // Has kMoreFollows if the report is so long that it comes in parts.
 };
 
 // Fetches reports over one attach: settles the metrics version, follows "more follows", and drops
@@ -21,6 +22,7 @@ struct Report {
 class Collector {
  public:
   static constexpr size_t kMaxBuffersAtOnce = 4096;
+  static constexpr size_t kMaxBuffersInReport = 64 * kMaxBuffersAtOnce;
 
   // `counted` is the highest buffer number of this boot that is in the totals.
   Collector(Mailbox& mailbox, uint64_t boot_id, uint64_t counted,
@@ -44,6 +46,7 @@ class Collector {
   bool fell_back_ = false;
   std::vector<std::vector<uint8_t>> buffers_;
   size_t answers_ = 0;
+  bool gap_ = false;
   std::optional<Clock::time_point> asking_since_;
 };
 

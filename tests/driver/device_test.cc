@@ -140,6 +140,24 @@ TEST_F(DeviceTest, ANewBootNumbersAfreshAndKeepsTheTotals) {
   EXPECT_EQ(File("firmware/crash_count").show(), "1\n");
 }
 
+TEST_F(DeviceTest, MissingBufferNumbersAreAGap) {
+  Boot();
+  Send(7, Inferences(1), link::kMoreFollows);  // Those before it were never ours.
+  Send(8, Inferences(1));
+  EXPECT_EQ(device_.incidents().gaps, 0);
+  StartRead("inference_count");
+  Send(10, Inferences(1));
+  EXPECT_EQ(device_.incidents().gaps, 1);
+}
+
+TEST_F(DeviceTest, AReportWithNoEndCostsTheLink) {
+  Boot();
+  const RawBytes page = Inferences(1);
+  for (int i = 0; i < 300'000 && lost_.ok(); ++i) Send(1, page, link::kMoreFollows);
+  EXPECT_THAT(ErrorOf(lost_), testing::HasSubstr("no end"));
+  EXPECT_EQ(Counted(), "1\n");
+}
+
 TEST_F(DeviceTest, TheFirstFirmwareDecidesTheChip) {
   Boot(1, "rio");
   Send(1, Inferences(1));
