@@ -1,1 +1,2 @@
-accel_library(accel_driver DIRS . context link memory program usage LINK accel_proto spdlog::spdlog)
+accel_library(accel_driver DIRS . context link memory program usage
+              LINK accel_proto spdlog::spdlog PkgConfig::LIBELF)
