@@ -3,5 +3,6 @@ include(${PROJECT_SOURCE_DIR}/tools/cmake/embed.cmake)
 accel_embed(accel_workload scenarios.inc scenarios/*.toml)
 
 accel_library(accel_engine DIRS engine LINK accel_proto)
-accel_library(accel_firmware DIRS array device server LINK accel_engine accel_workload spdlog::spdlog)
+accel_library(accel_array DIRS array LINK accel_engine accel_workload)
+accel_library(accel_firmware DIRS device server LINK accel_array spdlog::spdlog)
 accel_program(accel-fwsim MAIN main.cc LINK accel_firmware accel_cli)

@@ -6,6 +6,9 @@ find_package(GTest REQUIRED)
 find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
+# Before -O0 is added, which must not reach the benchmarks.
+add_subdirectory(bench)
+
 # Tests are compiled without optimization: it halves the build and they run no slower for it.
 add_compile_options(-O0)
 
@@ -26,6 +29,8 @@ accel_test(proto_test DIRS proto proto/dump)
 accel_test(workload_test DIRS firmware-sim/workload LINK accel_workload)
 
 accel_test(device_test DIRS firmware-sim/device LINK accel_firmware accel_driver)
+accel_test(array_test DIRS firmware-sim/array LINK accel_array nlohmann_json::nlohmann_json)
+add_dependencies(array_test accelctl)
 accel_test(e2e_test DIRS e2e LINK accel_client nlohmann_json::nlohmann_json)
 add_dependencies(e2e_test acceld accelctl)
 

@@ -5,6 +5,7 @@ function(accel_fuzzer name)
 endfunction()
 
 accel_fuzzer(topology accel_workload)
+accel_fuzzer(config accel_array)
 accel_fuzzer(scenario accel_workload)
 accel_fuzzer(dump_reader accel_proto)
 accel_fuzzer(record_text accel_proto)

@@ -29,8 +29,10 @@ InputKind KindOf(const std::string& file) {
   // PROGRAM
   //
   //
-  // NETWORK
-  return {};
+  return {"a network",
+          SimulateNetwork,
+          TraceWriter::TimeUnit::kCycles,
+          {"--chip", "--config", "--array", "--dataflow", "--model", "--report"}};
 }
 
 }  // namespace

@@ -1,0 +1,166 @@
+#include <fmt/ranges.h>
+
+#include <filesystem>
+
+#include "firmware-sim/array/array_config.h"
+#include "firmware-sim/array/compute_report.h"
+#include "proto/base/file.h"
+#include "proto/json.h"
+#include "tools/accelctl/progress.h"
+#include "tools/accelctl/sim/sim.h"
+#include "tools/accelctl/table.h"
+
+namespace accelstat {
+namespace {
+
+struct ArraySetup {
+  ArrayShape array = kChipArray;
+  FoldModel model = FoldModel::kScaleSim;
+
+  std::string_view model_name() const {
+    return model == FoldModel::kScaleSim ? "scalesim" : "equeue";
+  }
+};
+
+absl::StatusOr<ArraySetup> SetupFromFlags(const SimArgs& args) {
+  ArraySetup setup;
+  if (!args.array.empty()) {
+    const absl::StatusOr<ArrayShape> array = ParseArraySize(args.array);
+    ACCEL_TRY(At("--array", array.status()));
+    setup.array = *array;
+  }
+  if (!args.dataflow.empty()) {
+    const absl::StatusOr<Dataflow> dataflow = ParseDataflow(args.dataflow);
+    ACCEL_TRY(At("--dataflow", dataflow.status()));
+    setup.array.dataflow = *dataflow;
+  }
+  if (Lower(args.model) == "equeue") {
+    setup.model = FoldModel::kEqueue;
+  } else if (!args.model.empty() && Lower(args.model) != "scalesim") {
+    return Invalid("--model: {} is not a model; write scalesim or equeue", Quote(args.model));
+  }
+  std::error_code ignored;
+  if (std::filesystem::equivalent(args.trace, args.config, ignored)) {
+    return Invalid("--trace needs a file of its own");
+  }
+  return setup;
+}
+
+absl::Status ApplyArrayConfig(const SimArgs& args, ArrayShape& array) {
+  ACCEL_ASSIGN(const ArrayConfig config, LoadArrayConfig(args.config));
+  for (const std::string& warning : config.warnings) Warn(warning);
+  array.rows = config.rows;
+  array.columns = config.columns;
+  if (!args.dataflow.empty()) return absl::OkStatus();
+  if (config.dataflow) {
+    array.dataflow = *config.dataflow;
+  } else {
+    Warn(fmt::format("{}: names no Dataflow; using ws", Printable(args.config)));
+  }
+  return absl::OkStatus();
+}
+
+struct ArrayMemory {
+  const char* name;
+  uint64_t read_bytes;
+  uint64_t written_bytes;
+};
+
+std::vector<ArrayMemory> MemoriesOf(const ArrayUsage& usage) {
+  return {{"ifmap_sram", usage.sram.ifmap_reads, 0},
+          {"filter_sram", usage.sram.filter_reads, 0},
+          {"ofmap_sram", 0, usage.sram.ofmap_writes},
+          {"dram", usage.dram_read_bytes, usage.dram_written_bytes}};
+}
+
+// The members that a layer and the whole network share.
+std::string ArrayUsageJson(const ArrayUsage& usage, const ArrayShape& array) {
+  std::vector<std::string> memories;
+  for (const ArrayMemory& memory : MemoriesOf(usage)) {
+    memories.push_back(fmt::format(R"({{"name":"{}","read_bytes":{},"written_bytes":{}}})",
+                                   memory.name, memory.read_bytes, memory.written_bytes));
+  }
+  const ArrayUtilization percent(usage, array);
+  return fmt::format(R"("folds":{},"stall_cycles":{},"macs":{},"overall_util_percent":{},)"
+                     R"("mapping_efficiency_percent":{},"compute_util_percent":{},"memories":[{}])",
+                     usage.folds, usage.stall_cycles, usage.macs, percent.overall, percent.mapping,
+                     percent.compute, fmt::join(memories, ","));
+}
+
+void PrintNetworkJson(const Network& network, const ArraySetup& setup, const ArrayResult& result) {
+  const ArrayShape& array = setup.array;
+  fmt::print(R"({{"network":{},"model":"{}","array":{{"rows":{},"columns":{},"dataflow":"{}"}},)"
+             R"("total_cycles":{},{},"layers":[)",
+             JsonString(network.name), setup.model_name(), array.rows, array.columns,
+             DataflowName(array.dataflow), result.total.cycles,
+             ArrayUsageJson(result.total, array));
+  for (size_t i = 0; i < result.layers.size(); ++i) {
+    fmt::print(R"({}{{"name":{},"cycles":{},{}}})", i > 0 ? "," : "",
+               JsonString(network.layers[i].name), result.layers[i].cycles,
+               ArrayUsageJson(result.layers[i], array));
+  }
+  fmt::print("]}}\n");
+}
+
+void PrintNetworkText(const Network& network, const ArraySetup& setup, const ArrayResult& result) {
+  Table layers("lrrrrrr",
+               {"layer", "cycles", "folds", "stalled", "overall %", "mapping %", "compute %"});
+  const auto add = [&](const std::string& name, const ArrayUsage& usage) {
+    const ArrayUtilization percent(usage, setup.array);
+    layers.Add({name, std::to_string(usage.cycles), std::to_string(usage.folds),
+                std::to_string(usage.stall_cycles), fmt::format("{:.2f}", percent.overall),
+                fmt::format("{:.2f}", percent.mapping), fmt::format("{:.2f}", percent.compute)});
+  };
+  for (size_t i = 0; i < result.layers.size(); ++i) add(network.layers[i].name, result.layers[i]);
+  add("total", result.total);
+
+  Table memories("lrr", {"memory", "bytes read", "bytes written"});
+  for (const ArrayMemory& memory : MemoriesOf(result.total)) {
+    memories.Add(
+        {memory.name, std::to_string(memory.read_bytes), std::to_string(memory.written_bytes)});
+  }
+  fmt::print("{} on a simulated {}x{} {} array, {} model: {} cycles\n\n{}\n{}",
+             Printable(network.name), setup.array.rows, setup.array.columns,
+             DataflowName(setup.array.dataflow), setup.model_name(), result.total.cycles,
+             layers.Text(), memories.Text());
+}
+
+}  // namespace
+
+absl::StatusOr<int> SimulateNetwork(const SimArgs& args, bool json, const OpenTimeline& open) {
+  absl::StatusOr<ArraySetup> setup = SetupFromFlags(args);
+  if (!setup.ok()) return WrongUsage(Message(setup.status()));
+  if (!args.config.empty()) ACCEL_TRY(ApplyArrayConfig(args, setup->array));
+  ACCEL_ASSIGN(const Network network, LoadNetwork(args.file));
+  for (const std::string& warning : network.warnings) Warn(warning);
+  ACCEL_ASSIGN(const uint64_t folds, CountFolds(network, setup->array, setup->model));
+
+  // Before the run, which may be long.
+  std::error_code error;
+  if (!args.report.empty()) std::filesystem::create_directories(args.report, error);
+  if (error) {
+    return Invalid("{}: cannot make the folder: {}", Printable(args.report), error.message());
+  }
+  ACCEL_ASSIGN(Timeline * timeline, open());
+  if (timeline != nullptr && folds > kMaxTracedFolds) {
+    Warn(fmt::format("the trace has only the layers: {} folds are past its limit of {}", folds,
+                     kMaxTracedFolds));
+  }
+
+  ArrayResult result;
+  {
+    Progress progress;
+    const auto show = [&](uint64_t done) {
+      progress.Show(static_cast<double>(done) / static_cast<double>(folds),
+                    fmt::format("{} of {} folds", done, folds));
+    };
+    ACCEL_ASSIGN(result, SimulateArray(network, setup->array, setup->model, timeline, show));
+  }
+  (json ? PrintNetworkJson : PrintNetworkText)(network, *setup, result);
+  if (!args.report.empty()) {
+    ACCEL_TRY(WriteFile(args.report + "/COMPUTE_REPORT.csv", ComputeReport(result, setup->array)));
+  }
+  return 0;
+}
+
+}  // namespace accelstat
