@@ -43,3 +43,5 @@ file(CONFIGURE OUTPUT ${PROJECT_BINARY_DIR}/generated/docs_test.cc CONTENT "${CM
 accel_test(docs_test LINK accel_replay)
 target_sources(docs_test PRIVATE ${PROJECT_BINARY_DIR}/generated/docs_test.cc)
 accel_test(driver_test DIRS driver LINK accel_driver accel_replay)
+accel_test(program_test DIRS driver/program LINK accel_driver nlohmann_json::nlohmann_json)
+add_dependencies(program_test accelctl)

@@ -5,6 +5,7 @@ namespace accelstat {
 Run DeclareAdvance(Options& options);
 Run DeclareClear(Options& options);
 Run DeclareDecode(Options& options);
+Run DeclareElf(Options& options);
 Run DeclareEncode(Options& options);
 Run DeclareGet(Options& options);
 Run DeclareReplay(Options& options);
@@ -34,6 +35,7 @@ constexpr Command kCommands[] = {
   {"decode", DeclareDecode, "List a dump's records in words", "decode dump.bin > dump.txt"},
   {"encode", DeclareEncode, "Turn such words back into buffers", "encode dump.txt -o dump.bin"},
   {"sim", DeclareSim, "Simulate a network, a program or a scenario", "sim mobilenet --array 32x32"},
+  {"elf", DeclareElf, "Show the program memory that core ELFs need", "elf build/ --symbols"},
 };
 // clang-format on
 

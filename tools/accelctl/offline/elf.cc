@@ -1,0 +1,151 @@
+#include <algorithm>
+#include <filesystem>
+
+#include "driver/program/functions.h"
+#include "driver/program/program_memory.h"
+#include "proto/base/file.h"
+#include "proto/json.h"
+#include "tools/accelctl/command.h"
+#include "tools/accelctl/table.h"
+
+namespace accelstat {
+namespace {
+
+constexpr size_t kMaxElfFileBytes = 16 << 20;
+constexpr size_t kMaxElfsInFolder = 10'000;
+constexpr size_t kFunctionsShown = 10;
+
+struct ElfArgs {
+  std::vector<std::string> paths;
+  uint32_t limit = kProgramMemoryBytes;
+  bool symbols = false;
+};
+
+struct ElfReport {
+  std::string file;
+  ProgramMemory memory;
+  int64_t headroom = 0;
+  std::vector<ProgramFunction> functions;
+};
+
+absl::StatusOr<std::vector<std::string>> ElfFilesAt(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code error, ignored;
+  if (path == "-" || !fs::is_directory(path, ignored)) return std::vector{path};
+  std::vector<std::string> files;
+  for (fs::directory_iterator entry(path, error); !error && entry != fs::directory_iterator();
+       entry.increment(error)) {
+    // Opening a pipe would hang. A broken link stays, to be reported.
+    if (!Lower(entry->path().string()).ends_with(".elf") || entry->is_directory(ignored) ||
+        entry->is_other(ignored)) {
+      continue;
+    }
+    files.push_back(entry->path());
+    if (files.size() > kMaxElfsInFolder) {
+      return Invalid("{}: more than the limit of {} .elf files", Printable(path), kMaxElfsInFolder);
+    }
+  }
+  if (error) return Invalid("{}: cannot list: {}", Printable(path), error.message());
+  if (files.empty()) {
+    return Invalid("{}: no .elf files in this folder; its subfolders are not searched",
+                   Printable(path));
+  }
+  std::sort(files.begin(), files.end());
+  return files;
+}
+
+// A file whose symbols are damaged still gets its row.
+absl::Status AddElfReport(const std::string& file, const ElfArgs& args,
+                          std::vector<ElfReport>& reports) {
+  ACCEL_ASSIGN(const std::string bytes, ReadFile(file, kMaxElfFileBytes));
+  const auto memory = MeasureProgram(bytes);
+  if (!memory.ok()) return At(Printable(file), memory.status());
+  reports.push_back({file, *memory, args.limit - static_cast<int64_t>(memory->program_bytes), {}});
+  if (!args.symbols) return absl::OkStatus();
+  auto functions = BiggestFunctions(bytes, kFunctionsShown);
+  if (!functions.ok()) return At(Printable(file), functions.status());
+  reports.back().functions = *std::move(functions);
+  return absl::OkStatus();
+}
+
+void PrintElfJson(const std::vector<ElfReport>& reports, const ElfArgs& args) {
+  std::vector<std::string> objects;
+  for (const ElfReport& report : reports) {
+    std::vector<std::string> functions;
+    functions.reserve(report.functions.size());
+    for (const ProgramFunction& function : report.functions) {
+      functions.push_back(fmt::format(R"({{"name":{},"address":{},"size_bytes":{}}})",
+                                      JsonString(function.name), function.address, function.bytes));
+    }
+    objects.push_back(fmt::format(
+        R"({{"file":{},"program_memory_bytes":{},"limit_bytes":{},"headroom_bytes":{},)"
+        R"("data_memory_bytes":{}{}}})",
+        JsonString(report.file), report.memory.program_bytes, args.limit, report.headroom,
+        report.memory.data_bytes,
+        args.symbols ? fmt::format(R"(,"symbols":[{}])", fmt::join(functions, ",")) : ""));
+  }
+  fmt::print("[{}]\n", fmt::join(objects, ","));
+}
+
+void PrintElfFunctions(const ElfReport& report) {
+  if (report.functions.empty()) {
+    fmt::print("\n{} names no functions; is it stripped?\n", Printable(report.file));
+    return;
+  }
+  Table table("rrl", {"BYTES", "ADDRESS", "FUNCTION"});
+  for (const ProgramFunction& function : report.functions) {
+    table.Add(
+        {fmt::to_string(function.bytes), fmt::format("{:#06x}", function.address), function.name});
+  }
+  fmt::print("\nBiggest functions of {}:\n{}", Printable(report.file), table.Text());
+}
+
+void PrintElfTable(const std::vector<ElfReport>& reports, const ElfArgs& args) {
+  if (reports.empty()) return;
+  Table table("rrrrl", {"PROGRAM", "LIMIT", "HEADROOM", "DATA", "FILE"});
+  for (const ElfReport& report : reports) {
+    table.Add({fmt::to_string(report.memory.program_bytes), fmt::to_string(args.limit),
+               fmt::to_string(report.headroom), fmt::to_string(report.memory.data_bytes),
+               report.file});
+  }
+  fmt::print("{}", table.Text());
+  if (args.symbols) std::for_each(reports.begin(), reports.end(), PrintElfFunctions);
+  fmt::print("\nThe largest program memory size is {} of {} bytes, in {}\n",
+             reports.back().memory.program_bytes, args.limit, Printable(reports.back().file));
+}
+
+}  // namespace
+
+Run DeclareElf(Options& options) {
+  const auto args = std::make_shared<ElfArgs>();
+  options.Texts("files", "FILE|DIR", args->paths, "AI Engine core ELFs, or folders of *.elf");
+  options.Require("files");
+  options.Number("--limit", "BYTES", args->limit, 1, UINT32_MAX,
+                 fmt::format("Default: {}, a core's program memory", kProgramMemoryBytes));
+  options.Flag("--symbols", args->symbols, "Name the biggest functions");
+  return [args](const Globals& globals) -> absl::StatusOr<int> {
+    std::vector<ElfReport> reports;
+    int exit_status = 0;
+    const auto check = [&exit_status](const absl::Status& status) {
+      if (status.ok()) return;
+      fmt::print(stderr, "accelctl: {}\n", Message(status));
+      exit_status = kExitFailed;
+    };
+    for (const std::string& path : args->paths) {
+      const auto files = ElfFilesAt(path);
+      check(files.status());
+      if (!files.ok()) continue;
+      for (const std::string& file : *files) check(AddElfReport(file, *args, reports));
+    }
+    std::stable_sort(reports.begin(), reports.end(), [](const ElfReport& a, const ElfReport& b) {
+      return a.headroom > b.headroom;
+    });
+    for (const ElfReport& report : reports) {
+      check(At(Printable(report.file), CheckProgramFits(report.memory, args->limit)));
+    }
+    (globals.json ? PrintElfJson : PrintElfTable)(reports, *args);
+    return exit_status;
+  };
+}
+
+}  // namespace accelstat
