@@ -7,17 +7,11 @@
 #include "accel/v1/accel.pb.h"
 #include "driver/attributes.h"
 #include "driver/identity.h"
+#include "driver/memory/block_row.h"
 
 namespace accelstat {
 
 using BufferType = accel::v1::BufferType;
-
-struct BlockRow {
-  uint64_t address = 0;
-  uint64_t size = 0;
-  bool allocated = false;
-  Owner owner;
-};
 
 class DeviceMemory {
  public:
@@ -36,6 +30,8 @@ class DeviceMemory {
   uint64_t Capacity(BufferType type) const;
   uint64_t HeldBy(BufferType type, uid_t uid) const;
 
+  // Of a valid type: the view without its holders and blocks.
+  accel::v1::MemoryView Figures(BufferType type) const;
   // All of the view but its blocks, at a cost that does not depend on their number.
   absl::StatusOr<accel::v1::MemoryView> View(BufferType type, const Viewer& viewer) const;
   // Of a valid type, by address. Callers that ask about the same state share one copy.
