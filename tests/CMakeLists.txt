@@ -31,6 +31,9 @@ accel_test(workload_test DIRS firmware-sim/workload LINK accel_workload)
 accel_test(device_test DIRS firmware-sim/device LINK accel_firmware accel_driver)
 accel_test(array_test DIRS firmware-sim/array LINK accel_array nlohmann_json::nlohmann_json)
 add_dependencies(array_test accelctl)
+accel_test(memory_test DIRS driver/memory LINK accel_driver)
+target_sources(memory_test PRIVATE ../tools/accelctl/table.cc
+               ../tools/accelctl/memory/memory_reports.cc ../tools/accelctl/memory/memory_text.cc)
 accel_test(e2e_test DIRS e2e LINK accel_client nlohmann_json::nlohmann_json)
 add_dependencies(e2e_test acceld accelctl)
 

@@ -8,6 +8,7 @@ Run DeclareDecode(Options& options);
 Run DeclareElf(Options& options);
 Run DeclareEncode(Options& options);
 Run DeclareGet(Options& options);
+Run DeclareMem(Options& options);
 Run DeclareReplay(Options& options);
 Run DeclareSim(Options& options);
 Run DeclareStats(Options& options);
@@ -29,6 +30,7 @@ constexpr Command kCommands[] = {
   {"get", DeclareGet, "Print one file's text", "get tpu_usage"},
   {"clear", DeclareClear, "Clear one file; lifetime totals stay", "clear inference_count"},
   {"watch", DeclareWatch, "Print a line for each change", "watch --interval 200ms"},
+  {"mem", DeclareMem, "Show what fills the device's memory", "mem dram --blocks"},
   {"advance", DeclareAdvance, "Step simulated time", "advance 1.5s"},
   {"wait", DeclareWait, "Wait for the scenario to end", "wait --timeout 30s"},
   {"replay", DeclareReplay, "Show the usage files after some dumps", "replay --chip rio dump.bin"},

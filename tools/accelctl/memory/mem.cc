@@ -1,0 +1,114 @@
+#include <algorithm>
+
+#include "proto/json.h"
+#include "tools/accelctl/command.h"
+#include "tools/accelctl/memory/memory_reports.h"
+#include "tools/accelctl/memory/memory_text.h"
+
+namespace accelstat {
+namespace {
+
+using accel::v1::BufferType;
+using accel::v1::MemoryView;
+
+struct MemOptions {
+  std::optional<BufferType> type;
+  bool blocks = false;
+  bool reset_peak = false;
+  std::optional<std::string> csv;
+};
+
+constexpr std::array kBufferTypes = {accel::v1::DRAM, accel::v1::L1, accel::v1::L1_SMALL,
+                                     accel::v1::TRACE};
+
+std::string TypeKey(BufferType type) { return Lower(accel::v1::BufferType_Name(type)); }
+
+absl::StatusOr<BufferType> ParseBufferType(const std::string& text) {
+  std::string word = Lower(text);
+  std::replace(word.begin(), word.end(), '-', '_');
+  std::vector<std::string> keys;
+  for (const BufferType type : kBufferTypes) {
+    if (keys.emplace_back(TypeKey(type)) == word) return type;
+  }
+  return Invalid("{} is not a buffer type; {}", Quote(text),
+                 Suggest(word, {keys.begin(), keys.end()}));
+}
+
+absl::StatusOr<MemoryView> FetchView(Client& client, uint32_t device, BufferType type,
+                                     bool with_blocks) {
+  accel::v1::Request request;
+  request.set_device(device);
+  request.mutable_memory_view()->set_type(type);
+  request.mutable_memory_view()->set_with_blocks(with_blocks);
+  ACCEL_ASSIGN(accel::v1::Response response, client.Call(std::move(request)));
+  return std::move(*response.mutable_memory_view());
+}
+
+absl::Status ResetPoolPeak(Client& client, uint32_t device, BufferType type) {
+  accel::v1::Request request;
+  request.set_device(device);
+  request.mutable_reset_peak()->set_type(type);
+  return client.Call(std::move(request)).status();
+}
+
+absl::Status SaveReports(Client& client, uint32_t device, const std::string& folder) {
+  ACCEL_ASSIGN(const MemoryView dram, FetchView(client, device, accel::v1::DRAM, false));
+  ACCEL_ASSIGN(const MemoryView l1, FetchView(client, device, accel::v1::L1, false));
+  ACCEL_ASSIGN(const MemoryView l1_small, FetchView(client, device, accel::v1::L1_SMALL, false));
+  return WriteMemoryReports(folder, dram, l1, l1_small);
+}
+
+std::string ViewsJson(const std::vector<MemoryView>& views) {
+  if (views.size() == 1) return ToJson(views.front());
+  std::vector<std::string> members;
+  members.reserve(views.size());
+  for (const MemoryView& view : views) {
+    members.push_back(JsonString(TypeKey(view.buffer_type())) + ":" + ToJson(view));
+  }
+  return fmt::format("{{{}}}", fmt::join(members, ","));
+}
+
+std::string ViewsInDetail(const std::vector<MemoryView>& views, bool blocks) {
+  std::vector<std::string> parts;
+  for (const MemoryView& view : views) {
+    parts.push_back(PoolText(view));
+    if (blocks) parts.push_back(BlocksText(view));
+  }
+  return fmt::format("{}", fmt::join(parts, "\n"));
+}
+
+absl::StatusOr<int> ShowMemory(const MemOptions& mem, const Globals& globals) {
+  ACCEL_ASSIGN(Client client, globals.Connect());
+  const uint32_t device = globals.device_or_first();
+  const bool in_detail = !globals.json && (mem.type || mem.blocks);
+  std::vector<MemoryView> views;
+  for (const BufferType type : kBufferTypes) {
+    if (mem.type && type != *mem.type) continue;
+    if (mem.reset_peak) ACCEL_TRY(ResetPoolPeak(client, device, type));
+    ACCEL_ASSIGN(views.emplace_back(), FetchView(client, device, type, in_detail || mem.blocks));
+  }
+  if (mem.csv) ACCEL_TRY(SaveReports(client, device, *mem.csv));
+  if (globals.json) {
+    fmt::print("{}\n", ViewsJson(views));
+  } else {
+    fmt::print("{}", in_detail ? ViewsInDetail(views, mem.blocks) : PoolsText(views));
+  }
+  return 0;
+}
+
+}  // namespace
+
+Run DeclareMem(Options& options) {
+  const auto mem = std::make_shared<MemOptions>();
+  options.Parsed("type", "TYPE", mem->type, ParseBufferType,
+                 "dram, l1, l1_small or trace. Default: a summary of all");
+  options.Flag("--blocks", mem->blocks, "List every block, by address");
+  options.Flag("--reset-peak", mem->reset_peak, "First restart the peak at current use (admins)");
+  options.Parsed(
+      "--csv", "DIR", mem->csv,
+      [](const std::string& text) { return absl::StatusOr<std::string>(text); },
+      "Also write tt-metal's two summary reports there");
+  return [mem](const Globals& globals) { return ShowMemory(*mem, globals); };
+}
+
+}  // namespace accelstat
