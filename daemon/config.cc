@@ -23,6 +23,23 @@ auto TimeOfAtLeast(std::chrono::milliseconds least) {
   };
 }
 
+absl::StatusOr<MemoryQuota> ParseQuota(const std::string& text) {
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const uint64_t number = ParseInteger<uint64_t>(text.substr(0, digits)).value_or(0);
+  const std::string unit = Lower(Trim(text.substr(digits)));
+  if (unit == "%" && number >= 1 && number <= 100)
+    return MemoryQuota{.percent = static_cast<uint32_t>(number)};
+  int shift = 0;
+  for (const std::string prefix : {"", "k", "m", "g"}) {
+    const bool named = unit == prefix || unit == prefix + "b" || unit == prefix + "ib";
+    if (named && number >= 1 && number <= UINT64_MAX >> shift)
+      return MemoryQuota{.bytes = number << shift};
+    shift += 10;
+  }
+  return Invalid("{} is not a quota; write bytes such as 512M, or a share such as 25%",
+                 Quote(text));
+}
+
 void DeclareServing(Options& flags, Config& config) {
   using std::chrono::milliseconds;
   flags.Text("--mount", "DIR", config.mount,
@@ -38,6 +55,8 @@ void DeclareServing(Options& flags, Config& config) {
                "How often to ask the firmware when nobody reads. Default: 1s");
   flags.Parsed("--watchdog", "TIME", config.device.watchdog, TimeOfAtLeast(milliseconds(100)),
                "How long firmware may be silent before it is restarted. Default: 5s");
+  flags.Parsed("--memory-quota", "SIZE", config.device.quota, ParseQuota,
+               "For each uid on each device: bytes (512M), or a share of each pool (25%)");
   flags.Exclusive({"--mount", "--no-mount"});
 }
 

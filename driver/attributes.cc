@@ -18,10 +18,10 @@ std::string ShowRejected(const UsageStats& stats) {
 
 }  // namespace
 
-std::shared_ptr<const std::string> Attribute::Text() const {
+std::shared_ptr<const std::string> Attribute::Text(const Viewer& viewer) const {
   std::shared_ptr<const std::string> shared = shared_text.lock();
   if (shared && version && version() == shared_version) return shared;
-  std::string text = show();
+  std::string text = show_to ? show_to(viewer) : show();
   if (!shared || *shared != text) shared = std::make_shared<const std::string>(std::move(text));
   shared_text = shared;
   if (version) shared_version = version();
@@ -46,6 +46,10 @@ Attributes DeviceAttributes(Device& device) {
   add("firmware/gap_count", Freshness::kMaxAge,
       [&device] { return NumberLine(device.incidents().gaps); });
   add("firmware/rejected", Freshness::kMaxAge, [&device] { return ShowRejected(device.usage()); });
+  for (const Attributes& more :
+       {MemoryAttributes(device.memory()), ContextAttributes(device.contexts())}) {
+    all.insert(all.end(), more.begin(), more.end());
+  }
   return all;
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/identity.h"
 #include "proto/base/status.h"
 
 namespace accelstat {
@@ -29,8 +30,10 @@ struct Attribute {
   std::function<void()> after_read;   // What a read of the file itself sets off.
   std::function<uint64_t()> version;  // For long files: changes whenever `show` would.
 
+  std::function<std::string(const Viewer&)> show_to;  // In place of `show`, for contexts' details.
+
   // Readers of the same state share one text.
-  std::shared_ptr<const std::string> Text() const;
+  std::shared_ptr<const std::string> Text(const Viewer& viewer = {}) const;
 
   mutable std::weak_ptr<const std::string> shared_text;
   mutable uint64_t shared_version = 0;

@@ -25,12 +25,18 @@ std::string_view StatusName(FirmwareStatus status) {
 }
 
 Device::Device(const Options& options, DeviceHost* host)
-    : options_(options), host_(host), usage_(*options.chip), attributes_(DeviceAttributes(*this)) {}
+    : options_(options),
+      host_(host),
+      usage_(*options.chip),
+      contexts_(memory_, options.quota,
+                [this](Done done) { Refresh(Freshness::kExact, std::move(done)); }),
+      attributes_(DeviceAttributes(*this)) {}
 
 absl::StatusOr<int> Device::Attach(int socket) {
   ACCEL_ASSIGN(link::Endpoint endpoint, link::Endpoint::Offer(socket));
-  mailbox_ = std::make_unique<Mailbox>(std::move(endpoint),
-                                       [this](const link::Response& notice) { OnNotice(notice); });
+  mailbox_ = std::make_unique<Mailbox>(
+      std::move(endpoint), [this](const link::Response& notice) { OnNotice(notice); },
+      [this](const link::Event& event) { contexts_.OnEvent(event); });
   attached_at_ = Clock::now();
   mailbox_->Send({.code = link::Code::kFirmwareInfo}, [this](const absl::Status& status, uint32_t) {
     if (!mailbox_) return;
@@ -62,6 +68,7 @@ absl::Status Device::Identify(const link::FirmwareInfo& info) {
   }
   collector_ = std::make_unique<Collector>(*mailbox_, boot_id_, last_report_.number,
                                            [this](const Report& report) { Apply(report); });
+  contexts_.OnAttach(*mailbox_);
   Sample();
   return absl::OkStatus();
 }
@@ -88,6 +95,7 @@ void Device::Detach(const absl::Status& why) {
   sampling_since_.reset();
   const absl::Status lost =
       Error(absl::StatusCode::kAborted, "accel{} lost its firmware: {}", index(), Message(why));
+  contexts_.OnDetach(lost);
   mailbox->FailAll(lost);
   Release([](const Waiter&) { return true; }, lost);
 }
@@ -183,6 +191,11 @@ void RefreshAll(std::span<Device* const> devices, Freshness freshness, std::func
       if (--left->first == 0) left->second();
     });
   }
+}
+
+void Device::CloseContext(Context& context) {
+  contexts_.Close(context);
+  if (!CanAnswer(Freshness::kNow)) Refresh(Freshness::kNow, [](const absl::Status&) {});
 }
 
 void Device::NoteRead(const Attribute& attribute) {

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "driver/attributes.h"
+#include "driver/context/contexts.h"
 #include "driver/link/collector.h"
 #include "driver/rate_limit.h"
 #include "driver/usage/usage_stats.h"
@@ -50,6 +51,7 @@ class Device {
     Clock::duration max_age = std::chrono::milliseconds(10);
     Clock::duration poll_interval = std::chrono::seconds(1);
     Clock::duration watchdog = std::chrono::seconds(5);
+    MemoryQuota quota;
   };
   using Done = std::function<void(const absl::Status&)>;
 
@@ -77,6 +79,14 @@ class Device {
   // A file has been read. Readers that share one sample all see it before it is reset.
   void NoteRead(const Attribute& attribute);
 
+  // Also asks for the time that it used.
+  void CloseContext(Context& context);
+
+  bool replayed() const { return host_ == nullptr; }
+  // Why a call that needs firmware cannot be made.
+  absl::Status NoFirmware() const;
+  DeviceMemory& memory() { return memory_; }
+  Contexts& contexts() { return contexts_; }
   uint32_t index() const { return options_.index; }
   UsageStats& usage() { return usage_; }
   const UsageStats& usage() const { return usage_; }
@@ -104,11 +114,12 @@ class Device {
   Clock::time_point OldestAllowed(Freshness freshness, Clock::time_point now) const;
   std::optional<Clock::time_point> SilentSince() const;
   Clock::time_point NextPoll() const;
-  absl::Status NoFirmware() const;
 
   Options options_;
   DeviceHost* host_;
   UsageStats usage_;
+  DeviceMemory memory_;
+  Contexts contexts_;
   Attributes attributes_;
   Incidents incidents_;
   std::string firmware_version_ = "none";

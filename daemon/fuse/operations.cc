@@ -2,6 +2,8 @@
 
 #include <fcntl.h>
 
+#include <climits>
+
 namespace accelstat {
 namespace {
 
@@ -80,6 +82,19 @@ void OnRelease(fuse_req_t request, fuse_ino_t, fuse_file_info* file) {
   fuse_reply_err(request, 0);
 }
 
+// Groups are looked up only where they matter, since that reads /proc.
+Viewer ViewerOf(fuse_req_t request, const Attribute& attribute) {
+  const Admins& admins = Fs(request).admins;
+  const fuse_ctx& caller = *fuse_req_ctx(request);
+  Viewer viewer{caller.uid, admins.Include(caller.uid, {&caller.gid, 1})};
+  if (viewer.admin || !attribute.show_to || !admins.group) return viewer;
+  std::vector<gid_t> groups(NGROUPS_MAX);
+  groups.resize(
+      static_cast<size_t>(std::max(0, fuse_req_getgroups(request, NGROUPS_MAX, groups.data()))));
+  viewer.admin = admins.Include(caller.uid, groups);
+  return viewer;
+}
+
 void ReplyWithPart(fuse_req_t request, std::string_view text, size_t size, off_t offset) {
   const std::string_view part =
       text.substr(std::min(static_cast<size_t>(offset), text.size()), size);
@@ -92,15 +107,15 @@ void OnRead(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fus
   if (held != nullptr && offset != 0) return ReplyWithPart(request, *held, size, offset);
   const Tree::Node& node = fs.tree.at(inode);
   // Whether or not the firmware answers, the reader gets the latest totals.
-  node.device->Refresh(node.attribute->freshness,
-                       [&fs, &node, request, size, offset, handle = file->fh](const absl::Status&) {
-                         const OpenFiles::Text text = node.attribute->Text();
-                         if (!fs.files.Hold(handle, text)) {
-                           return (void)fuse_reply_err(request, ENOMEM);
-                         }
-                         node.device->NoteRead(*node.attribute);
-                         ReplyWithPart(request, *text, size, offset);
-                       });
+  node.device->Refresh(node.attribute->freshness, [&fs, &node, request, size, offset,
+                                                   handle = file->fh](const absl::Status&) {
+    const OpenFiles::Text text = node.attribute->Text(ViewerOf(request, *node.attribute));
+    if (!fs.files.Hold(handle, text)) {
+      return (void)fuse_reply_err(request, ENOMEM);
+    }
+    node.device->NoteRead(*node.attribute);
+    ReplyWithPart(request, *text, size, offset);
+  });
 }
 
 void OnWrite(fuse_req_t request, fuse_ino_t inode, const char*, size_t size, off_t,

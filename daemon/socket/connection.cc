@@ -1,11 +1,33 @@
 #include "daemon/socket/connection.h"
 
+#include <google/protobuf/wire_format_lite.h>
+
 #include <boost/asio/write.hpp>
+
+#include "proto/abi/job.h"
 
 namespace accelstat {
 namespace {
 
 constexpr size_t kOutputHighWater = 64 << 10;
+constexpr size_t kMaxNetworkBytes = 32 * kMaxLayers;
+
+// Looked at before parsing, which would turn 16 MiB of empty layers into 500.
+size_t NetworkBytesIn(std::string_view frame) {
+  if (frame.size() <= kMaxNetworkBytes) return 0;
+  using Wire = google::protobuf::internal::WireFormatLite;
+  google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(frame.data()),
+                                            static_cast<int>(frame.size()));
+  size_t bytes = 0;
+  for (uint32_t tag = in.ReadTag(); tag != 0; tag = in.ReadTag()) {
+    const int before = in.CurrentPosition();
+    if (!Wire::SkipField(&in, tag)) break;
+    if (Wire::GetTagFieldNumber(tag) == accel::v1::Request::kLoadNetworkFieldNumber) {
+      bytes += static_cast<size_t>(in.CurrentPosition() - before);
+    }
+  }
+  return bytes;
+}
 
 }  // namespace
 
@@ -54,18 +76,27 @@ bool Connection::backed_up() const {
 void Connection::Send(const accel::v1::Response& response) {
   if (!socket_.is_open()) return;
   AppendFrame(response, output_);
-  Pump();
+  PumpSoon();
 }
 
 void Connection::SendPages(uint64_t id, Pager pager) {
   if (!socket_.is_open()) return;
   pagers_.emplace_back(id, std::move(pager));
-  Pump();
+  PumpSoon();
 }
 
 void Connection::Resume() {
   paused_ = false;
-  Pump();
+  PumpSoon();
+}
+
+// From the loop, so that no request is carried out from within one of the driver's callbacks.
+void Connection::PumpSoon() {
+  if (pumping_ || std::exchange(pump_posted_, true)) return;
+  asio::post(socket_.get_executor(), [self = shared_from_this()] {
+    self->pump_posted_ = false;
+    self->Pump();
+  });
 }
 
 void Connection::Fail(const absl::Status& why) {
@@ -78,6 +109,8 @@ bool Connection::TakeRequest() {
   if (frame.ok() && !frame->has_value()) return false;
   if (!frame.ok()) {
     Fail(frame.status());
+  } else if (NetworkBytesIn(**frame) > kMaxNetworkBytes) {
+    Fail(Invalid("a network may have {} layers", kMaxLayers));
   } else if (!request_.ParseFromArray((*frame)->data(), static_cast<int>((*frame)->size()))) {
     Fail(Invalid("a frame of {} bytes is not an accel.v1.Request", (*frame)->size()));
   } else {

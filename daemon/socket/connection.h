@@ -45,6 +45,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
 
  private:
   void Pump();
+  void PumpSoon();
   bool TakeRequest();
   void Read();
   void Write();
@@ -61,6 +62,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   std::string in_flight_;
   bool reading_ = false;
   bool pumping_ = false;
+  bool pump_posted_ = false;
   bool paused_ = false;
   bool input_ended_ = false;
   bool failed_ = false;

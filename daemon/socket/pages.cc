@@ -5,7 +5,7 @@
 namespace accelstat {
 namespace {
 
-constexpr size_t kUidsPerPage = 1024;
+constexpr size_t kRowsPerPage = 1024;
 constexpr size_t kTextBytesPerPage = 64 << 10;
 
 }  // namespace
@@ -19,9 +19,33 @@ Connection::Pager SnapshotPages(const Device& device, bool omit_uids, uint64_t d
           next = size_t{0}](accel::v1::Response& page) mutable {
     page.mutable_snapshot()->Swap(&head);
     if (!rows) return false;
-    const size_t end = std::min(next + kUidsPerPage, rows->uids.size());
+    const size_t end = std::min(next + kRowsPerPage, rows->uids.size());
     AppendUids(*rows, std::exchange(next, end), end, *page.mutable_snapshot());
     return end < rows->uids.size();
+  };
+}
+
+absl::StatusOr<Connection::Pager> MemoryPages(const DeviceMemory& memory,
+                                              const accel::v1::MemoryViewRequest& request,
+                                              Viewer viewer) {
+  ACCEL_ASSIGN(accel::v1::MemoryView head, memory.View(request.type(), viewer));
+  return [head = std::move(head),
+          blocks = request.with_blocks() ? memory.Blocks(request.type()) : nullptr, viewer,
+          next = size_t{0}](accel::v1::Response& page) mutable {
+    page.mutable_memory_view()->Swap(&head);
+    if (!blocks) return false;
+    for (const size_t end = std::min(next + kRowsPerPage, blocks->size()); next < end; ++next) {
+      const BlockRow& row = (*blocks)[next];
+      accel::v1::MemoryBlock& block = *page.mutable_memory_view()->add_block_table();
+      block.set_address(row.address);
+      block.set_size(row.size);
+      block.set_allocated(row.allocated);
+      if (!row.allocated || !viewer.MaySee(row.owner)) continue;
+      block.mutable_owner()->set_uid(row.owner.uid);
+      block.mutable_owner()->set_pid(row.owner.pid);
+      block.mutable_owner()->set_context(row.owner.context);
+    }
+    return next < blocks->size();
   };
 }
 

@@ -7,6 +7,9 @@
 namespace accelstat {
 
 Connection::Pager SnapshotPages(const Device& device, bool omit_uids, uint64_t dropped_updates = 0);
+absl::StatusOr<Connection::Pager> MemoryPages(const DeviceMemory& memory,
+                                              const accel::v1::MemoryViewRequest& request,
+                                              Viewer viewer);
 Connection::Pager TextPages(std::shared_ptr<const std::string> text, bool stale);
 
 }  // namespace accelstat

@@ -5,6 +5,9 @@
 #include <cstddef>
 #include <memory>
 
+#include "driver/identity.h"
+#include "proto/base/status.h"
+
 namespace accelstat {
 
 // What one uid holds across its connections.
@@ -22,6 +25,14 @@ struct Peer {
   pid_t pid = 0;
   bool admin = false;
   std::shared_ptr<PeerLoad> load;
+
+  Viewer viewer() const { return {uid, admin}; }
+  absl::Status RequireAdmin(std::string_view action) const {
+    if (admin) return absl::OkStatus();
+    return Error(absl::StatusCode::kPermissionDenied,
+                 "uid {} may not {}; that is for root, the daemon's user and its --admin-group",
+                 uid, action);
+  }
 };
 
 }  // namespace accelstat

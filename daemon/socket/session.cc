@@ -37,10 +37,24 @@ absl::Status Session::Dispatch(const Request& request) {
       return Advance(request, device);
     case Request::kWait:
       return Wait(request, device);
+    case Request::kMemoryView:
+      return ViewMemory(request, device);
+    case Request::kResetPeak:
+      ACCEL_TRY(connection_.peer().RequireAdmin("reset a peak"));
+      ACCEL_TRY(device.memory().ResetPeak(request.reset_peak().type()));
+      return Done(request.id());
+    case Request::kWaitJob:
+      return WaitForJob(request, device);
     case Request::CALL_NOT_SET:
+      return absl::UnimplementedError("the request has no call that this daemon knows");
+    default:
       break;
   }
-  return absl::UnimplementedError("the request has no call that this daemon knows");
+  accel::v1::Response response;
+  response.set_id(request.id());
+  ACCEL_TRY(contexts_.Call(request, device, response));
+  connection_.Send(response);
+  return absl::OkStatus();
 }
 
 std::function<void()> Session::InOrder(std::function<void()> answer) {
@@ -57,26 +71,31 @@ void Session::WhenFresh(Device& device, Freshness freshness, std::function<void(
   device.Refresh(freshness, [go = InOrder(std::move(answer))](const absl::Status&) { go(); });
 }
 
-absl::StatusOr<Device::Done> Session::ReplyLater(uint64_t id) {
+absl::StatusOr<Session::Reply> Session::ReplyLater() {
   if (open_calls_ == kMaxOpenCalls) {
     return Error(absl::StatusCode::kResourceExhausted,
                  "this connection has {} calls open; wait for one to end", kMaxOpenCalls);
   }
   ++open_calls_;
-  return [this, id, weak = connection_.weak_from_this(),
-          alive = weak_from_this()](const absl::Status& status) {
+  return [this, weak = connection_.weak_from_this(),
+          alive = weak_from_this()](const accel::v1::Response& response) {
     const std::shared_ptr<Connection> connection = weak.lock();
     if (!connection || alive.expired()) return;
     --open_calls_;
-    connection->Send(StatusResponse(id, status));
+    connection->Send(response);
   };
 }
 
-absl::Status Session::RequireAdmin(std::string_view action) const {
-  if (connection_.peer().admin) return absl::OkStatus();
-  return Error(absl::StatusCode::kPermissionDenied,
-               "uid {} may not {}; that is for root, the daemon's user and its --admin-group",
-               connection_.peer().uid, action);
+absl::StatusOr<Device::Done> Session::StatusLater(uint64_t id) {
+  ACCEL_ASSIGN(Reply reply, ReplyLater());
+  return [id, reply = std::move(reply)](const absl::Status& status) {
+    reply(StatusResponse(id, status));
+  };
+}
+
+absl::Status Session::Done(uint64_t id) {
+  connection_.Send(StatusResponse(id, absl::OkStatus()));
+  return absl::OkStatus();
 }
 
 absl::Status Session::ListDevices(uint64_t id) {
@@ -95,14 +114,15 @@ absl::Status Session::ListDevices(uint64_t id) {
 absl::Status Session::Get(const Request& request, Device& device) {
   ACCEL_ASSIGN(const Attribute* file, FindAttribute(device.attributes(), request.get().name()));
   WhenFresh(device, file->freshness, [this, &device, file, id = request.id()] {
-    connection_.SendPages(id, TextPages(file->Text(), device.health().stale));
+    connection_.SendPages(
+        id, TextPages(file->Text(connection_.peer().viewer()), device.health().stale));
   });
   return absl::OkStatus();
 }
 
 absl::Status Session::Clear(const Request& request, Device& device) {
   ACCEL_ASSIGN(const Attribute* file, FindAttribute(device.attributes(), request.clear().name()));
-  ACCEL_TRY(RequireAdmin("clear a file"));
+  ACCEL_TRY(connection_.peer().RequireAdmin("clear a file"));
   if (!file->clear) return Invalid("{} is read-only", file->path);
   device.Clear(*file,
                InOrder([this, id = request.id()] { connection_.Send(StatusResponse(id, {})); }));
@@ -125,20 +145,43 @@ absl::Status Session::StopWatch(const Request& request) {
   if (watches_.erase(request.unwatch().watch_id()) == 0) {
     return Error(absl::StatusCode::kNotFound, "there is no watch {}", request.unwatch().watch_id());
   }
-  connection_.Send(StatusResponse(request.id(), {}));
-  return absl::OkStatus();
+  return Done(request.id());
 }
 
 absl::Status Session::Advance(const Request& request, Device& device) {
-  ACCEL_TRY(RequireAdmin("step time"));
-  ACCEL_ASSIGN(Device::Done reply, ReplyLater(request.id()));
+  ACCEL_TRY(connection_.peer().RequireAdmin("step time"));
+  ACCEL_ASSIGN(Device::Done reply, StatusLater(request.id()));
   device.Advance(request.advance().time_ns(), std::move(reply));
   return absl::OkStatus();
 }
 
 absl::Status Session::Wait(const Request& request, Device& device) {
-  ACCEL_ASSIGN(Device::Done reply, ReplyLater(request.id()));
+  ACCEL_ASSIGN(Device::Done reply, StatusLater(request.id()));
   device.WaitForEnd(weak_from_this(), std::move(reply));
+  return absl::OkStatus();
+}
+
+absl::Status Session::ViewMemory(const Request& request, Device& device) {
+  // The firmware tells of its tenants' buffers before it answers.
+  WhenFresh(device, Freshness::kMaxAge,
+            [this, &device, id = request.id(), asked = request.memory_view()] {
+              auto pages = MemoryPages(device.memory(), asked, connection_.peer().viewer());
+              pages.ok() ? connection_.SendPages(id, *std::move(pages))
+                         : connection_.Send(StatusResponse(id, pages.status()));
+            });
+  return absl::OkStatus();
+}
+
+absl::Status Session::WaitForJob(const Request& request, Device& device) {
+  ACCEL_ASSIGN(const Context* context, contexts_.Find(device, request.context()));
+  ACCEL_ASSIGN(Reply reply, ReplyLater());
+  device.contexts().jobs().Wait(
+      *context, request.wait_job().job(),
+      [id = request.id(), reply = std::move(reply)](const Jobs::Result& result) {
+        accel::v1::Response response = StatusResponse(id, result.status());
+        if (result.ok()) *response.mutable_job() = *result;
+        reply(response);
+      });
   return absl::OkStatus();
 }
 

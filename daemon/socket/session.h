@@ -3,6 +3,7 @@
 #include <map>
 
 #include "daemon/services.h"
+#include "daemon/socket/context_calls.h"
 #include "daemon/socket/watch.h"
 
 namespace accelstat {
@@ -14,11 +15,14 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   static constexpr size_t kMaxOpenCalls = 256;
 
   Session(const Services& services, Connection& connection)
-      : services_(services), connection_(connection) {}
+      : services_(services), connection_(connection), contexts_(connection.peer()) {}
 
   void Handle(const accel::v1::Request& request) override;
   bool expecting() const override { return open_calls_ > 0 || !watches_.empty(); }
-  void OnClose() override { watches_.clear(); }
+  void OnClose() override {
+    watches_.clear();
+    contexts_.CloseAll();
+  }
 
  private:
   using Request = accel::v1::Request;
@@ -32,17 +36,22 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   absl::Status StopWatch(const Request& request);
   absl::Status Advance(const Request& request, Device& device);
   absl::Status Wait(const Request& request, Device& device);
+  absl::Status ViewMemory(const Request& request, Device& device);
+  absl::Status WaitForJob(const Request& request, Device& device);
 
-  absl::Status RequireAdmin(std::string_view action) const;
+  absl::Status Done(uint64_t id);
   // Holds back later requests until the result is called, and then runs `answer`.
   std::function<void()> InOrder(std::function<void()> answer);
   void WhenFresh(Device& device, Freshness freshness, std::function<void()> answer);
   // The reply to a call that takes long; later requests overtake it.
-  absl::StatusOr<Device::Done> ReplyLater(uint64_t id);
+  using Reply = std::function<void(const accel::v1::Response&)>;
+  absl::StatusOr<Reply> ReplyLater();
+  absl::StatusOr<Device::Done> StatusLater(uint64_t id);
 
   const Services& services_;
   Connection& connection_;
   std::map<uint64_t, std::shared_ptr<Watch>> watches_;
+  ContextCalls contexts_;
   size_t open_calls_ = 0;
 };
 

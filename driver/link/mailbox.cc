@@ -11,46 +11,80 @@ absl::Status AnswerStatus(uint16_t code) {
 
 }  // namespace
 
-Mailbox::Mailbox(link::Endpoint endpoint, OnNotice on_notice)
+Mailbox::Mailbox(link::Endpoint endpoint, OnNotice on_notice, OnEvent on_event)
     : endpoint_(std::move(endpoint)),
       on_notice_(std::move(on_notice)),
+      on_event_(std::move(on_event)),
       commands_(region().commands),
-      responses_(region().responses) {}
+      responses_(region().responses),
+      events_(region().events) {}
 
-void Mailbox::Send(link::Command command, OnAnswer on_answer) {
+uint64_t Mailbox::Send(link::Command command, OnAnswer on_answer) {
+  return Queue(command, nullptr, std::move(on_answer));
+}
+
+void Mailbox::SendPayload(link::Code code, std::shared_ptr<const std::string> payload) {
+  const link::Command command{.code = code,
+                              .address = offsetof(link::Region, payload),
+                              .size = static_cast<uint32_t>(payload->size())};
+  unsent_bytes_ += command.size;
+  Queue(command, std::move(payload),
+        [this](const absl::Status&, uint32_t) { payload_lent_ = false; });
+}
+
+uint64_t Mailbox::Queue(link::Command command, std::shared_ptr<const std::string> payload,
+                        OnAnswer on_answer) {
   command.seq = ++last_seq_;
   open_.emplace(command.seq, std::move(on_answer));
-  unsent_.push_back(command);
+  unsent_.emplace_back(command, std::move(payload));
   if (!receiving_) Flush();
+  return command.seq;
 }
 
 void Mailbox::Flush() {
   const size_t before = unsent_.size();
-  while (!unsent_.empty() && commands_.Push(unsent_.front())) unsent_.pop_front();
+  for (; !unsent_.empty(); unsent_.pop_front()) {
+    const auto& [command, payload] = unsent_.front();
+    if (payload && payload_lent_) break;
+    if (payload) std::memcpy(region().payload, payload->data(), payload->size());
+    if (!commands_.Push(command)) break;
+    if (!payload) continue;
+    payload_lent_ = true;
+    unsent_bytes_ -= payload->size();
+  }
   if (unsent_.size() != before) endpoint_.RingDoorbell();
 }
 
 absl::Status Mailbox::Receive() {
   const bool alive = endpoint_.QuietDoorbell();
+  // In this order, every event told before one of these responses is handled before it.
   const uint32_t waiting = responses_.Waiting();
-  if (waiting > link::kRingSlots) return absl::DataLossError("its response ring is corrupt");
+  const uint32_t events = events_.Waiting();
+  if (std::max(waiting, events) > link::kRingSlots) {
+    return absl::DataLossError("its response or event ring is corrupt");
+  }
   receiving_ = true;
+  for (uint32_t i = 0; i < events; ++i) on_event_(events_.Pop());
   for (uint32_t i = 0; i < waiting && broken_.ok(); ++i) {
     const link::Response response = responses_.Pop();
     if ((response.seq & link::kNoticeBit) != 0) {
       on_notice_(response);
-    } else if (auto command = open_.extract(response.seq)) {
+    } else if (auto command = open_.extract(response.seq); command && command.mapped()) {
       command.mapped()(AnswerStatus(response.code), response.retval);
     }
   }
   receiving_ = false;
   Flush();
+  // The firmware may be waiting for room.
+  if (std::max(waiting, events) == link::kRingSlots) endpoint_.RingDoorbell();
   if (!alive) Break(absl::UnavailableError("it closed the link"));
   return broken_;
 }
 
 void Mailbox::FailAll(const absl::Status& why) {
-  for (auto& [seq, on_answer] : std::exchange(open_, {})) on_answer(why, 0);
+  for (auto& [seq, on_answer] : std::exchange(open_, {})) {
+    if (on_answer) on_answer(why, 0);
+  }
 }
 
 }  // namespace accelstat

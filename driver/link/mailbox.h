@@ -16,12 +16,19 @@ class Mailbox {
   using OnAnswer = std::function<void(const absl::Status&, uint32_t retval)>;
   using OnNotice = std::function<void(const link::Response&)>;
 
-  Mailbox(link::Endpoint endpoint, OnNotice on_notice);
+  using OnEvent = std::function<void(const link::Event&)>;
+
+  Mailbox(link::Endpoint endpoint, OnNotice on_notice, OnEvent on_event);
 
   link::Region& region() const { return endpoint_.region(); }
   int doorbell() const { return endpoint_.doorbell(); }
 
-  void Send(link::Command command, OnAnswer on_answer);
+  // Returns the command's seq. Commands reach the firmware in the order sent.
+  uint64_t Send(link::Command command, OnAnswer on_answer = nullptr);
+  // There is one payload area, so this holds up later commands until the last payload is answered.
+  void SendPayload(link::Code code, std::shared_ptr<const std::string> payload);
+  // Whether so much is waiting that new work should be refused.
+  bool backed_up() const { return open_.size() >= 16'384 || unsent_bytes_ >= 32 << 20; }
 
   // Runs the callbacks of what has arrived; they may send, and may call Break. An error means that
   // the link is over.
@@ -32,13 +39,19 @@ class Mailbox {
   void FailAll(const absl::Status& why);
 
  private:
+  uint64_t Queue(link::Command command, std::shared_ptr<const std::string> payload,
+                 OnAnswer on_answer);
   void Flush();
 
   link::Endpoint endpoint_;
   OnNotice on_notice_;
+  OnEvent on_event_;
   link::RingWriter<link::Command> commands_;
   link::RingReader<link::Response> responses_;
-  std::deque<link::Command> unsent_;
+  link::RingReader<link::Event> events_;
+  std::deque<std::pair<link::Command, std::shared_ptr<const std::string>>> unsent_;
+  size_t unsent_bytes_ = 0;
+  bool payload_lent_ = false;
   absl::flat_hash_map<uint64_t, OnAnswer> open_;
   uint64_t last_seq_ = 0;
   bool receiving_ = false;

@@ -15,11 +15,13 @@ uint64_t NextRandom(uint64_t& state) {
 
 }  // namespace
 
-Arrivals::Arrivals(Engine& engine, Scheduler& scheduler, const Scenario& scenario, size_t index)
+Arrivals::Arrivals(Engine& engine, Scheduler& scheduler, const Scenario& scenario, size_t index,
+                   const Watcher& watcher)
     : engine_(engine),
       scheduler_(scheduler),
       tenant_(scenario.tenants[index]),
-      weights_id_(index),
+      index_(index),
+      watcher_(watcher),
       end_(std::min(tenant_.end_ns.value_or(kForever), scenario.duration_ns.value_or(kForever))),
       random_state_(scenario.seed) {
   random_state_ = NextRandom(random_state_) + index;
@@ -41,6 +43,7 @@ void Arrivals::Plan(SimTime when) {
 }
 
 void Arrivals::Wake() {
+  if (due_ == 0 && watcher_) watcher_(index_, true);
   for (uint32_t i = 0; i < tenant_.burst && due_ != tenant_.count; ++i, ++due_) {
     if (in_device_ == model::kMaxTenantJobs) {
       ++skipped_;
@@ -50,10 +53,13 @@ void Arrivals::Wake() {
     const auto job = std::make_shared<Job>();
     job->uid = tenant_.uid + static_cast<int32_t>(due_ % tenant_.uids);
     job->network = tenant_.network;
-    job->weights_id = weights_id_;
+    job->weights_id = index_;
     job->priority = tenant_.priority;
     job->all_clusters = tenant_.all_clusters;
-    job->on_end = [this](const Job&) { --in_device_; };
+    job->on_end = [this](const Job&) {
+      --in_device_;
+      if (finished() && watcher_) watcher_(index_, false);
+    };
     scheduler_.Submit(job);
   }
   Plan(engine_.now() + Gap());

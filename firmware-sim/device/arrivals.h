@@ -7,12 +7,17 @@ namespace accelstat {
 // Submits one scenario tenant's jobs when they are due.
 class Arrivals final : public Actor {
  public:
-  Arrivals(Engine& engine, Scheduler& scheduler, const Scenario& scenario, size_t index);
+  // Is told when a tenant's first job comes, and when its last has gone.
+  using Watcher = std::function<void(size_t index, bool active)>;
+
+  Arrivals(Engine& engine, Scheduler& scheduler, const Scenario& scenario, size_t index,
+           const Watcher& watcher);
 
   void Wake() override;
 
   bool endless() const { return end_ == kForever && !tenant_.count; }
   bool finished() const { return !wake_pending() && in_device_ == 0; }
+  bool active() const { return due_ > 0 && !finished(); }
   // Jobs that were due while the tenant had its fill in the device.
   uint64_t skipped() const { return skipped_; }
 
@@ -23,7 +28,8 @@ class Arrivals final : public Actor {
   Engine& engine_;
   Scheduler& scheduler_;
   const Tenant& tenant_;
-  uint64_t weights_id_;
+  size_t index_;
+  const Watcher& watcher_;
   SimTime end_;
   uint64_t random_state_;
   uint64_t due_ = 0;

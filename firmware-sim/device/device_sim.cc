@@ -18,9 +18,16 @@ absl::StatusOr<std::unique_ptr<DeviceSim>> DeviceSim::Create(const Chip& chip, S
 DeviceSim::DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline)
     : scenario_(std::move(scenario)), hardware_(chip, scenario_.device, timeline) {
   for (size_t i = 0; i < scenario_.tenants.size(); ++i) {
-    tenants_.emplace_back(hardware_.engine, scheduler_, scenario_, i);
+    tenants_.emplace_back(hardware_.engine, scheduler_, scenario_, i, watcher_);
   }
   usage().Ran(Thread::kMain, tenants_.size());
+}
+
+void DeviceSim::WatchTenants(Arrivals::Watcher watcher) {
+  watcher_ = std::move(watcher);
+  for (size_t i = 0; watcher_ && i < tenants_.size(); ++i) {
+    if (tenants_[i].active()) watcher_(i, true);
+  }
 }
 
 bool DeviceSim::endless() const {

@@ -26,6 +26,10 @@ class DeviceSim {
   bool finished() const;
   uint64_t skipped_jobs() const;
 
+  // The watcher is first told of the tenants that are active now.
+  void WatchTenants(Arrivals::Watcher watcher);
+  uint64_t NewWeightsId() { return tenants_.size() + weights_ids_++; }
+
   // Everything since the last report. `announce` puts the frequency list first.
   std::vector<Record> TakeReport(uint32_t version, bool announce);
 
@@ -35,7 +39,9 @@ class DeviceSim {
   Scenario scenario_;
   Hardware hardware_;
   Scheduler scheduler_{hardware_};
+  Arrivals::Watcher watcher_;
   std::deque<Arrivals> tenants_;
+  uint64_t weights_ids_ = 0;
 };
 
 }  // namespace accelstat

@@ -16,7 +16,9 @@ using absl::StatusCode;
 // About a millisecond of work, so that the mailbox is answered however far behind we are.
 constexpr uint64_t kEventsPerSlice = 10'000;
 // Nobody sees the simulation between commands, and each command brings it up to date.
-constexpr auto kLazySleep = std::chrono::milliseconds(50);
+constexpr std::chrono::microseconds kLazySleep = std::chrono::milliseconds(50);
+// But a client that waits for a job does.
+constexpr auto kAlertSleep = std::chrono::microseconds(100);
 constexpr size_t kMaxOpenWaits = 1024;
 
 uint64_t NewBootId() {
@@ -46,6 +48,7 @@ void Firmware::Attach(link::Endpoint endpoint) {
     return port->Flush();
   }
   port_ = std::move(port);
+  client_work_.emplace(*sim_, *port_);
   outbox_.Rewind();
   announce_ = true;
   in_report_ = false;
@@ -59,6 +62,7 @@ void Firmware::Detach() {
   outbox_.Acknowledge(port_->acknowledged());
   advances_.clear();
   end_waits_.clear();
+  client_work_.reset();
   port_.reset();
 }
 
@@ -82,8 +86,9 @@ Clock::duration Firmware::Work() {
   if (behind_) return {};
   if (port_ && port_->has_work())
     return std::min<Clock::duration>(due, std::chrono::milliseconds(1));
-  const bool awaited = !advances_.empty() || pacer_.unlimited();
-  return awaited ? due : std::max<Clock::duration>(due, kLazySleep);
+  if (!advances_.empty() || pacer_.unlimited()) return due;
+  return std::max<Clock::duration>(
+      due, client_work_ && client_work_->has_jobs() ? kAlertSleep : kLazySleep);
 }
 
 void Firmware::Handle(const link::Command& command) {
@@ -109,7 +114,7 @@ void Firmware::Handle(const link::Command& command) {
       code = can_wait ? StatusCode::kFailedPrecondition : StatusCode::kResourceExhausted;
       break;
     default:
-      code = StatusCode::kUnimplemented;
+      code = client_work_->Handle(command);
   }
   port_->Answer(command.seq, code);
 }

@@ -3,6 +3,7 @@
 #include <map>
 
 #include "firmware-sim/device/device_sim.h"
+#include "firmware-sim/server/client_work.h"
 #include "firmware-sim/server/outbox.h"
 #include "firmware-sim/server/pacer.h"
 #include "firmware-sim/server/port.h"
@@ -51,6 +52,7 @@ class Firmware {
   Pacer pacer_;
   Outbox outbox_;
   std::unique_ptr<Port> port_;
+  std::optional<ClientWork> client_work_;
   bool announce_ = false;
   bool in_report_ = false;
   bool behind_ = false;

@@ -14,7 +14,8 @@ class Port {
   explicit Port(link::Endpoint endpoint)
       : endpoint_(std::move(endpoint)),
         commands_(region().commands),
-        responses_(region().responses) {}
+        responses_(region().responses),
+        events_(region().events) {}
 
   link::Region& region() const { return endpoint_.region(); }
   const link::Endpoint& endpoint() const { return endpoint_; }
@@ -34,14 +35,19 @@ class Port {
     unsent_.push_back({.seq = link::kNoticeBit | subject, .code = static_cast<uint16_t>(notice)});
   }
 
+  void Tell(const link::Event& event) { untold_.push_back(event); }
+
+  // No response overtakes an event.
   void Flush() {
-    const size_t before = unsent_.size();
-    while (!unsent_.empty() && responses_.Push(unsent_.front())) unsent_.pop_front();
-    if (unsent_.size() != before) endpoint_.RingDoorbell();
+    const size_t before = untold_.size() + unsent_.size();
+    while (!untold_.empty() && events_.Push(untold_.front())) untold_.pop_front();
+    while (untold_.empty() && !unsent_.empty() && responses_.Push(unsent_.front()))
+      unsent_.pop_front();
+    if (untold_.size() + unsent_.size() != before) endpoint_.RingDoorbell();
   }
   bool has_work() const {
     const uint32_t waiting = commands_.Waiting();
-    return !unsent_.empty() || (waiting > 0 && waiting <= link::kRingSlots);
+    return !untold_.empty() || !unsent_.empty() || (waiting > 0 && waiting <= link::kRingSlots);
   }
 
   // The part of the region that a command lends; empty if it is not within the lendable part.
@@ -59,7 +65,9 @@ class Port {
   link::Endpoint endpoint_;
   link::RingReader<link::Command> commands_;
   link::RingWriter<link::Response> responses_;
+  link::RingWriter<link::Event> events_;
   std::deque<link::Response> unsent_;
+  std::deque<link::Event> untold_;
 };
 
 }  // namespace accelstat

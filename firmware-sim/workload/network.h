@@ -6,15 +6,12 @@
 #include <string_view>
 #include <vector>
 
+#include "proto/abi/job.h"
 #include "proto/base/status.h"
 
 namespace accelstat {
 
 inline constexpr size_t kMaxTopologyBytes = 16 << 20;
-inline constexpr size_t kMaxLayers = 65'536;
-// With these, a network's cycles on any array of up to 4096x4096 fit in 64 bits.
-inline constexpr uint64_t kMaxLayerSide = uint64_t{1} << 32;  // M, N and K are below this.
-inline constexpr uint64_t kMaxNetworkMacs = uint64_t{1} << 50;
 
 // An M x K input times K x N weights. For a convolution, M is output pixels, N filters, and K
 // filter height x width x channels.

@@ -12,7 +12,8 @@
 //   192     8320    command ring      driver     (its `read` index: firmware)
 //   8512    4224    response ring     firmware   (its `read` index: driver)
 //   16384   4096    usage buffer      firmware   lent by each kGetUsage* command
-//   20480   ...     payload area      either     lent by job commands
+//   20480   16512   event ring        firmware   (its `read` index: driver)
+//   40960   2 MiB   payload area      driver     lent by one command at a time
 //
 // The worst either side can do is write any byte at any time, or stop. So each keeps its own ring
 // index to itself, copies what it reads before checking it, and never blocks on the doorbell. The
@@ -40,14 +41,20 @@ struct Handoff {
 // Codes below 0x100 are the Edge TPU's own.
 enum class Code : uint16_t {
   kShutdown = 7,
-  kOpenContext = 9,
-  kCloseContext = 10,
+  kOpenContext = 9,    // address: the context. flags: its uid.
+  kCloseContext = 10,  // address: the context. Its jobs and networks go with it.
   kFirmwareInfo = 11,
   kGetUsageV1 = 12,
-  kGetUsageV2 = 21,  // flags: the highest metrics version that the driver understands.
-  kAdvance = 0x100,  // address: nanoseconds. Answered once they have been simulated.
-  kWaitEnd = 0x101,  // Answered once the scenario has ended.
+  kGetUsageV2 = 21,        // flags: the highest metrics version that the driver understands.
+  kAdvance = 0x100,        // address: nanoseconds. Answered once they have been simulated.
+  kWaitEnd = 0x101,        // Answered once the scenario has ended.
+  kLoadNetwork = 0x110,    // address, size: a payload as in job.h.
+  kUnloadNetwork = 0x111,  // address: the network.
+  kSubmit = 0x112,         // address: the network. flags: a priority, and kAllClusters.
+  kCancel = 0x113,         // address: the seq of the job's kSubmit.
 };
+
+inline constexpr uint32_t kAllClusters = 0x100;
 
 struct Command {
   uint64_t seq = 0;
@@ -71,6 +78,20 @@ struct Response {
   uint16_t code = 0;  // Numbered as gRPC status codes; 0 is OK.
   uint16_t status = 0;
   uint32_t retval = 0;
+};
+
+enum class EventType : uint32_t {
+  kJobEnd = 1,  // subject: the seq of its kSubmit. code: 1 if cancelled. values: cycles, latency.
+  kTenantBegin = 2,  // subject: a number. code: its uid. values: bytes of weights, of activations.
+  kTenantEnd = 3,    // subject: that number.
+};
+
+// What the firmware has to tell that does not fit a response.
+struct Event {
+  EventType type{};
+  uint32_t code = 0;
+  uint64_t subject = 0;
+  uint64_t values[6] = {};
 };
 
 struct FirmwareInfo {
@@ -110,7 +131,8 @@ struct Region {
   Ring<Command> commands;
   Ring<Response> responses;
   alignas(4096) uint8_t usage[kUsageBufferBytes];
-  uint8_t payload[kPayloadBytes];
+  Ring<Event> events;
+  alignas(4096) uint8_t payload[kPayloadBytes];
 };
 
 static_assert(sizeof(Handoff) == 8 && sizeof(Command) == 32 && sizeof(Response) == 16);
@@ -118,6 +140,7 @@ static_assert(offsetof(Command, code) == 8 && offsetof(Command, address) == 16);
 static_assert(sizeof(FirmwareInfo) == 64 && sizeof(BufferInfo) == 64);
 static_assert(offsetof(Region, firmware) == 64 && offsetof(Region, buffer_info) == 128);
 static_assert(offsetof(Region, commands) == 192 && offsetof(Region, responses) == 8512);
-static_assert(offsetof(Region, usage) == 16384 && offsetof(Region, payload) == 20480);
+static_assert(offsetof(Region, usage) == 16384 && offsetof(Region, events) == 20480);
+static_assert(sizeof(Event) == 64 && offsetof(Region, payload) == 40960);
 
 }  // namespace accelstat::link

@@ -42,7 +42,12 @@ void Options::Value(const std::string& name, const std::string& shape, Setter se
 
 void Options::Text(const std::string& name, const std::string& shape, std::string& target,
                    const std::string& help) {
-  app_->add_option(name, target, help)->type_name(shape);
+  // An empty value is most often an unset shell variable, and must not pass for the default.
+  const auto set = [&target](const std::string& text) {
+    target = text;
+    return text.empty() ? Invalid("the value is empty") : absl::OkStatus();
+  };
+  Value(name, shape, set, help);
 }
 
 void Options::Texts(const std::string& name, const std::string& shape,

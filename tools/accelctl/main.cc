@@ -10,6 +10,7 @@ Run DeclareEncode(Options& options);
 Run DeclareGet(Options& options);
 Run DeclareMem(Options& options);
 Run DeclareReplay(Options& options);
+Run DeclareRun(Options& options);
 Run DeclareSim(Options& options);
 Run DeclareStats(Options& options);
 Run DeclareWait(Options& options);
@@ -33,6 +34,7 @@ constexpr Command kCommands[] = {
   {"mem", DeclareMem, "Show what fills the device's memory", "mem dram --blocks"},
   {"advance", DeclareAdvance, "Step simulated time", "advance 1.5s"},
   {"wait", DeclareWait, "Wait for the scenario to end", "wait --timeout 30s"},
+  {"run", DeclareRun, "Run a network on the device, as yourself", "run mobilenet --count 100"},
   {"replay", DeclareReplay, "Show the usage files after some dumps", "replay --chip rio dump.bin"},
   {"decode", DeclareDecode, "List a dump's records in words", "decode dump.bin > dump.txt"},
   {"encode", DeclareEncode, "Turn such words back into buffers", "encode dump.txt -o dump.bin"},

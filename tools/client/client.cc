@@ -102,6 +102,15 @@ absl::Status Client::Watch(std::chrono::milliseconds interval,
   return absl::OkStatus();
 }
 
+absl::StatusOr<accel::v1::MemoryView> Client::MemoryView(accel::v1::BufferType type,
+                                                         bool with_blocks, uint32_t device) {
+  accel::v1::Request request = RequestFor(device);
+  request.mutable_memory_view()->set_type(type);
+  request.mutable_memory_view()->set_with_blocks(with_blocks);
+  ACCEL_ASSIGN(accel::v1::Response response, Call(std::move(request)));
+  return std::move(*response.mutable_memory_view());
+}
+
 absl::Status Client::Advance(std::chrono::nanoseconds time, uint32_t device) {
   if (time.count() < 0) return Invalid("time cannot go back");
   accel::v1::Request request = RequestFor(device);

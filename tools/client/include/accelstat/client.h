@@ -39,6 +39,9 @@ class Client {
   // Until the scenario has ended.
   absl::Status Wait(uint32_t device = 0, Timeout timeout = {});
 
+  absl::StatusOr<accel::v1::MemoryView> MemoryView(accel::v1::BufferType type,
+                                                   bool with_blocks = false, uint32_t device = 0);
+
   // For pipelining. Send gives the request an id and queues it; Receive sends what is queued and
   // returns the whole reply with that id, keeping any others for later.
   uint64_t Send(accel::v1::Request request);

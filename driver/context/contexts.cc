@@ -1,0 +1,180 @@
+#include "driver/context/contexts.h"
+
+#include <spdlog/spdlog.h>
+
+#include "driver/program/program_memory.h"
+#include "proto/base/text.h"
+
+namespace accelstat {
+namespace {
+
+constexpr size_t kMaxTenants = 65'536;
+constexpr size_t kMaxProgramNameBytes = 255;
+
+std::shared_ptr<const std::string> NetworkPayload(NetworkHeader header,
+                                                  std::span<const LayerShape> layers) {
+  auto payload =
+      std::make_shared<std::string>(reinterpret_cast<const char*>(&header), sizeof header);
+  payload->append(reinterpret_cast<const char*>(layers.data()), layers.size_bytes());
+  return payload;
+}
+
+}  // namespace
+
+absl::Status Contexts::CheckBacklog() const {
+  if (mailbox_ == nullptr || !mailbox_->backed_up()) return absl::OkStatus();
+  return absl::UnavailableError("the firmware is not taking commands; try again");
+}
+
+void Contexts::SendOpen(const Context& context) {
+  if (mailbox_ == nullptr) return;
+  mailbox_->Send({.code = link::Code::kOpenContext,
+                  .address = context.owner.context,
+                  .flags = context.owner.uid});
+}
+
+absl::StatusOr<Context*> Contexts::Open(uid_t uid, pid_t pid) {
+  ACCEL_TRY(CheckBacklog());
+  std::shared_ptr<UidLoad> load = loads_[uid].lock();
+  if (!load) loads_[uid] = load = std::make_shared<UidLoad>();
+  ACCEL_TRY(CheckLimit(uid, load->contexts + 1, UidLoad::kMaxContexts, "contexts"));
+  ++load->contexts;
+  const uint64_t id = ++last_context_;
+  Context& context = contexts_[id] = {.owner = {uid, pid, id}, .load = load};
+  SendOpen(context);
+  return &context;
+}
+
+void Contexts::Close(Context& context) {
+  const Owner owner = context.owner;
+  jobs_.Forget(context);
+  memory_.ReleaseAll(context);
+  if (!context.tenant) {
+    if (mailbox_ != nullptr)
+      mailbox_->Send({.code = link::Code::kCloseContext, .address = owner.context});
+    for (const auto& [id, network] : context.networks) context.load->layers -= network.layers;
+    context.load->programs -= context.programs.size();
+    if (--context.load->contexts == 0) loads_.erase(owner.uid);
+  }
+  contexts_.erase(owner.context);
+}
+
+absl::StatusOr<accel::v1::Program> Contexts::LoadProgram(
+    Context& context, const accel::v1::LoadProgramRequest& request) {
+  if (request.name().size() > kMaxProgramNameBytes) {
+    return Invalid("a program's name may have {} bytes", kMaxProgramNameBytes);
+  }
+  ACCEL_TRY(
+      CheckLimit(context.owner.uid, context.load->programs + 1, UidLoad::kMaxPrograms, "programs"));
+  const std::string name = request.name().empty() ? "program" : Printable(request.name());
+  const absl::StatusOr<ProgramMemory> size = MeasureProgram(request.elf());
+  ACCEL_TRY(At(name, size.ok() ? CheckProgramFits(*size) : size.status()));
+  Context::Program program;
+  ACCEL_ASSIGN(program.image,
+               memory_.AllocateImage(context, size->program_bytes + size->data_bytes));
+  program.info.set_id(++last_loaded_);
+  program.info.set_name(name);
+  program.info.set_program_memory_bytes(size->program_bytes);
+  program.info.set_limit_bytes(kProgramMemoryBytes);
+  program.info.set_data_memory_bytes(size->data_bytes);
+  ++context.load->programs;
+  return (context.programs[last_loaded_] = program).info;
+}
+
+absl::StatusOr<accel::v1::Network> Contexts::LoadNetwork(
+    Context& context, const accel::v1::LoadNetworkRequest& request) {
+  std::vector<LayerShape> layers;
+  NetworkBytes bytes;
+  for (const accel::v1::Layer& layer : request.layers()) {
+    const uint64_t input =
+        layer.input_bytes() != 0 ? layer.input_bytes() : uint64_t{layer.m()} * layer.k();
+    layers.push_back({layer.m(), layer.n(), layer.k(), 0, input});
+    bytes.Add(layer.m(), layer.n(), layer.k(), input);
+  }
+  ACCEL_TRY(CheckLayers(layers));
+  ACCEL_TRY(CheckLimit(context.owner.uid, context.load->layers + layers.size(), UidLoad::kMaxLayers,
+                       "layers loaded"));
+  ACCEL_TRY(CheckBacklog());
+  Context::Network network{.layers = layers.size()};
+  ACCEL_ASSIGN(network.info, memory_.AllocateNetwork(context, bytes));
+  network.info.set_id(++last_loaded_);
+  network.payload = NetworkPayload({context.owner.context, last_loaded_}, layers);
+  if (mailbox_ != nullptr) mailbox_->SendPayload(link::Code::kLoadNetwork, network.payload);
+  context.load->layers += network.layers;
+  return (context.networks[last_loaded_] = network).info;
+}
+
+absl::Status Contexts::Unload(Context& context, uint64_t id) {
+  if (const auto program = context.programs.extract(id)) {
+    memory_.Release(context, program.mapped().image);
+    --context.load->programs;
+    return absl::OkStatus();
+  }
+  const auto found = context.networks.find(id);
+  if (found == context.networks.end()) {
+    return Error(absl::StatusCode::kNotFound, "context {} has no program or network {}",
+                 context.owner.context, id);
+  }
+  const Context::Network& network = found->second;
+  if (network.jobs > 0) {
+    return Error(absl::StatusCode::kFailedPrecondition,
+                 "network {} has {} jobs; wait for them or cancel them", id, network.jobs);
+  }
+  if (mailbox_ != nullptr) mailbox_->Send({.code = link::Code::kUnloadNetwork, .address = id});
+  memory_.Release(context, network.info.weights());
+  memory_.Release(context, network.info.activations());
+  context.load->layers -= network.layers;
+  context.networks.erase(found);
+  return absl::OkStatus();
+}
+
+absl::StatusOr<uint64_t> Contexts::Submit(Context& context,
+                                          const accel::v1::SubmitRequest& request) {
+  if (mailbox_ == nullptr) {
+    return absl::UnavailableError("the device has no firmware to run jobs; see 'accelctl status'");
+  }
+  ACCEL_TRY(CheckBacklog());
+  return jobs_.Submit(*mailbox_, context, request);
+}
+
+void Contexts::OnAttach(Mailbox& mailbox) {
+  mailbox_ = &mailbox;
+  for (const auto& [id, context] : contexts_) {
+    if (context.tenant) continue;
+    SendOpen(context);
+    for (const auto& [number, network] : context.networks) {
+      mailbox.SendPayload(link::Code::kLoadNetwork, network.payload);
+    }
+  }
+}
+
+void Contexts::OnDetach(const absl::Status& why) {
+  mailbox_ = nullptr;
+  while (!tenants_.empty()) EndTenant(tenants_.begin()->first);
+  jobs_.FailAll(why);
+}
+
+void Contexts::OnEvent(const link::Event& event) {
+  if (event.type == link::EventType::kJobEnd) jobs_.OnEnd(event);
+  if (event.type == link::EventType::kTenantBegin) BeginTenant(event);
+  if (event.type == link::EventType::kTenantEnd) EndTenant(event.subject);
+}
+
+void Contexts::BeginTenant(const link::Event& event) {
+  if (tenants_.size() == kMaxTenants || tenants_.contains(event.subject)) return;
+  const uint64_t id = ++last_context_;
+  Context& context = contexts_[id] = {
+      .owner = {event.code, 0, id}, .tenant = true, .load = std::make_shared<UidLoad>()};
+  tenants_[event.subject] = &context;
+  const auto network = memory_.AllocateNetwork(context, {event.values[0], event.values[1]});
+  if (!network.ok() && log_limit_.Allow()) {
+    spdlog::warn("the scenario's tenant {} runs without memory: {}",
+                 static_cast<int32_t>(event.code), Message(network.status()));
+  }
+}
+
+void Contexts::EndTenant(uint64_t number) {
+  if (const auto tenant = tenants_.extract(number)) Close(*tenant.mapped());
+}
+
+}  // namespace accelstat

@@ -1,0 +1,58 @@
+#pragma once
+
+#include "driver/context/context_memory.h"
+#include "driver/context/jobs.h"
+#include "driver/rate_limit.h"
+
+namespace accelstat {
+
+// The open contexts of a device. Clients' contexts outlive a restart of the firmware, which gets
+// them and their networks again; only their jobs fail.
+class Contexts {
+ public:
+  Contexts(DeviceMemory& memory, MemoryQuota quota, Jobs::Settle settle)
+      : memory_(memory, quota), jobs_(std::move(settle)) {}
+
+  // The context stays where it is until it is closed.
+  absl::StatusOr<Context*> Open(uid_t uid, pid_t pid);
+  void Close(Context& context);
+
+  absl::StatusOr<accel::v1::Program> LoadProgram(Context& context,
+                                                 const accel::v1::LoadProgramRequest& request);
+  absl::StatusOr<accel::v1::Network> LoadNetwork(Context& context,
+                                                 const accel::v1::LoadNetworkRequest& request);
+  absl::Status Unload(Context& context, uint64_t id);
+  absl::StatusOr<uint64_t> Submit(Context& context, const accel::v1::SubmitRequest& request);
+  absl::Status Cancel(const Context& context, uint64_t job) {
+    return jobs_.Cancel(mailbox_, context, job);
+  }
+
+  ContextMemory& memory() { return memory_; }
+  Jobs& jobs() { return jobs_; }
+  const std::map<uint64_t, Context>& all() const { return contexts_; }
+
+  void OnAttach(Mailbox& mailbox);
+  void OnDetach(const absl::Status& why);
+  void OnEvent(const link::Event& event);
+
+ private:
+  absl::Status CheckBacklog() const;
+  void SendOpen(const Context& context);
+  void BeginTenant(const link::Event& event);
+  void EndTenant(uint64_t number);
+
+  ContextMemory memory_;
+  Jobs jobs_;
+  Mailbox* mailbox_ = nullptr;
+  uint64_t last_context_ = 0;
+  uint64_t last_loaded_ = 0;
+  std::map<uint64_t, Context> contexts_;
+  absl::flat_hash_map<uid_t, std::weak_ptr<UidLoad>> loads_;
+  std::map<uint64_t, Context*> tenants_;
+  RateLimit log_limit_;
+};
+
+// `clients`, and the files of programs/. They keep a reference to `contexts`.
+Attributes ContextAttributes(Contexts& contexts);
+
+}  // namespace accelstat

@@ -1,0 +1,104 @@
+#include "firmware-sim/server/client_work.h"
+
+#include "proto/abi/job.h"
+
+namespace accelstat {
+
+ClientWork::ClientWork(DeviceSim& sim, Port& port) : sim_(sim), port_(port) {
+  sim_.WatchTenants([this](size_t index, bool active) { AnnounceTenant(index, active); });
+}
+
+ClientWork::~ClientWork() {
+  sim_.WatchTenants(nullptr);
+  while (!uids_.empty()) CloseContext(uids_.begin()->first);
+}
+
+void ClientWork::AnnounceTenant(size_t index, bool active) {
+  const Tenant& tenant = sim_.scenario().tenants[index];
+  NetworkBytes bytes;
+  for (const Layer& layer : tenant.network->layers)
+    bytes.Add(layer.m, layer.n, layer.k, layer.input_elements);
+  port_.Tell({.type = active ? link::EventType::kTenantBegin : link::EventType::kTenantEnd,
+              .code = static_cast<uint32_t>(tenant.uid),
+              .subject = index,
+              .values = {bytes.weights, bytes.activations}});
+}
+
+absl::StatusCode ClientWork::Handle(const link::Command& command) {
+  switch (command.code) {
+    case link::Code::kOpenContext:
+      uids_[command.address] = static_cast<int32_t>(command.flags);
+      return absl::StatusCode::kOk;
+    case link::Code::kCloseContext:
+      CloseContext(command.address);
+      return absl::StatusCode::kOk;
+    case link::Code::kLoadNetwork:
+      return Load(command);
+    case link::Code::kUnloadNetwork:
+      return networks_.erase(command.address) > 0 ? absl::StatusCode::kOk
+                                                  : absl::StatusCode::kNotFound;
+    case link::Code::kSubmit:
+      return Submit(command);
+    case link::Code::kCancel:
+      if (!jobs_.contains(command.address)) return absl::StatusCode::kNotFound;
+      sim_.scheduler().Cancel(std::shared_ptr(jobs_[command.address].job));
+      return absl::StatusCode::kOk;
+    default:
+      return absl::StatusCode::kUnimplemented;
+  }
+}
+
+absl::StatusCode ClientWork::Load(const link::Command& command) {
+  const std::span<const uint8_t> payload = port_.Lent(command);
+  if (payload.size() < sizeof(NetworkHeader) + sizeof(LayerShape))
+    return absl::StatusCode::kInvalidArgument;
+  const auto header = accelstat::Load<NetworkHeader>(payload.data());
+  std::vector<LayerShape> shapes((payload.size() - sizeof header) / sizeof(LayerShape));
+  std::memcpy(shapes.data(), payload.data() + sizeof header, std::span(shapes).size_bytes());
+  if (!CheckLayers(shapes).ok()) return absl::StatusCode::kInvalidArgument;
+  if (!uids_.contains(header.context)) return absl::StatusCode::kNotFound;
+  const auto network = std::make_shared<Network>();
+  for (const LayerShape& shape : shapes) {
+    network->layers.push_back({"", shape.m, shape.n, shape.k, shape.m, shape.input_bytes});
+  }
+  networks_[header.network] = {header.context, network, sim_.NewWeightsId()};
+  return absl::StatusCode::kOk;
+}
+
+absl::StatusCode ClientWork::Submit(const link::Command& command) {
+  const auto loaded = networks_.find(command.address);
+  if (loaded == networks_.end()) return absl::StatusCode::kNotFound;
+  const uint32_t priority = command.flags & ~link::kAllClusters;
+  if (priority >= kPriorityCount || jobs_.contains(command.seq))
+    return absl::StatusCode::kInvalidArgument;
+  const auto job = std::make_shared<Job>();
+  job->uid = uids_[loaded->second.context];
+  job->network = loaded->second.network;
+  job->weights_id = loaded->second.weights_id;
+  job->priority = static_cast<Priority>(priority);
+  job->all_clusters = (command.flags & link::kAllClusters) != 0;
+  job->on_end = [this, seq = command.seq](const Job& ended) {
+    port_.Tell({.type = link::EventType::kJobEnd,
+                .code = ended.cancelled ? 1u : 0u,
+                .subject = seq,
+                .values = {ended.cycles, sim_.engine().now() - ended.arrived}});
+    jobs_.erase(seq);
+  };
+  jobs_[command.seq] = {loaded->second.context, job};
+  sim_.scheduler().Submit(job);
+  return absl::StatusCode::kOk;
+}
+
+void ClientWork::CloseContext(uint64_t context) {
+  std::erase_if(jobs_, [&](const auto& entry) {
+    if (entry.second.context != context) return false;
+    entry.second.job->on_end = nullptr;
+    sim_.scheduler().Cancel(entry.second.job);
+    return true;
+  });
+  std::erase_if(networks_,
+                [context](const auto& entry) { return entry.second.context == context; });
+  uids_.erase(context);
+}
+
+}  // namespace accelstat

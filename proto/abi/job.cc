@@ -1,0 +1,22 @@
+#include "proto/abi/job.h"
+
+namespace accelstat {
+
+absl::Status CheckLayers(std::span<const LayerShape> layers) {
+  if (layers.empty() || layers.size() > kMaxLayers) {
+    return Invalid("a network has 1 to {} layers, not {}", kMaxLayers, layers.size());
+  }
+  uint64_t macs = 0;
+  for (size_t i = 0; i < layers.size(); ++i) {
+    const LayerShape& layer = layers[i];
+    const uint64_t outputs = uint64_t{layer.m} * layer.n;
+    if (outputs == 0 || layer.k == 0) return Invalid("layer {}: m, n and k must be above 0", i);
+    if (outputs > (kMaxNetworkMacs - macs) / layer.k || layer.input_bytes > kMaxNetworkMacs) {
+      return Invalid("layer {}: the network passes the limit of 2^50 multiplications or bytes", i);
+    }
+    macs += outputs * layer.k;
+  }
+  return absl::OkStatus();
+}
+
+}  // namespace accelstat

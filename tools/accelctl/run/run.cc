@@ -1,0 +1,137 @@
+#include <filesystem>
+
+#include "accelstat/context.h"
+#include "firmware-sim/workload/network.h"
+#include "proto/base/file.h"
+#include "proto/framing.h"
+#include "proto/json.h"
+#include "proto/priority.h"
+#include "tools/accelctl/command.h"
+#include "tools/accelctl/progress.h"
+
+namespace accelstat {
+
+namespace {
+
+struct RunArgs {
+  std::string network;
+  uint64_t count = 1;
+  Priority priority = Priority::kNormal;
+  bool all_clusters = false;
+  std::vector<std::string> programs;
+};
+
+struct RunResult {
+  std::vector<accel::v1::Program> programs;
+  std::vector<uint64_t> latencies_ns;
+  uint64_t cycles = 0;
+  uint64_t wall_ns = 0;
+  accel::v1::ContextInfo context;
+
+  // By nearest rank, of the sorted latencies.
+  uint64_t Percentile(size_t percent) const {
+    return latencies_ns[(latencies_ns.size() * percent + 99) / 100 - 1];
+  }
+};
+
+accel::v1::LoadNetworkRequest NetworkMessage(const Network& network) {
+  accel::v1::LoadNetworkRequest message;
+  for (const Layer& layer : network.layers) {
+    accel::v1::Layer& shape = *message.add_layers();
+    shape.set_m(static_cast<uint32_t>(layer.m));
+    shape.set_n(static_cast<uint32_t>(layer.n));
+    shape.set_k(static_cast<uint32_t>(layer.k));
+    shape.set_input_bytes(layer.input_elements);
+  }
+  return message;
+}
+
+absl::Status RunJobs(const RunArgs& args, DeviceContext& context, uint64_t network,
+                     RunResult& result) {
+  using Submit = accel::v1::SubmitRequest;
+  constexpr Submit::Priority kOnTheWire[] = {Submit::LOW, Submit::NORMAL, Submit::HIGH,
+                                             Submit::REALTIME};
+  const Clock::time_point start = Clock::now();
+  Progress progress;
+  for (uint64_t done = 0; done < args.count; ++done) {
+    progress.Show(static_cast<double>(done) / static_cast<double>(args.count),
+                  fmt::format("{} of {}", done, args.count));
+    ACCEL_ASSIGN(
+        const uint64_t id,
+        context.Submit(network, kOnTheWire[static_cast<size_t>(args.priority)], args.all_clusters));
+    const absl::StatusOr<accel::v1::Job> job = context.Wait(id);
+    if (!job.ok())
+      return At(fmt::format("after {} of {} inferences", done, args.count), job.status());
+    result.latencies_ns.push_back(job->latency_ns());
+    result.cycles += job->cycles();
+  }
+  result.wall_ns = ToNs(Clock::now() - start);
+  std::sort(result.latencies_ns.begin(), result.latencies_ns.end());
+  return absl::OkStatus();
+}
+
+void PrintRunJson(const RunArgs& args, const RunResult& result) {
+  std::vector<std::string> programs;
+  programs.reserve(result.programs.size());
+  for (const auto& program : result.programs) programs.push_back(ToJson(program));
+  fmt::print(R"({{"network":{},"uid":{},"count":{},"total_cycles":{},"wall_time_ns":{},)"
+             R"("latency_ns":{{"min":{},"p50":{},"p90":{},"p99":{},"max":{}}},)"
+             R"("peak_memory_bytes":{},"programs":[{}]}})"
+             "\n",
+             JsonString(args.network), result.context.uid(), args.count, result.cycles,
+             result.wall_ns, result.latencies_ns.front(), result.Percentile(50),
+             result.Percentile(90), result.Percentile(99), result.Percentile(100),
+             result.context.peak_memory_bytes(), fmt::join(programs, ","));
+}
+
+void PrintRunText(const RunArgs& args, const RunResult& result) {
+  const auto time = [](uint64_t ns) { return FormatDurationNs(static_cast<double>(ns)); };
+  fmt::print("{}: {} inference{} as uid {}\n", Printable(args.network), args.count,
+             args.count > 1 ? "s" : "", result.context.uid());
+  fmt::print("run time        {}\n", time(result.wall_ns));
+  for (const auto& program : result.programs) {
+    fmt::print("program memory  {} of {} bytes, {}\n", program.program_memory_bytes(),
+               program.limit_bytes(), program.name());
+  }
+  fmt::print("latency         p50 {}, p90 {}, p99 {}, max {} (simulated)\n",
+             time(result.Percentile(50)), time(result.Percentile(90)), time(result.Percentile(99)),
+             time(result.Percentile(100)));
+  fmt::print("cycles          {} ({} each)\n", result.cycles, result.cycles / args.count);
+  fmt::print("peak memory     {} bytes\n", result.context.peak_memory_bytes());
+}
+
+absl::StatusOr<int> RunNetwork(const RunArgs& args, const Globals& globals) {
+  ACCEL_ASSIGN(const Network network, LoadNetwork(args.network));
+  for (const std::string& warning : network.warnings) Warn(warning);
+  ACCEL_ASSIGN(Client client, globals.Connect());
+  ACCEL_ASSIGN(DeviceContext context, DeviceContext::Open(client, globals.device_or_first()));
+  RunResult result;
+  for (const std::string& path : args.programs) {
+    ACCEL_ASSIGN(const std::string elf, ReadFile(path, kMaxFrameBytes));
+    ACCEL_ASSIGN(result.programs.emplace_back(),
+                 context.LoadProgram(std::filesystem::path(path).filename(), elf));
+  }
+  ACCEL_ASSIGN(const accel::v1::Network loaded, context.LoadNetwork(NetworkMessage(network)));
+  ACCEL_TRY(RunJobs(args, context, loaded.id(), result));
+  ACCEL_ASSIGN(result.context, context.Close());
+  globals.json ? PrintRunJson(args, result) : PrintRunText(args, result);
+  return 0;
+}
+
+}  // namespace
+
+Run DeclareRun(Options& options) {
+  const auto args = std::make_shared<RunArgs>();
+  options.Text("network", "NETWORK", args->network, "A topology CSV, or a built-in network");
+  options.Require("network");
+  options.Number("--count", "N", args->count, 1, 100'000'000,
+                 "Inferences, one after another. Default: 1");
+  options.Parsed("--priority", "P", args->priority, ParsePriority,
+                 "low, normal, high, or for admins realtime");
+  options.Flag("--all-clusters", args->all_clusters,
+               "Join all of the chip's clusters for each job");
+  options.Texts("--program", "ELF", args->programs, "AI Engine programs to load first");
+  return [args](const Globals& globals) { return RunNetwork(*args, globals); };
+}
+
+}  // namespace accelstat
