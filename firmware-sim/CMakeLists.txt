@@ -3,6 +3,7 @@ include(${PROJECT_SOURCE_DIR}/tools/cmake/embed.cmake)
 accel_embed(accel_workload scenarios.inc scenarios/*.toml)
 
 accel_library(accel_engine DIRS engine LINK accel_proto)
+accel_library(accel_equeue DIRS equeue LINK accel_engine ZLIB::ZLIB)
 accel_library(accel_array DIRS array LINK accel_engine accel_workload)
 accel_library(accel_firmware DIRS device server LINK accel_array spdlog::spdlog)
 accel_program(accel-fwsim MAIN main.cc LINK accel_firmware accel_cli)

@@ -34,6 +34,9 @@ add_dependencies(array_test accelctl)
 accel_test(memory_test DIRS driver/memory LINK accel_driver)
 target_sources(memory_test PRIVATE ../tools/accelctl/table.cc
                ../tools/accelctl/memory/memory_reports.cc ../tools/accelctl/memory/memory_text.cc)
+accel_test(equeue_test DIRS firmware-sim/engine firmware-sim/equeue
+           LINK accel_equeue nlohmann_json::nlohmann_json)
+add_dependencies(equeue_test accelctl)
 accel_test(e2e_test DIRS e2e LINK accel_client nlohmann_json::nlohmann_json)
 add_dependencies(e2e_test acceld accelctl)
 

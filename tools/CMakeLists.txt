@@ -12,4 +12,4 @@ accel_sources(accel_replay client/replay)
 target_link_libraries(accel_replay PUBLIC accel_driver)
 
 accel_program(accelctl MAIN accelctl/main.cc DIRS accelctl accelctl/memory accelctl/offline accelctl/run accelctl/sim
-              LINK accel_client accel_replay accel_cli accel_firmware)
+              LINK accel_client accel_replay accel_cli accel_equeue accel_firmware)

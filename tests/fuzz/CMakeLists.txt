@@ -6,6 +6,7 @@ endfunction()
 
 accel_fuzzer(topology accel_workload)
 accel_fuzzer(config accel_array)
+accel_fuzzer(mlir accel_equeue)
 accel_fuzzer(scenario accel_workload)
 accel_fuzzer(dump_reader accel_proto)
 accel_fuzzer(record_text accel_proto)

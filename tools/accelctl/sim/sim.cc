@@ -26,9 +26,9 @@ InputKind KindOf(const std::string& file) {
             TraceWriter::TimeUnit::kNanoseconds,
             {"--chip", "--duration", "--metrics-version"}};
   }
-  // PROGRAM
-  //
-  //
+  if (name.ends_with(".mlir") || name.ends_with(".mlir.gz")) {
+    return {"an EQueue program", SimulateProgram, TraceWriter::TimeUnit::kCycles, {}};
+  }
   return {"a network",
           SimulateNetwork,
           TraceWriter::TimeUnit::kCycles,

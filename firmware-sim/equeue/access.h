@@ -1,0 +1,39 @@
+// The timing of read, write and memcpy.
+#pragma once
+
+#include "firmware-sim/equeue/machine.h"
+
+namespace accelstat::equeue {
+
+// What a task returns once the run has failed.
+inline Step Halt() { return Step::Await(Signal::Pending(), {}); }
+
+// Whether the buffer still exists and its memory has that bank. If not, the run fails.
+bool CheckBuffer(Machine& machine, const Op& op, const Buffer& buffer,
+                 std::optional<uint32_t> bank);
+
+// A read or a write under way.
+class Access {
+ public:
+  Access(const Op& op, std::shared_ptr<Buffer> buffer, Object* connection);
+
+  Step Resume(Machine& machine);
+  // What a read that awaits its connection lacks.
+  std::string Shortfall() const;
+
+ private:
+  enum class Phase : uint8_t { kConnection, kPort, kTransfer, kDone };
+
+  const Op& op_;
+  std::shared_ptr<Buffer> buffer_;
+  Object* connection_;
+  uint64_t elements_;
+  uint64_t bits_;
+  SimTime duration_ = 0;
+  Phase phase_ = Phase::kConnection;
+};
+
+std::unique_ptr<Task> MakeCopy(Machine& machine, const Op& op, std::shared_ptr<Buffer> from,
+                               std::shared_ptr<Buffer> to, Object* connection);
+
+}  // namespace accelstat::equeue

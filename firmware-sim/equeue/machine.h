@@ -1,0 +1,151 @@
+// The state of a run: the hardware that the program has made, its values, and its budgets.
+#pragma once
+
+#include <deque>
+#include <map>
+#include <unordered_map>
+#include <variant>
+
+#include "firmware-sim/equeue/run.h"
+
+namespace accelstat::equeue {
+
+class Machine;
+struct Object;
+
+// Counts bytes against the limit on live memory, for as long as it exists.
+class Lease {
+ public:
+  Lease(Machine& machine, size_t bytes) : machine_(machine) { Resize(bytes); }
+  Lease(const Lease&) = delete;
+  ~Lease() { Resize(0); }
+  void Resize(size_t bytes);
+
+ private:
+  Machine& machine_;
+  size_t bytes_ = 0;
+};
+
+struct Buffer {
+  Buffer(Machine& machine, Object& memory, const Op& alloc)
+      : lease(machine, 2 * sizeof(Buffer)), memory(memory), alloc(alloc) {}
+  uint64_t elements() const { return static_cast<uint64_t>(alloc.number.value_or(0)); }
+  uint64_t bits() const { return elements() * alloc.data_bits; }
+
+  Lease lease;
+  Object& memory;
+  const Op& alloc;
+  const Op* dealloc = nullptr;
+};
+
+struct Results;
+// One result of a launch, which may not have returned yet.
+struct Promised {
+  std::shared_ptr<Results> results;
+  uint32_t index;
+};
+struct Data {};  // Never computed.
+using Value = std::variant<Data, int64_t, Signal, Object*, std::shared_ptr<Buffer>, Promised>;
+
+struct Results {
+  Results(Machine& machine, Signal done, size_t count)
+      : lease(machine, 2 * sizeof(Results) + count * sizeof(Value)), done(std::move(done)) {}
+
+  Lease lease;
+  Signal done;
+  std::vector<Value> values;  // None of them is Promised.
+};
+
+// An executor, a memory, a connection or a component. It lasts to the end of the run.
+struct Object {
+  Object(Machine& machine, const Op& op, uint32_t id) : lease(machine, 0), op(op), id(id) {}
+
+  Lease lease;
+  const Op& op;
+  uint32_t id;
+  const Object* parent = nullptr;  // The first component that it was put in, and as what.
+  std::string_view field;
+  std::string track;
+
+  std::unique_ptr<Executor> executor;  // From its first task on, by when it usually has a name.
+  std::unique_ptr<Memory> memory;
+  std::unique_ptr<Connection> connection;
+  std::map<std::string_view, Value> fields;
+};
+
+// A task that can say where it is held up.
+class ProgramTask : public Task {
+ public:
+  // The launch or memcpy that queued it.
+  virtual const Op& issuer() const = 0;
+  // Such as "line 7 for room in the queue of dma". Only asked while it awaits `blocker`.
+  virtual std::string Wait(const Signal& blocker) const = 0;
+};
+
+class Machine {
+ public:
+  Machine(const Program& program, const RunOptions& options);
+
+  const Program& program() const { return program_; }
+  Engine& engine() { return engine_; }
+  Object& host() { return objects_.front(); }
+  // Runs what has been queued.
+  absl::StatusOr<Report> Run();
+
+  // The first error is kept, and ends the run.
+  template <typename... Args>
+  void Fail(const Op& op, fmt::format_string<Args...> format, Args&&... args) {
+    FailWith(op, fmt::format(format, std::forward<Args>(args)...));
+  }
+  bool ok() const { return status_.ok(); }
+  // Counts one op, and checks the budgets.
+  bool Spend(const Op& op, uint64_t steps);
+  void AddSteps(uint64_t steps) { steps_ += steps; }
+  // Checks that no total can overflow.
+  bool CountBits(const Op& op, uint64_t bits);
+  bool CheckTime(const Op& op, SimTime time);
+
+  Object* Create(const Op& op);
+  void SetField(Object& component, std::string_view name, const Value& value);
+  Executor& ExecutorOf(Object& object);
+  void Send(Object& connection, uint64_t bits);
+  void ShowUse(Object& memory);
+  Signal DoneSignal(const Op& op, const Object& executor);
+  Signal Combine(const Op& op, std::span<const Signal> inputs);
+
+  // Such as "tile.core".
+  static std::string PathOf(const Object& object);
+  // Such as "the launch at line 4 on tile.core".
+  std::string Describe(const Signal& signal) const;
+
+ private:
+  friend class Lease;
+  using NameCounts = std::unordered_map<std::string, uint32_t>;
+
+  static std::string UniqueName(const Object& object, NameCounts& seen);
+  void FailWith(const Op& op, const std::string& message);
+  absl::Status CheckDeadlock() const;
+  Report MakeReport() const;
+
+  const Program& program_;
+  const RunOptions& options_;
+  size_t live_bytes_ = 0;  // Outlives every Lease.
+  uint64_t ops_ = 0;
+  uint64_t steps_ = 0;
+  uint64_t bits_ = 0;
+  absl::Status status_;
+  Engine engine_;
+  Op host_op_;
+  std::deque<Object> objects_;
+  NameCounts tracks_;
+  // Inputs of control_and and control_or, which hold on to their outputs until they are raised.
+  std::vector<Signal> links_;
+  size_t sweep_links_at_ = 0;
+  Lease links_lease_{*this, 0};
+};
+
+inline void Lease::Resize(size_t bytes) {
+  machine_.live_bytes_ += bytes - std::exchange(bytes_, bytes);
+}
+
+}  // namespace accelstat::equeue

@@ -1,0 +1,42 @@
+// Runs an EQueue program on the engine.
+#pragma once
+
+#include <functional>
+
+#include "firmware-sim/engine/connection.h"
+#include "firmware-sim/engine/executor.h"
+#include "firmware-sim/equeue/program.h"
+
+namespace accelstat::equeue {
+
+// For cycles, and for the bits allocated and moved.
+inline constexpr uint64_t kMaxTotal = uint64_t{1} << 62;
+
+struct RunOptions {
+  uint64_t max_steps = 2'000'000'000;  // An op and each value that it handles are a step each.
+  size_t max_objects = 250'000;        // Executors, memories, connections and components.
+  size_t max_live_bytes = size_t{512} << 20;
+  Timeline* timeline = nullptr;
+  std::function<void(SimTime now, uint64_t ops)> progress;
+};
+
+// Each list is in the order of creation, and the first executor is the host.
+struct Report {
+  template <typename Stats>
+  struct Row {
+    std::string name;
+    std::string type;
+    Stats stats;
+    std::optional<uint64_t> limit_bits;  // A memory's capacity, or a connection's bits a cycle.
+  };
+
+  SimTime cycles = 0;
+  uint64_t ops = 0;
+  std::vector<Row<Executor::Stats>> executors;
+  std::vector<Row<Memory::Stats>> memories;
+  std::vector<Row<Connection::Stats>> connections;
+};
+
+absl::StatusOr<Report> RunProgram(const Program& program, const RunOptions& options = {});
+
+}  // namespace accelstat::equeue

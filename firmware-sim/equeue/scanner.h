@@ -1,0 +1,66 @@
+#pragma once
+
+#include "firmware-sim/equeue/program.h"
+
+namespace accelstat::equeue {
+
+// An attribute's value. A shape is the product of its sides; a float or a tensor is neither.
+struct Literal {
+  Place place;
+  std::optional<int64_t> number;
+  std::optional<std::string_view> text;
+};
+
+// Reads the tokens of MLIR text on demand. It keeps the first error, and is at the end from then
+// on.
+class Scanner {
+ public:
+  Scanner(std::string_view text, std::string_view file);
+
+  template <typename... Args>
+  void Fail(Place place, fmt::format_string<Args...> format, Args&&... args) {
+    FailWith(place, fmt::format(format, std::forward<Args>(args)...));
+  }
+  void Expected(std::string_view what);
+  bool ok() const { return status_.ok(); }
+  const absl::Status& status() const { return status_; }
+
+  // These three are about the next token.
+  Place place() const { return {line_, static_cast<uint32_t>(at_ - line_start_ + 1)}; }
+  char Peek() const { return at_end() ? '\0' : text_[at_]; }
+  bool at_end() const { return at_ >= text_.size(); }
+
+  // Punctuation or a whole word.
+  bool Take(std::string_view token);
+  void Expect(std::string_view token);
+  std::string_view Word(std::string_view what);
+  // With its sigil, as in "%x".
+  std::string_view Name(char sigil);
+  std::string_view String();
+  int64_t Integer();
+  // [2, 3] gives 6.
+  Literal Shape();
+  // With its type, if it has one.
+  Literal Value();
+
+  // Types say nothing about timing, so they are only checked for balance.
+  std::string_view SkipType();
+  void SkipTypes();
+
+ private:
+  void FailWith(Place place, const std::string& message);
+  void Advance(size_t bytes);
+  size_t WordEnd(size_t from) const;
+  void SkipBrackets();
+  Literal Number();
+  Literal Dense();
+
+  std::string_view text_;
+  std::string_view file_;
+  size_t at_ = 0;
+  size_t line_start_ = 0;
+  uint32_t line_ = 1;
+  absl::Status status_;
+};
+
+}  // namespace accelstat::equeue

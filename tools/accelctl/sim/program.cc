@@ -1,0 +1,99 @@
+#include "firmware-sim/equeue/run.h"
+#include "proto/json.h"
+#include "tools/accelctl/progress.h"
+#include "tools/accelctl/sim/sim.h"
+#include "tools/accelctl/table.h"
+
+namespace accelstat {
+
+namespace {
+
+uint64_t WholeBytes(uint64_t bits) { return (bits + 7) / 8; }
+
+double BusyPercent(const Executor::Stats& stats, SimTime cycles) {
+  return cycles == 0 ? 0 : 100 * static_cast<double>(stats.busy) / static_cast<double>(cycles);
+}
+
+// An array of objects that start with the row's name and type.
+template <typename Rows, typename Fields>
+std::string RowsJson(const Rows& rows, const Fields& fields) {
+  std::string text;
+  for (const auto& row : rows) {
+    text += fmt::format(R"({}{{"name":{},"type":{},{}}})", text.empty() ? "" : ",",
+                        JsonString(row.name), JsonString(row.type), fields(row));
+  }
+  return "[" + text + "]";
+}
+
+template <typename Stats>
+std::string TrafficJson(const Stats& stats) {
+  return fmt::format(R"("bytes_read":{},"bytes_written":{},"peak_bytes":{})",
+                     WholeBytes(stats.read_bits), WholeBytes(stats.written_bits),
+                     WholeBytes(stats.peak_bits));
+}
+
+void PrintProgramJson(const equeue::Report& report) {
+  const auto executor = [&](const auto& row) {
+    return fmt::format(R"("tasks":{},"busy_cycles":{},"stall_cycles":{},"utilization_percent":{})",
+                       row.stats.tasks, row.stats.busy, row.stats.stalled,
+                       BusyPercent(row.stats, report.cycles));
+  };
+  const auto memory = [](const auto& row) {
+    return fmt::format(R"({},"capacity_bytes":{})", TrafficJson(row.stats),
+                       row.limit_bits ? std::to_string(WholeBytes(*row.limit_bits)) : "null");
+  };
+  const auto connection = [](const auto& row) {
+    return fmt::format(R"({},"bits_per_cycle":{})", TrafficJson(row.stats),
+                       row.limit_bits.value_or(0));
+  };
+  fmt::print("{{\"total_cycles\":{},\"executors\":{},\"memories\":{},\"connections\":{}}}\n",
+             report.cycles, RowsJson(report.executors, executor), RowsJson(report.memories, memory),
+             RowsJson(report.connections, connection));
+}
+
+template <typename Rows>
+void PrintTraffic(const Rows& rows, const char* kind, const char* limit, uint64_t bits_per_unit) {
+  if (rows.empty()) return;
+  Table table("llrrrr", {kind, "TYPE", "BYTES READ", "BYTES WRITTEN", "PEAK BYTES", limit});
+  for (const auto& [name, type, stats, bits] : rows) {
+    table.Add({name, type, std::to_string(WholeBytes(stats.read_bits)),
+               std::to_string(WholeBytes(stats.written_bits)),
+               std::to_string(WholeBytes(stats.peak_bits)),
+               bits ? std::to_string((*bits + bits_per_unit - 1) / bits_per_unit) : "-"});
+  }
+  fmt::print("\n{}", table.Text());
+}
+
+void PrintProgramTables(const std::string& file, const equeue::Report& report) {
+  Table table("llrrrr", {"EXECUTOR", "TYPE", "TASKS", "BUSY", "STALLED", "UTILIZATION"});
+  for (const auto& row : report.executors) {
+    table.Add({row.name, row.type, std::to_string(row.stats.tasks), std::to_string(row.stats.busy),
+               std::to_string(row.stats.stalled),
+               fmt::format("{:.1f}%", BusyPercent(row.stats, report.cycles))});
+  }
+  fmt::print("{}: {} cycles\n\n{}", file, report.cycles, table.Text());
+  PrintTraffic(report.memories, "MEMORY", "CAPACITY", 8);
+  PrintTraffic(report.connections, "CONNECTION", "BITS/CYCLE", 1);
+}
+
+absl::StatusOr<equeue::Report> RunWithProgress(const equeue::Program& program, Timeline* timeline) {
+  Progress progress;
+  equeue::RunOptions options;
+  options.timeline = timeline;
+  options.progress = [&](SimTime now, uint64_t ops) {
+    progress.Show({}, fmt::format("cycle {}, {} ops", now, ops));
+  };
+  return equeue::RunProgram(program, options);
+}
+
+}  // namespace
+
+absl::StatusOr<int> SimulateProgram(const SimArgs& args, bool json, const OpenTimeline& open) {
+  ACCEL_ASSIGN(const equeue::Program program, equeue::LoadProgram(args.file));
+  ACCEL_ASSIGN(Timeline * timeline, open());
+  ACCEL_ASSIGN(const equeue::Report report, RunWithProgress(program, timeline));
+  json ? PrintProgramJson(report) : PrintProgramTables(program.file, report);
+  return 0;
+}
+
+}  // namespace accelstat
