@@ -1,4 +1,6 @@
 #include <csignal>
+#include <deque>
+
 #include "accelstat/context.h"
 #include "tests/e2e/harness.h"
 #include "tests/support/elf_builder.h"
@@ -21,7 +23,8 @@ accel::v1::LoadNetworkRequest OneLayer(uint32_t m = 118) {
 
 uint64_t BytesInUse(const TestDaemon& daemon) {
   Client client = daemon.Connect();
-  return Must(client.MemoryView(DRAM)).total_bytes_allocated() + Must(client.MemoryView(L1)).total_bytes_allocated();
+  return Must(client.MemoryView(DRAM)).total_bytes_allocated() +
+         Must(client.MemoryView(L1)).total_bytes_allocated();
 }
 
 TEST(Jobs, AreChargedToTheRealUserAsSoonAsTheCommandReturns) {
@@ -29,20 +32,25 @@ TEST(Jobs, AreChargedToTheRealUserAsSoonAsTheCommandReturns) {
   SKIP_WITHOUT_FUSE();
   for (const std::string chip : {"janeiro", "rio"}) {
     const TestDaemon daemon("--idle --max-age 1h --poll 1h --chip " + chip);
-    const uint64_t each = Json::parse(Output("accelctl sim mobilenet --json --chip " + chip))["total_cycles"];
-    const Json run = Json::parse(Output(AsUser(5001) + daemon.Ctl("run mobilenet --count 7 --json")));
+    const uint64_t each =
+        Json::parse(Output("accelctl sim mobilenet --json --chip " + chip))["total_cycles"];
+    const Json run =
+        Json::parse(Output(AsUser(5001) + daemon.Ctl("run mobilenet --count 7 --json")));
     EXPECT_EQ(run["total_cycles"], 7 * each);
-    EXPECT_THAT(Output(AsUser(5002) + daemon.Ctl("run mobilenet --count 3 --all-clusters")), HasSubstr("p99"));
+    EXPECT_THAT(Output(AsUser(5002) + daemon.Ctl("run mobilenet --count 3 --all-clusters")),
+                HasSubstr("p99"));
     EXPECT_EQ(std::stoull(Slurp(daemon.Usage("tpu_active_cycles"))), 10 * each);
     EXPECT_EQ(std::stoull(Slurp(daemon.Usage("inference_count"))), 10u);
-    EXPECT_THAT(ParseTpuUsage(Slurp(daemon.Usage("tpu_usage"))), testing::ElementsAre(testing::Key(5001), testing::Key(5002)));
+    EXPECT_THAT(ParseTpuUsage(Slurp(daemon.Usage("tpu_usage"))),
+                testing::ElementsAre(testing::Key(5001), testing::Key(5002)));
   }
 }
 
 TEST(Jobs, AKilledClientFreesAllAndTheOthersFinish) {
   const TempDir dir;
   const TestDaemon daemon("--no-mount --idle --speed 0");
-  Process doomed("exec " + daemon.Ctl("run " + dir.Write("long.csv", "Layer,M,N,K\na,4096,32768,32768\n")));
+  Process doomed("exec " +
+                 daemon.Ctl("run " + dir.Write("long.csv", "Layer,M,N,K\na,4096,32768,32768\n")));
   daemon.WaitForText("outstanding_commands_max", "1");
   Process other(daemon.Ctl("run mobilenet"));
   daemon.WaitForText("outstanding_commands_max", "2");
@@ -73,7 +81,8 @@ TEST(Jobs, CanBeCancelledAndWaitedFor) {
   Must(client.Advance(std::chrono::milliseconds(1)));
   const accel::v1::Job job = Must(context.Wait(kept));
   EXPECT_EQ(job.cycles(), 7999u);
-  EXPECT_EQ(job.latency_ns(), 500'000u + 16'384 + 35'394);  // Resume, load, and 7999 cycles at 226 MHz.
+  EXPECT_EQ(job.latency_ns(),
+            500'000u + 16'384 + 35'394);  // Resume, load, and 7999 cycles at 226 MHz.
   EXPECT_TRUE(absl::IsNotFound(context.Wait(99).status()));
   Must(context.Unload(network));
   EXPECT_TRUE(absl::IsNotFound(context.Submit(network).status()));
@@ -106,10 +115,13 @@ TEST(Contexts, DetailsAreForTheirUidAndAdmins) {
   SKIP_WITHOUT_FUSE();
   const TempDir dir;
   const TestDaemon daemon("--idle --speed 0 --admin-group 4242");
-  Process run("exec " + AsUser(5001) + daemon.Ctl("run mobilenet --program " + dir.Write("a b.elf", AieElfEndingAt(704))));
+  Process run("exec " + AsUser(5001) +
+              daemon.Ctl("run mobilenet --program " +
+                         ShellQuote(dir.Write("a b.elf", AieElfEndingAt(704)))));
   daemon.WaitForText("outstanding_commands_max", "1");
-  const std::string look = fmt::format("sh -c 'cat {} {}; {}'", daemon.File("clients"), daemon.File("programs/loaded"),
-                                       daemon.Ctl("mem dram --blocks --json"));
+  const std::string look =
+      fmt::format("sh -c 'cat {} {}; {}'", daemon.File("clients"), daemon.File("programs/loaded"),
+                  daemon.Ctl("mem dram --blocks --json"));
   for (const std::string& allowed : {std::string(), AsUser(5001), AsUser(5002, 4242)}) {
     const std::string seen = Output(allowed + look);
     EXPECT_THAT(seen, HasSubstr(fmt::format("uid 5001 pid {} jobs 1 buffers 3", run.pid())));
@@ -120,8 +132,10 @@ TEST(Contexts, DetailsAreForTheirUidAndAdmins) {
   EXPECT_EQ(stranger["uids"][0]["uid"], 5001);
   EXPECT_THAT(stranger.dump(), Not(testing::ContainsRegex("pid|owner")));
   EXPECT_EQ(Slurp(daemon.File("programs/largest_bytes")), "704\n");
-  EXPECT_THAT(Shell(AsUser(5002) + daemon.Ctl("run mobilenet --priority realtime")).err, HasSubstr("may not use the real-time class"));
-  EXPECT_THAT(Shell(AsUser(5002) + daemon.Ctl("mem dram --reset-peak")).err, HasSubstr("may not reset"));
+  EXPECT_THAT(Shell(AsUser(5002) + daemon.Ctl("run mobilenet --priority realtime")).err,
+              HasSubstr("may not use the real-time class"));
+  EXPECT_THAT(Shell(AsUser(5002) + daemon.Ctl("mem dram --reset-peak")).err,
+              HasSubstr("may not reset"));
 }
 
 TEST(Contexts, LimitsHoldPerUidAndAreGivenBack) {
@@ -145,14 +159,16 @@ TEST(Contexts, LimitsHoldPerUidAndAreGivenBack) {
   EXPECT_EQ(Must(client.MemoryView(DRAM, true)).block_table_size(), 65'534 + 1);
 
   contexts.pop_front();
-  EXPECT_TRUE(contexts[0].Submit(second).ok() && contexts[0].Allocate(DRAM, 1).ok() && DeviceContext::Open(client).ok());
+  EXPECT_TRUE(contexts[0].Submit(second).ok() && contexts[0].Allocate(DRAM, 1).ok() &&
+              DeviceContext::Open(client).ok());
 }
 
 TEST(Contexts, AQuotaCountsAllOfAUidsContexts) {
   // A page in each of 12 banks is 24 KiB.
   const TestDaemon daemon("--no-mount --idle --memory-quota 48K");
   Client client = daemon.Connect();
-  DeviceContext first = Must(DeviceContext::Open(client)), second = Must(DeviceContext::Open(client));
+  DeviceContext first = Must(DeviceContext::Open(client)),
+                second = Must(DeviceContext::Open(client));
   Must(first.Allocate(DRAM, 1));
   const accel::v1::Buffer buffer = Must(second.Allocate(DRAM, 1));
   EXPECT_THAT(ErrorOf(second.Allocate(DRAM, 1)), HasSubstr("over quota"));
@@ -172,7 +188,8 @@ TEST(Contexts, BadNetworksAreRefused) {
   DeviceContext context = Must(DeviceContext::Open(client));
   EXPECT_THAT(ErrorOf(context.LoadNetwork({})), HasSubstr("1 to 65536 layers"));
   EXPECT_THAT(ErrorOf(context.LoadNetwork(OneLayer(0))), HasSubstr("layer 0"));
-  EXPECT_THAT(ErrorOf(context.LoadNetwork(OneLayer(100'000'000))), testing::ContainsRegex("activations.*larger than a bank"));
+  EXPECT_THAT(ErrorOf(context.LoadNetwork(OneLayer(100'000'000))),
+              testing::ContainsRegex("activations.*larger than a bank"));
   EXPECT_EQ(BytesInUse(daemon), 0u);
 }
 
@@ -180,7 +197,8 @@ TEST(Programs, TheDriverTakes16384BytesAndNoMore) {
   const TempDir dir;
   const TestDaemon daemon("--no-mount --idle");
   const std::string run = daemon.Ctl("run transformer --program ");
-  EXPECT_THAT(Output(run + dir.Write("fits.elf", AieElfEndingAt(16'384))), HasSubstr("program memory  16384 of 16384 bytes"));
+  EXPECT_THAT(Output(run + dir.Write("fits.elf", AieElfEndingAt(16'384))),
+              HasSubstr("program memory  16384 of 16384 bytes"));
   const Outcome over = Shell(run + dir.Write("over.elf", AieElfEndingAt(16'385)));
   EXPECT_EQ(over.status, 1);
   EXPECT_THAT(over.err, testing::ContainsRegex("over.elf.*needs 16385 bytes"));
@@ -211,6 +229,8 @@ TEST(Tenants, HoldMemoryWhileActiveAndAnnounceItOnEachAttach) {
   Output(daemon.Ctl("advance 1s"));
   EXPECT_EQ(BytesInUse(daemon), 0u);
   EXPECT_EQ(daemon.CtlJson("mem dram")["peak_bytes_allocated"], 48 << 10);
+  Output(daemon.Ctl("mem DRAM --reset-peak"));
+  EXPECT_EQ(daemon.CtlJson("mem")["dram"]["peak_bytes_allocated"], 0);
 }
 
 }  // namespace

@@ -99,9 +99,10 @@ TEST(ReplayCommand, ATypingErrorKeepsTheOldOutput) {
 }
 
 TEST(CommandLines, ExitWithOneForFailureAndTwoForWrongUsage) {
-  for (const char* wrong : {"accelctl", "accelctl stast", "accelctl get", "accelctl advance soon",
-                            "accelctl replay --chip x f", "acceld --idle --scenario x",
-                            "acceld --devices 0", "acceld --scenario ''", "acceld --speed -1", "accel-fwsim"}) {
+  for (const char* wrong :
+       {"accelctl", "accelctl stast", "accelctl get", "accelctl advance soon",
+        "accelctl replay --chip x f", "acceld --idle --scenario x", "acceld --devices 0",
+        "acceld --scenario ''", "acceld --speed -1", "accel-fwsim"}) {
     EXPECT_EQ(Shell(wrong).status, 2) << wrong;
   }
   const Outcome missing = Shell("accelctl replay /nonexistent");
