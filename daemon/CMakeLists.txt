@@ -1,5 +1,5 @@
-accel_library(accel_daemon DIRS . firmware fuse socket
-              LINK accel_driver accel_cli Boost::headers PkgConfig::FUSE3 Threads::Threads)
+accel_library(accel_daemon DIRS . firmware fuse replay socket store
+              LINK accel_driver accel_cli Boost::headers PkgConfig::FUSE3 SQLite::SQLite3 Threads::Threads)
 target_compile_definitions(accel_daemon PRIVATE FUSE_USE_VERSION=35)
 accel_program(acceld MAIN main.cc LINK accel_daemon)
 add_dependencies(acceld accel-fwsim)

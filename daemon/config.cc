@@ -47,6 +47,7 @@ void DeclareServing(Options& flags, Config& config) {
   flags.Flag("--no-mount", config.no_mount, "Serve no file tree");
   flags.Text("--socket", "PATH", config.socket,
              "Default: /run/accel/accel.sock for root, else $XDG_RUNTIME_DIR/accel.sock");
+  flags.Text("--state", "DIR", config.state, "Keep totals and history there, across restarts");
   flags.Parsed("--admin-group", "GROUP", config.admin_group, FindGroup,
                "Its members may clear files and control the device");
   flags.Parsed("--max-age", "TIME", config.device.max_age, TimeOfAtLeast({}),
@@ -85,12 +86,22 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   flags.Texts("--replay", "FILE", config.replay_files, "Serve the totals of these dumps");
   flags.Parsed("--form", "pages|packed", config.replay_form, ParseDumpForm,
                "The layout of the dumps. Default: detected");
+  flags.Flag("--loop", config.replay_loop, "Replay recordings over and over, in recorded time");
   flags.Texts("--device", "PATH", config.device_paths, "Attach to firmware that is running");
   flags.Exclusive({"--scenario", "--idle", "--replay", "--device"});
   for (const char* own : {"--devices", "--metrics-version", "--speed"}) {
     flags.Exclusive({own, "--device"});
   }
   if (const std::optional<int> status = line.Parse(argc, argv)) return *status;
+  if (config.replay_files.empty() && (config.replay_loop || flags.Given("--form"))) {
+    return line.WrongUsage("--loop and --form need --replay");
+  }
+  if (!config.replay_files.empty() && !config.state.empty()) {
+    return line.WrongUsage(
+        "--replay cannot go with --state: each restart would count the buffers again");
+  }
+  if (flags.Given("--speed")) config.replay_speed = *ParseSpeed(speed);
+  config.chip_given = flags.Given("--chip");
   if (config.device_paths.size() > kMaxDevices) {
     return line.WrongUsage(fmt::format("--device: at most {} paths", kMaxDevices));
   }

@@ -25,6 +25,10 @@ struct Config {
   std::vector<std::string> device_paths;   // Or firmware that someone else started.
   std::vector<std::string> replay_files;   // Or none.
   DumpForm replay_form = DumpForm::kDetect;
+  std::optional<double> replay_speed;  // Set if --speed was given.
+  bool replay_loop = false;
+  bool chip_given = false;
+  std::string state;
 };
 
 // The configuration, or the status to exit with now.

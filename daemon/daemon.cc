@@ -9,8 +9,8 @@
 #include "daemon/folders.h"
 #include "daemon/fuse/mount.h"
 #include "daemon/fuse/mount_point.h"
+#include "daemon/replay/player.h"
 #include "daemon/socket/server.h"
-#include "driver/usage/replay.h"
 #include "proto/base/text.h"
 // After daemon/loop.h, which prepares for Asio.
 #include <boost/asio/signal_set.hpp>
@@ -23,7 +23,9 @@ class Daemon {
   explicit Daemon(Config config) : config_(std::move(config)) {}
 
   absl::Status Run() {
-    ACCEL_TRY(LoadReplay());
+    if (!config_.replay_files.empty()) {
+      ACCEL_ASSIGN(player_, Player::Create(loop_, config_));
+    }
     // From here on there are things to clean up, so signals go through the loop.
     asio::signal_set signals(loop_, SIGINT, SIGTERM, SIGHUP);
     signals.async_wait([this](IoError error, int) {
@@ -33,45 +35,28 @@ class Daemon {
     if (!config_.no_mount) ACCEL_TRY(ClaimMountPoint(config_.mount));
     ACCEL_ASSIGN(UnixListener listener, UnixListener::Create(config_.socket, SOCK_STREAM, 0666));
     socket_.emplace(services_, std::move(listener));
-    asio::post(loop_, [this] { replays_.empty() ? StartFirmware() : Serve(); });
+    ACCEL_ASSIGN(store_, Store::Open(loop_, config_.state));
+    services_.store = store_.get();
+    ACCEL_TRY(MakeDevices());
+    asio::post(loop_, [this] { StartSupervisor(0); });
     loop_.run();
+    if (store_) store_->Close(drained_);
     return result_;
   }
 
  private:
-  Device::Options DeviceOptions(uint32_t index) const {
-    Device::Options options = config_.device;
-    options.index = index;
-    return options;
-  }
-
-  absl::Status LoadReplay() {
-    if (config_.replay_files.empty()) return absl::OkStatus();
-    UsageStats stats(*config_.device.chip);
-    RateLimit log_limit;
-    const auto log = [&log_limit](const std::string& problem) {
-      if (log_limit.Allow()) spdlog::warn(problem);
-    };
-    for (const std::string& path : config_.replay_files) {
-      ACCEL_TRY(ReplayFile(path, config_.replay_form, stats, log).status());
-    }
-    for (const std::string& warning : ReplayWarnings(stats)) spdlog::warn(warning);
-    for (uint32_t i = 0; i < config_.devices; ++i) {
-      Device& device = replays_.emplace_back(DeviceOptions(i), nullptr);
-      device.usage() = stats;
+  absl::Status MakeDevices() {
+    for (Device::Options options = config_.device; options.index < config_.devices;
+         ++options.index) {
+      const std::string path =
+          config_.device_paths.empty() ? "" : config_.device_paths[options.index];
+      Device& device =
+          player_ ? player_->devices()[options.index]
+                  : supervisors_.emplace_back(loop_, options, path, config_.firmware_args).device();
       services_.devices.push_back(&device);
+      if (store_) ACCEL_TRY(store_->Adopt(device));
     }
     return absl::OkStatus();
-  }
-
-  void StartFirmware() {
-    for (uint32_t i = 0; i < config_.devices; ++i) {
-      Supervisor& supervisor = supervisors_.emplace_back(
-          loop_, DeviceOptions(i), config_.device_paths.empty() ? "" : config_.device_paths[i],
-          config_.firmware_args);
-      services_.devices.push_back(&supervisor.device());
-    }
-    StartSupervisor(0);
   }
 
   // One after another, so that a bad scenario is reported once.
@@ -93,9 +78,10 @@ class Daemon {
       mount_ = *std::move(mount);
     }
     socket_->Start();
+    if (player_) player_->Start();
     // Not fmt::print, which throws if nobody reads our output.
     std::puts(fmt::format("ready: {} {} {} device{}; {}socket {}", config_.devices,
-                          replays_.empty() ? "simulated" : "replayed",
+                          player_ ? "replayed" : "simulated",
                           services_.devices[0]->usage().chip().name, config_.devices > 1 ? "s" : "",
                           mount_ ? fmt::format("files {}; ", Printable(config_.mount)) : "",
                           Printable(config_.socket))
@@ -107,6 +93,25 @@ class Daemon {
     if (std::exchange(stopping_, true)) return;
     result_ = result;
     socket_->Stop();
+    // A last report, so that the state has all that the firmware knew. Hung firmware gets a second.
+    After(last_call_, std::chrono::seconds(1), [this] { Finish(); });
+    const auto waiting = std::make_shared<size_t>(supervisors_.size() + 1);
+    const auto arrive = [this, waiting] {
+      if (--*waiting == 0) asio::post(loop_, [this] { Finish(); });
+    };
+    for (Supervisor& supervisor : supervisors_) {
+      Device& device = supervisor.device();
+      device.Refresh(config_.state.empty() ? Freshness::kAny : Freshness::kExact,
+                     [this, arrive, &supervisor](const absl::Status& status) {
+                       if (status.ok() && supervisor.owns_firmware())
+                         drained_.push_back(supervisor.device().index());
+                       arrive();
+                     });
+    }
+    arrive();
+  }
+
+  void Finish() {
     // Detaching answers every reader that still waits, so the mount can go.
     for (Supervisor& supervisor : supervisors_) supervisor.Stop();
     asio::post(loop_, [this] { loop_.stop(); });
@@ -116,10 +121,13 @@ class Daemon {
   Folders folders_;
   Loop loop_{1};
   Services services_{loop_, {.group = config_.admin_group}};
-  std::deque<Device> replays_;
+  std::unique_ptr<Player> player_;
   std::deque<Supervisor> supervisors_;
+  std::unique_ptr<Store> store_;
   std::optional<SocketServer> socket_;
   std::unique_ptr<Mount> mount_;
+  Timer last_call_{loop_};
+  std::vector<uint32_t> drained_;
   bool stopping_ = false;
   absl::Status result_;
 };

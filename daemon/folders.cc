@@ -56,8 +56,9 @@ absl::Status Folders::Prepare(Config& config) {
   if (config.socket.empty()) config.socket = root ? kSystemSocket : UserSocket();
   if (!config.no_mount) {
     config.mount = ResolvedPath(config.mount);
-    if (ResolvedPath(config.socket).starts_with(config.mount + "/")) {
-      return Invalid("{}: the mount would hide it; put it elsewhere", Printable(config.socket));
+    for (const std::string& path : {config.socket, config.state}) {
+      if (path.empty() || !(ResolvedPath(path) + "/").starts_with(config.mount + "/")) continue;
+      return Invalid("{}: the mount would hide it; put it elsewhere", Printable(path));
     }
     ACCEL_TRY(Make(config.mount, 0755));
   }

@@ -4,6 +4,7 @@
 
 #include "daemon/admins.h"
 #include "daemon/loop.h"
+#include "daemon/store/store.h"
 #include "driver/device.h"
 
 namespace accelstat {
@@ -13,6 +14,7 @@ struct Services {
   Loop& loop;
   Admins admins;
   std::vector<Device*> devices;
+  Store* store = nullptr;
 };
 
 }  // namespace accelstat

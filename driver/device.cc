@@ -32,12 +32,22 @@ Device::Device(const Options& options, DeviceHost* host)
                 [this](Done done) { Refresh(Freshness::kExact, std::move(done)); }),
       attributes_(DeviceAttributes(*this)) {}
 
+void Device::Restore(UsageStats usage, const Incidents& incidents, uint64_t boot_id,
+                     uint64_t number) {
+  usage_ = std::move(usage);
+  attributes_ = DeviceAttributes(*this);
+  incidents_ = incidents;
+  applied_boot_id_ = boot_id_ = boot_id;
+  last_report_.number = received_ = number;
+}
+
 absl::StatusOr<int> Device::Attach(int socket) {
   ACCEL_ASSIGN(link::Endpoint endpoint, link::Endpoint::Offer(socket));
   mailbox_ = std::make_unique<Mailbox>(
       std::move(endpoint), [this](const link::Response& notice) { OnNotice(notice); },
       [this](const link::Event& event) { contexts_.OnEvent(event); });
   attached_at_ = Clock::now();
+  ++attaches_;
   mailbox_->Send({.code = link::Code::kFirmwareInfo}, [this](const absl::Status& status, uint32_t) {
     if (!mailbox_) return;
     mailbox_->Break(status.ok() ? Identify(link::CopyOnce(mailbox_->region().firmware)) : status);
@@ -53,7 +63,7 @@ absl::Status Device::Identify(const link::FirmwareInfo& info) {
   }
   ACCEL_ASSIGN(const Chip* chip, FindChip(PaddedText(info.chip)));
   if (chip != &usage_.chip()) {
-    if (boot_id_ != 0) {
+    if (boot_id_ != 0 || usage_.saw_buffers()) {
       return Invalid("it is a {}, but the totals are those of a {}", chip->name,
                      usage_.chip().name);
     }
@@ -62,33 +72,57 @@ absl::Status Device::Identify(const link::FirmwareInfo& info) {
   }
   firmware_version_ = Printable(PaddedText(info.version));
   if (info.boot_id != boot_id_) {
-    if (boot_id_ != 0) ++incidents_.gaps;
+    if (boot_id_ != 0 && !boot_drained_) Count(incidents_.gaps);
     boot_id_ = info.boot_id;
-    last_report_ = {};
+    received_ = 0;
   }
-  collector_ = std::make_unique<Collector>(*mailbox_, boot_id_, last_report_.number,
-                                           [this](const Report& report) { Apply(report); });
+  boot_drained_ = false;
+  collector_ = std::make_unique<Collector>(*mailbox_, boot_id_, received_,
+                                           [this](Report report) { OnReport(std::move(report)); });
+  if (applied_boot_id_ == boot_id_) collector_->Acknowledge(last_report_.number);
   contexts_.OnAttach(*mailbox_);
   Sample();
+  AskForEnd();
   return absl::OkStatus();
 }
 
 void Device::OnNotice(const link::Response& notice) {
-  if (notice.code == static_cast<uint16_t>(link::Notice::kCrash)) {
-    mailbox_->Break(absl::AbortedError("it reported a crash"));
-  } else if (notice.code == static_cast<uint16_t>(link::Notice::kJobLockup)) {
-    mailbox_->Break(absl::DeadlineExceededError("a job made no progress"));
-  } else if (notice.code == static_cast<uint16_t>(link::Notice::kTaken)) {
-    mailbox_->Break(absl::AlreadyExistsError("another driver is attached to it"));
+  switch (static_cast<link::Notice>(notice.code)) {
+    case link::Notice::kCrash:
+      return mailbox_->Break(absl::AbortedError("it reported a crash"));
+    case link::Notice::kTaken:
+      return mailbox_->Break(absl::AlreadyExistsError("another driver is attached to it"));
+    case link::Notice::kJobLockup:
+      return DrainAndBreak(absl::DeadlineExceededError("a job made no progress"));
+    case link::Notice::kRebooting:
+      return DrainAndBreak(absl::CancelledError("it is rebooting"));
   }
+}
+
+// Firmware that has stopped work but still answers loses nothing.
+void Device::DrainAndBreak(const absl::Status& why) {
+  Refresh(Freshness::kExact, [this, why](const absl::Status& status) {
+    if (!status.ok()) return;
+    boot_drained_ = true;
+    mailbox_->Break(why);
+    host_->WakeAt(Clock::now());
+  });
+}
+
+void Device::Count(uint64_t& incident) {
+  ++incident;
+  if (journal_ != nullptr) journal_->Save(index(), incidents_);
 }
 
 void Device::Detach(const absl::Status& why) {
   if (!mailbox_) return;
-  const bool timed_out = absl::IsDeadlineExceeded(why);
+  const bool timed_out = absl::IsDeadlineExceeded(why), orderly = absl::IsCancelled(why);
   // A failed attempt to come back is not a new incident.
-  if (collector_) ++(timed_out ? incidents_.timeouts : incidents_.crashes);
-  trouble_ = timed_out ? FirmwareStatus::kUnresponsive : FirmwareStatus::kCrashed;
+  if (collector_ && !orderly) Count(timed_out ? incidents_.timeouts : incidents_.crashes);
+  if (collector_) lost_at_ns_ = std::atomic_ref(mailbox_->region().simulated_ns).load();
+  if (collector_ || !trouble_) {
+    trouble_ = timed_out || orderly ? FirmwareStatus::kUnresponsive : FirmwareStatus::kCrashed;
+  }
   host_->OnDetach(why);
   const std::unique_ptr<Mailbox> mailbox = std::move(mailbox_);
   const std::unique_ptr<Collector> collector = std::move(collector_);
@@ -143,15 +177,41 @@ void Device::Sample() {
   collector_->Ask();
 }
 
-void Device::Apply(const Report& report) {
-  for (const std::vector<uint8_t>& buffer : report.buffers) {
-    const BufferHeader header = usage_.Ingest(buffer);
-    if (!header.ok() && rejection_log_.Allow()) {
-      spdlog::warn("accel{}: buffer rejected: {}", index(), DescribeFault(header, buffer.size()));
-    }
+void Device::OnReport(Report report) {
+  received_ = report.last.number;
+  if (journal_ == nullptr) return Apply(report, attaches_);
+  // Nobody sees it, and the firmware keeps it, until the journal has it.
+  const auto kept = std::make_shared<const Report>(std::move(report));
+  journal_->Append(index(), kept, [this, kept, attach = attaches_] {
+    Apply(*kept, attach);
+    if (mailbox_) ScheduleWake();
+  });
+}
+
+void Device::Ingest(Bytes buffer) {
+  const BufferHeader header = usage_.Ingest(buffer);
+  if (!header.ok() && rejection_log_.Allow()) {
+    spdlog::warn("accel{}: buffer rejected: {}", index(), DescribeFault(header, buffer.size()));
   }
-  if (report.follows_gap) ++incidents_.gaps;
+  std::erase_if(taps_, [buffer](const std::weak_ptr<Tap>& weak) {
+    const std::shared_ptr<Tap> tap = weak.lock();
+    if (tap) tap->OnBuffer(buffer);
+    return !tap;
+  });
+}
+
+void Device::NoteReset() {
+  for (const std::weak_ptr<Tap>& weak : taps_) {
+    if (const std::shared_ptr<Tap> tap = weak.lock()) tap->OnReset();
+  }
+}
+
+void Device::Apply(const Report& report, uint64_t attach) {
+  if (std::exchange(applied_boot_id_, report.boot_id) != report.boot_id) NoteReset();
+  for (const std::vector<uint8_t>& buffer : report.buffers) Ingest(buffer);
+  if (report.follows_gap) Count(incidents_.gaps);
   last_report_ = report.last;
+  if (!collector_ || attach != attaches_) return;
   collector_->Acknowledge(report.last.number);
   if ((report.last.flags & link::kMoreFollows) != 0) return collector_->Ask();
   sampled_at_ = *std::exchange(sampling_since_, std::nullopt);
@@ -177,9 +237,12 @@ void Device::Release(const std::function<bool(const Waiter&)>& which, const absl
 }
 
 void Device::Clear(const Attribute& attribute, std::function<void()> done) {
-  Refresh(Freshness::kNow, [&attribute, done = std::move(done)](const absl::Status&) {
-    attribute.clear();
-    done();
+  Refresh(Freshness::kNow, [this, &attribute, done = std::move(done)](const absl::Status&) {
+    const auto clear = [&attribute, done] {
+      attribute.clear();
+      done();
+    };
+    journal_ != nullptr ? journal_->Clear(index(), attribute.path, clear) : clear();
   });
 }
 
@@ -249,7 +312,7 @@ absl::Status Device::NoFirmware() const {
                StatusName(health().status));
 }
 
-void Device::Control(link::Command command, Done done) {
+void Device::Control(link::Command command, Freshness then, Done done) {
   if (!collector_) return done(NoFirmware());
   if (open_controls_ == kMaxOpenControls) {
     return done(Error(absl::StatusCode::kResourceExhausted,
@@ -257,31 +320,45 @@ void Device::Control(link::Command command, Done done) {
                       kMaxOpenControls));
   }
   ++open_controls_;
-  mailbox_->Send(command, [this, done = std::move(done)](const absl::Status& status, uint32_t) {
-    --open_controls_;
-    status.ok() ? Refresh(Freshness::kExact, done) : done(status);
-  });
+  mailbox_->Send(command,
+                 [this, then, done = std::move(done)](const absl::Status& status, uint32_t) {
+                   --open_controls_;
+                   status.ok() && then != Freshness::kAny ? Refresh(then, done) : done(status);
+                 });
+}
+
+void Device::Inject(Fault fault, uint64_t time_ns, Done done) {
+  Control({.code = link::Code::kInject, .address = time_ns, .flags = static_cast<uint32_t>(fault)},
+          IsBufferFault(fault) ? Freshness::kExact : Freshness::kAny, std::move(done));
 }
 
 void Device::Advance(uint64_t time_ns, Done done) {
-  Control({.code = link::Code::kAdvance, .address = time_ns}, [done = std::move(done)](
-                                                                  const absl::Status& status) {
-    done(absl::IsOutOfRange(status) ? absl::OutOfRangeError("simulated time cannot pass 100 years")
-                                    : status);
-  });
+  if (playback_ != nullptr) return playback_->Advance(time_ns, std::move(done));
+  Control({.code = link::Code::kAdvance, .address = time_ns}, Freshness::kExact,
+          [done = std::move(done)](const absl::Status& status) {
+            done(absl::IsOutOfRange(status)
+                     ? absl::OutOfRangeError("simulated time cannot pass 100 years")
+                     : status);
+          });
 }
 
 void Device::WaitForEnd(std::weak_ptr<void> owner, Done done) {
-  if (host_ == nullptr) return done(absl::OkStatus());
+  if (playback_ != nullptr) return playback_->WaitForEnd(std::move(owner), std::move(done));
+  if (replayed()) return done(absl::OkStatus());
   std::erase_if(end_waiters_, [](const auto& waiter) { return waiter.first.expired(); });
   end_waiters_.emplace_back(std::move(owner), std::move(done));
-  if (std::exchange(asked_for_end_, true)) return;
-  Control({.code = link::Code::kWaitEnd}, [this](absl::Status status) {
+  AskForEnd();
+}
+
+void Device::AskForEnd() {
+  if (end_waiters_.empty() || !collector_ || std::exchange(asked_for_end_, true)) return;
+  Control({.code = link::Code::kWaitEnd}, Freshness::kExact, [this](absl::Status status) {
+    asked_for_end_ = false;
+    if (!collector_) return;  // The scenario goes on after a restart, and so does the wait.
     if (absl::IsFailedPrecondition(status)) {
       status = absl::FailedPreconditionError(
           "the scenario never ends; give it a duration, or use advance");
     }
-    asked_for_end_ = false;
     for (const auto& waiter : std::exchange(end_waiters_, {})) waiter.second(status);
   });
 }

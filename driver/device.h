@@ -9,9 +9,10 @@
 
 #include "driver/attributes.h"
 #include "driver/context/contexts.h"
-#include "driver/link/collector.h"
+#include "driver/hooks.h"
 #include "driver/rate_limit.h"
 #include "driver/usage/usage_stats.h"
+#include "proto/abi/fault.h"
 
 namespace accelstat {
 
@@ -22,12 +23,6 @@ struct Health {
   FirmwareStatus status = FirmwareStatus::kOk;
   bool stale = false;
   uint64_t sample_age_ms = 0;
-};
-
-struct Incidents {
-  uint64_t crashes = 0;
-  uint64_t timeouts = 0;
-  uint64_t gaps = 0;
 };
 
 // What the driver needs from the loop that runs it.
@@ -59,6 +54,16 @@ class Device {
   Device(const Options& options, DeviceHost* host);
   Device(const Device&) = delete;
 
+  // Before the first attach: totals that hold the buffers of `boot_id` up to `number`.
+  void Restore(UsageStats usage, const Incidents& incidents, uint64_t boot_id, uint64_t number);
+  void set_journal(Journal* journal) { journal_ = journal; }
+  void set_playback(Playback* playback) { playback_ = playback; }
+  void AddTap(std::weak_ptr<Tap> tap) { taps_.push_back(std::move(tap)); }
+  // Counts one buffer at once. Buffers of live firmware come here by way of the journal.
+  void Ingest(Bytes buffer);
+  // Tells the taps that the next buffers come from a new boot.
+  void NoteReset();
+
   // Hands a new link to the firmware behind `socket`. Returns the doorbell to watch.
   absl::StatusOr<int> Attach(int socket);
   void Detach(const absl::Status& why);
@@ -73,6 +78,8 @@ class Device {
   void Advance(uint64_t time_ns, Done done);
   // The wait is forgotten if `owner` goes first.
   void WaitForEnd(std::weak_ptr<void> owner, Done done);
+
+  void Inject(Fault fault, uint64_t time_ns, Done done);
 
   // Clears a file, work that the firmware has not yet reported included.
   void Clear(const Attribute& attribute, std::function<void()> done);
@@ -94,6 +101,8 @@ class Device {
   Health health() const;
   const Incidents& incidents() const { return incidents_; }
   const std::string& firmware_version() const { return firmware_version_; }
+  // Where the simulated time of lost firmware had got to.
+  uint64_t lost_at_ns() const { return lost_at_ns_; }
   const link::BufferInfo& last_report() const { return last_report_; }
 
  private:
@@ -106,9 +115,13 @@ class Device {
   absl::Status Identify(const link::FirmwareInfo& info);
   void OnNotice(const link::Response& notice);
   void Sample();
-  void Apply(const Report& report);
+  void OnReport(Report report);
+  void Apply(const Report& report, uint64_t attach);
+  void DrainAndBreak(const absl::Status& why);
+  void Count(uint64_t& incident);
+  void AskForEnd();
   void Release(const std::function<bool(const Waiter&)>& which, const absl::Status& status);
-  void Control(link::Command command, Done done);
+  void Control(link::Command command, Freshness then, Done done);
   void ScheduleWake();
 
   Clock::time_point OldestAllowed(Freshness freshness, Clock::time_point now) const;
@@ -117,6 +130,9 @@ class Device {
 
   Options options_;
   DeviceHost* host_;
+  Journal* journal_ = nullptr;
+  Playback* playback_ = nullptr;
+  std::vector<std::weak_ptr<Tap>> taps_;
   UsageStats usage_;
   DeviceMemory memory_;
   Contexts contexts_;
@@ -129,7 +145,13 @@ class Device {
   std::unique_ptr<Collector> collector_;  // Once the firmware has said who it is.
   Clock::time_point attached_at_;
   std::optional<FirmwareStatus> trouble_;  // From a lost link until the next full report.
+  uint64_t attaches_ = 0;
   uint64_t boot_id_ = 0;
+  uint64_t received_ =
+      0;  // The last buffer of that boot that is in the totals or on its way there.
+  uint64_t applied_boot_id_ = 0;
+  bool boot_drained_ = false;
+  uint64_t lost_at_ns_ = 0;
   link::BufferInfo last_report_;
 
   // A sample is as old as the question that it answers.

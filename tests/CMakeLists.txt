@@ -37,8 +37,13 @@ target_sources(memory_test PRIVATE ../tools/accelctl/table.cc
 accel_test(equeue_test DIRS firmware-sim/engine firmware-sim/equeue
            LINK accel_equeue nlohmann_json::nlohmann_json)
 add_dependencies(equeue_test accelctl)
-accel_test(e2e_test DIRS e2e LINK accel_client nlohmann_json::nlohmann_json)
-add_dependencies(e2e_test acceld accelctl)
+accel_library(accel_harness DIRS e2e/harness
+              LINK accel_client accel_test_support nlohmann_json::nlohmann_json)
+add_dependencies(accel_harness acceld accelctl)
+accel_test(e2e_test DIRS e2e LINK accel_harness)
+foreach(part store record)
+  add_subdirectory(daemon/${part})
+endforeach()
 
 # The GoogleTest example of the manual is compiled and run as it stands there.
 set(page ${PROJECT_SOURCE_DIR}/docs/replay.md)

@@ -11,5 +11,7 @@ target_link_libraries(accel_client PUBLIC accel_proto)
 accel_sources(accel_replay client/replay)
 target_link_libraries(accel_replay PUBLIC accel_driver)
 
-accel_program(accelctl MAIN accelctl/main.cc DIRS accelctl accelctl/memory accelctl/offline accelctl/run accelctl/sim
+accel_program(accelctl MAIN accelctl/main.cc
+              DIRS accelctl accelctl/history accelctl/memory accelctl/offline accelctl/record
+                   accelctl/run accelctl/sim
               LINK accel_client accel_replay accel_cli accel_equeue accel_firmware)

@@ -5,7 +5,7 @@
 BUILD_PACKAGES=(
   ccache cmake fuse3 g++ ninja-build pkg-config protobuf-compiler
   libabsl-dev libboost-dev libcli11-dev libelf-dev libfmt-dev libfuse3-dev libprotobuf-dev
-  libspdlog-dev libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev
+  libspdlog-dev libsqlite3-dev libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev
 )
 # shellcheck disable=SC2034
 TEST_PACKAGES=(

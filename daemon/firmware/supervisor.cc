@@ -49,7 +49,9 @@ absl::Status Supervisor::Connect() {
   Fd connection;
   if (path_.empty()) {
     if (process_ && !process_->Reap()) return absl::UnavailableError("the old one has not ended");
-    ACCEL_ASSIGN(process_, FirmwareProcess::Start(args_));
+    std::vector<std::string> args = args_;
+    if (process_) args.insert(args.end(), {"--resume-at", std::to_string(device_.lost_at_ns())});
+    ACCEL_ASSIGN(process_, FirmwareProcess::Start(std::move(args)));
   } else {
     ACCEL_ASSIGN(connection, ConnectUnix(path_, SOCK_SEQPACKET | SOCK_NONBLOCK));
   }

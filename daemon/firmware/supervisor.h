@@ -14,6 +14,7 @@ class Supervisor final : public DeviceHost {
   Supervisor(Loop& loop, const Device::Options& options, std::string path,
              std::vector<std::string> args);
 
+  bool owns_firmware() const { return path_.empty(); }
   Device& device() { return device_; }
 
   // Calls `ready` once the firmware has given its first report, or has failed to.

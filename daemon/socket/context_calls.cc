@@ -11,7 +11,7 @@ void DescribeContext(const Context& context, accel::v1::ContextInfo& out) {
 }
 
 template <typename Value>
-absl::Status Store(absl::StatusOr<Value> result, Value* out) {
+absl::Status KeepIn(absl::StatusOr<Value> result, Value* out) {
   if (result.ok()) *out = *std::move(result);
   return result.status();
 }
@@ -49,16 +49,16 @@ absl::Status ContextCalls::CallOn(Context& context, Contexts& contexts,
   response.mutable_done();
   switch (request.call_case()) {
     case Request::kAllocate:
-      return Store(contexts.memory().Allocate(context, request.allocate()),
-                   response.mutable_buffer());
+      return KeepIn(contexts.memory().Allocate(context, request.allocate()),
+                    response.mutable_buffer());
     case Request::kFree:
       return contexts.memory().Free(context, request.free().type(), request.free().address());
     case Request::kLoadProgram:
-      return Store(contexts.LoadProgram(context, request.load_program()),
-                   response.mutable_program());
+      return KeepIn(contexts.LoadProgram(context, request.load_program()),
+                    response.mutable_program());
     case Request::kLoadNetwork:
-      return Store(contexts.LoadNetwork(context, request.load_network()),
-                   response.mutable_network());
+      return KeepIn(contexts.LoadNetwork(context, request.load_network()),
+                    response.mutable_network());
     case Request::kUnload:
       return contexts.Unload(context, request.unload().id());
     case Request::kCancelJob:

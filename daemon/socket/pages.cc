@@ -49,6 +49,18 @@ absl::StatusOr<Connection::Pager> MemoryPages(const DeviceMemory& memory,
   };
 }
 
+Connection::Pager HistoryPages(accel::v1::History history) {
+  return [whole = std::make_shared<accel::v1::History>(std::move(history)),
+          next = 0](accel::v1::Response& page) mutable {
+    page.mutable_history()->set_since_unix_s(whole->since_unix_s());
+    page.mutable_history()->set_until_unix_s(whole->until_unix_s());
+    for (size_t rows = 0; rows < kRowsPerPage && next < whole->rows_size(); ++rows) {
+      *page.mutable_history()->add_rows() = whole->rows(next++);
+    }
+    return next < whole->rows_size();
+  };
+}
+
 Connection::Pager TextPages(std::shared_ptr<const std::string> text, bool stale) {
   return [text = std::move(text), stale, next = size_t{0}](accel::v1::Response& page) mutable {
     page.mutable_file()->set_stale(stale);

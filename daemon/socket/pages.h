@@ -10,6 +10,7 @@ Connection::Pager SnapshotPages(const Device& device, bool omit_uids, uint64_t d
 absl::StatusOr<Connection::Pager> MemoryPages(const DeviceMemory& memory,
                                               const accel::v1::MemoryViewRequest& request,
                                               Viewer viewer);
+Connection::Pager HistoryPages(accel::v1::History history);
 Connection::Pager TextPages(std::shared_ptr<const std::string> text, bool stale);
 
 }  // namespace accelstat

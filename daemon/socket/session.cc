@@ -10,6 +10,12 @@ void Session::Handle(const Request& request) {
   if (!status.ok()) connection_.Send(StatusResponse(request.id(), status));
 }
 
+bool Session::expecting() const {
+  return open_calls_ > 0 || !watches_.empty() ||
+         std::any_of(recordings_.begin(), recordings_.end(),
+                     [](const auto& entry) { return !entry.second->finished(); });
+}
+
 absl::Status Session::Dispatch(const Request& request) {
   if (request.device() >= services_.devices.size()) {
     return Error(absl::StatusCode::kNotFound, "there is no device {}; the last is {}",
@@ -37,6 +43,14 @@ absl::Status Session::Dispatch(const Request& request) {
       return Advance(request, device);
     case Request::kWait:
       return Wait(request, device);
+    case Request::kInject:
+      return Inject(request, device);
+    case Request::kHistory:
+      return QueryHistory(request);
+    case Request::kRecord:
+      return StartRecording(request, device);
+    case Request::kStopRecord:
+      return StopRecording(request);
     case Request::kMemoryView:
       return ViewMemory(request, device);
     case Request::kResetPeak:
@@ -105,6 +119,8 @@ absl::Status Session::ListDevices(uint64_t id) {
     for (const Device* device : services_.devices) {
       DescribeDevice(*device, *response.mutable_devices()->add_devices());
     }
+    if (services_.store)
+      response.mutable_devices()->set_store_problem(Printable(services_.store->problem()));
     connection_.Send(response);
   });
   RefreshAll(services_.devices, Freshness::kMaxAge, answer);
@@ -159,6 +175,50 @@ absl::Status Session::Wait(const Request& request, Device& device) {
   ACCEL_ASSIGN(Device::Done reply, StatusLater(request.id()));
   device.WaitForEnd(weak_from_this(), std::move(reply));
   return absl::OkStatus();
+}
+
+absl::Status Session::Inject(const Request& request, Device& device) {
+  ACCEL_TRY(connection_.peer().RequireAdmin("inject faults"));
+  ACCEL_ASSIGN(const Fault fault, ParseFault(request.inject().fault()));
+  ACCEL_ASSIGN(Device::Done reply, StatusLater(request.id()));
+  device.Inject(fault, request.inject().time_ns(), std::move(reply));
+  return absl::OkStatus();
+}
+
+absl::Status Session::QueryHistory(const Request& request) {
+  const auto result = std::make_shared<absl::StatusOr<accel::v1::History>>();
+  const auto answer = InOrder([this, result, id = request.id()] {
+    result->ok() ? connection_.SendPages(id, HistoryPages(std::move(**result)))
+                 : connection_.Send(StatusResponse(id, result->status()));
+  });
+  RefreshAll(services_.devices, Freshness::kMaxAge,
+             [store = services_.store, request, result, answer] {
+               store->Query(request.device(), request.history(),
+                            [result, answer](absl::StatusOr<accel::v1::History> history) {
+                              *result = std::move(history);
+                              answer();
+                            });
+             });
+  return absl::OkStatus();
+}
+
+absl::Status Session::StartRecording(const Request& request, Device& device) {
+  ACCEL_TRY(connection_.peer().RequireAdmin("record"));
+  std::erase_if(recordings_, [](const auto& entry) { return entry.second->finished(); });
+  if (recordings_.size() == kMaxWatches || recordings_.contains(request.id())) {
+    return Error(absl::StatusCode::kResourceExhausted,
+                 "a connection may have {} recordings, each with an id of its own", kMaxWatches);
+  }
+  ACCEL_ASSIGN(recordings_[request.id()],
+               RecordStream::Start(services_.loop, connection_, device, request));
+  return absl::OkStatus();
+}
+
+absl::Status Session::StopRecording(const Request& request) {
+  const auto found = recordings_.find(request.stop_record().record_id());
+  if (found == recordings_.end()) return absl::NotFoundError("there is no such recording");
+  found->second->Finish();
+  return Done(request.id());
 }
 
 absl::Status Session::ViewMemory(const Request& request, Device& device) {

@@ -4,6 +4,7 @@
 
 #include "daemon/services.h"
 #include "daemon/socket/context_calls.h"
+#include "daemon/socket/record_stream.h"
 #include "daemon/socket/watch.h"
 
 namespace accelstat {
@@ -18,9 +19,10 @@ class Session final : public Connection::Handler, public std::enable_shared_from
       : services_(services), connection_(connection), contexts_(connection.peer()) {}
 
   void Handle(const accel::v1::Request& request) override;
-  bool expecting() const override { return open_calls_ > 0 || !watches_.empty(); }
+  bool expecting() const override;
   void OnClose() override {
     watches_.clear();
+    recordings_.clear();
     contexts_.CloseAll();
   }
 
@@ -36,6 +38,10 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   absl::Status StopWatch(const Request& request);
   absl::Status Advance(const Request& request, Device& device);
   absl::Status Wait(const Request& request, Device& device);
+  absl::Status Inject(const Request& request, Device& device);
+  absl::Status QueryHistory(const Request& request);
+  absl::Status StartRecording(const Request& request, Device& device);
+  absl::Status StopRecording(const Request& request);
   absl::Status ViewMemory(const Request& request, Device& device);
   absl::Status WaitForJob(const Request& request, Device& device);
 
@@ -51,6 +57,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   const Services& services_;
   Connection& connection_;
   std::map<uint64_t, std::shared_ptr<Watch>> watches_;
+  std::map<uint64_t, std::shared_ptr<RecordStream>> recordings_;
   ContextCalls contexts_;
   size_t open_calls_ = 0;
 };

@@ -4,9 +4,7 @@ namespace accelstat {
 
 Collector::Collector(Mailbox& mailbox, uint64_t boot_id, uint64_t counted,
                      std::function<void(Report)> on_report)
-    : mailbox_(mailbox), boot_id_(boot_id), received_(counted), on_report_(std::move(on_report)) {
-  Acknowledge(counted);
-}
+    : mailbox_(mailbox), boot_id_(boot_id), received_(counted), on_report_(std::move(on_report)) {}
 
 void Collector::Acknowledge(uint64_t number) {
   std::atomic_ref(mailbox_.region().acknowledged).store(number);
@@ -26,7 +24,9 @@ void Collector::OnAnswer(const absl::Status& status) {
     fell_back_ = true;
     return Ask();
   }
-  if (!status.ok()) return mailbox_.Break(At("asked for usage", status));
+  if (!status.ok())
+    return mailbox_.Break(
+        Error(absl::StatusCode::kAborted, "asked for usage: {}", Message(status)));
   const link::BufferInfo info = link::CopyOnce(mailbox_.region().buffer_info);
   if (info.number == 0) return mailbox_.Break(absl::DataLossError("it sent a buffer numbered 0"));
   if (info.number > received_) {

@@ -24,7 +24,7 @@ class Collector {
   static constexpr size_t kMaxBuffersAtOnce = 4096;
   static constexpr size_t kMaxBuffersInReport = 64 * kMaxBuffersAtOnce;
 
-  // `counted` is the highest buffer number of this boot that is in the totals.
+  // `counted` is the highest buffer number of this boot that the driver already has.
   Collector(Mailbox& mailbox, uint64_t boot_id, uint64_t counted,
             std::function<void(Report)> on_report);
 

@@ -26,7 +26,13 @@ Arrivals::Arrivals(Engine& engine, Scheduler& scheduler, const Scenario& scenari
       random_state_(scenario.seed) {
   random_state_ = NextRandom(random_state_) + index;
   random_state_ = NextRandom(random_state_);
-  Plan(tenant_.start_ns + (tenant_.arrival == Arrival::kPoisson ? Gap() : 0));
+  // After a restart, the arrivals up to now belong to the boot before.
+  const SimTime now = engine_.now();
+  const uint64_t past =
+      now > 0 && now >= tenant_.start_ns ? (now - tenant_.start_ns) / tenant_.every_ns + 1 : 0;
+  due_ = std::min(past * tenant_.burst, tenant_.count.value_or(UINT64_MAX));
+  Plan(tenant_.arrival == Arrival::kPoisson ? std::max(now, tenant_.start_ns) + Gap()
+                                            : tenant_.start_ns + past * tenant_.every_ns);
 }
 
 SimTime Arrivals::Gap() {
@@ -43,7 +49,7 @@ void Arrivals::Plan(SimTime when) {
 }
 
 void Arrivals::Wake() {
-  if (due_ == 0 && watcher_) watcher_(index_, true);
+  if (!std::exchange(begun_, true) && watcher_) watcher_(index_, true);
   for (uint32_t i = 0; i < tenant_.burst && due_ != tenant_.count; ++i, ++due_) {
     if (in_device_ == model::kMaxTenantJobs) {
       ++skipped_;

@@ -17,7 +17,7 @@ class Arrivals final : public Actor {
 
   bool endless() const { return end_ == kForever && !tenant_.count; }
   bool finished() const { return !wake_pending() && in_device_ == 0; }
-  bool active() const { return due_ > 0 && !finished(); }
+  bool active() const { return begun_ && !finished(); }
   // Jobs that were due while the tenant had its fill in the device.
   uint64_t skipped() const { return skipped_; }
 
@@ -32,6 +32,7 @@ class Arrivals final : public Actor {
   const Watcher& watcher_;
   SimTime end_;
   uint64_t random_state_;
+  bool begun_ = false;
   uint64_t due_ = 0;
   uint64_t skipped_ = 0;
   uint32_t in_device_ = 0;

@@ -5,18 +5,20 @@
 namespace accelstat {
 
 absl::StatusOr<std::unique_ptr<DeviceSim>> DeviceSim::Create(const Chip& chip, Scenario scenario,
-                                                             Timeline* timeline) {
+                                                             Timeline* timeline, SimTime start) {
   const auto listed = chip.frequencies_khz;
   const std::optional<uint32_t> khz = scenario.device.frequency_khz;
   if (khz && std::find(listed.begin(), listed.end(), *khz) == listed.end()) {
     return Invalid("{}: frequency_khz is {}, but {} runs at {}", Printable(scenario.name), *khz,
                    chip.name, fmt::join(listed, ", "));
   }
-  return std::unique_ptr<DeviceSim>(new DeviceSim(chip, std::move(scenario), timeline));
+  return std::unique_ptr<DeviceSim>(new DeviceSim(chip, std::move(scenario), timeline, start));
 }
 
-DeviceSim::DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline)
+DeviceSim::DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline, SimTime start)
     : scenario_(std::move(scenario)), hardware_(chip, scenario_.device, timeline) {
+  engine().Run(start);
+  if (start > 0) usage().Ran(Thread::kRestart, 1);
   for (size_t i = 0; i < scenario_.tenants.size(); ++i) {
     tenants_.emplace_back(hardware_.engine, scheduler_, scenario_, i, watcher_);
   }

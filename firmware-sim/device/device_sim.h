@@ -11,7 +11,8 @@ namespace accelstat {
 class DeviceSim {
  public:
   static absl::StatusOr<std::unique_ptr<DeviceSim>> Create(const Chip& chip, Scenario scenario,
-                                                           Timeline* timeline = nullptr);
+                                                           Timeline* timeline = nullptr,
+                                                           SimTime start = 0);
 
   Engine& engine() { return hardware_.engine; }
   Scheduler& scheduler() { return scheduler_; }
@@ -20,6 +21,8 @@ class DeviceSim {
   const Scenario& scenario() const { return scenario_; }
   uint32_t khz() const { return hardware_.khz(); }
   bool suspended() const { return scheduler_.power().suspended(); }
+
+  void JamNextFence() { hardware_.jam_next_fence = true; }
 
   bool endless() const;
   // The tenants are done, and the chip has suspended or has other work.
@@ -34,7 +37,7 @@ class DeviceSim {
   std::vector<Record> TakeReport(uint32_t version, bool announce);
 
  private:
-  DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline);
+  DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline, SimTime start);
 
   Scenario scenario_;
   Hardware hardware_;

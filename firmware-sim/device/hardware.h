@@ -22,9 +22,10 @@ struct Hardware {
   Executor dma{engine, "dma", timeline};
   UsageTracker usage;
   ParamCache cache;
-  BusyMeter occupied;   // 1 while any cluster holds a job.
-  BusyMeter computing;  // The number of arrays at work.
-  size_t step = 0;      // An index of the chip's frequencies.
+  BusyMeter occupied;           // 1 while any cluster holds a job.
+  BusyMeter computing;          // The number of arrays at work.
+  bool jam_next_fence = false;  // An injected fault: that fence is never passed.
+  size_t step = 0;              // An index of the chip's frequencies.
 };
 
 }  // namespace accelstat

@@ -60,6 +60,8 @@ Step JobRun::AtFence() {
     scheduler_.Finish(cluster_);
     return Step::Done();
   }
+  if (std::exchange(hardware_.jam_next_fence, false))
+    return Step::Await(Signal::Pending(), "locked up");
   if (const Job* rival = scheduler_.Rival(*job_)) {
     const bool by_hardware = rival->priority == Priority::kRealtime;
     if (by_hardware || !job_->cache_hit) return Preempt(by_hardware, rival->arrived);

@@ -21,6 +21,8 @@ inline constexpr uint64_t kStepDownPercent = 30;
 inline constexpr SimTime kHeatLimit = 50 * kMs;  // Heat is time at full power.
 inline constexpr SimTime kThrottleStall = 5 * kMs;
 
+inline constexpr uint32_t kLockupTicks = 50;  // For which a job has waited on nothing.
+
 inline constexpr SimTime kResumeTime = 500 * kUs;
 inline constexpr SimTime kSuspendTime = 100 * kUs;  // And the time to wipe the cache.
 inline constexpr SimTime kLongSuspend = 500 * kUs;

@@ -42,6 +42,12 @@ void Scheduler::Poke() {
 void Scheduler::OnTick(bool hot) {
   for (Cluster& cluster : clusters_) {
     cluster.throttle = hot;
+    const bool stuck = !cluster.executor->blocker().raised() && hardware_.dma.idle();
+    cluster.ticks_stuck = stuck ? cluster.ticks_stuck + 1 : 0;
+    if (cluster.ticks_stuck == model::kLockupTicks) {
+      locked_up_ = true;
+      hardware_.engine.Interrupt();
+    }
     if (cluster.run != nullptr) cluster.run->StopAtFence();
   }
 }

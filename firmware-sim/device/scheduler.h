@@ -20,6 +20,9 @@ class Scheduler {
   const Power& power() const { return power_; }
   uint64_t outstanding() const { return outstanding_; }
 
+  // A job has made no progress for half a second, however long it was meant to take.
+  bool locked_up() const { return locked_up_; }
+
   // For Power.
   void Poke();
   void OnTick(bool hot);
@@ -36,6 +39,7 @@ class Scheduler {
     JobRun* run = nullptr;  // A job on all clusters runs on the first.
     bool throttle = false;
     uint64_t preempted = 0;
+    uint32_t ticks_stuck = 0;
   };
 
   void Dispatch();
@@ -53,6 +57,7 @@ class Scheduler {
   std::array<std::deque<std::shared_ptr<Job>>, kPriorityCount> queues_;
   uint32_t running_ = 0;
   uint64_t outstanding_ = 0;
+  bool locked_up_ = false;
   bool joined_ = false;
   bool just_preempted_ = false;
   Alarm dispatch_{[this] { Dispatch(); }};

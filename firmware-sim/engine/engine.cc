@@ -8,8 +8,9 @@ SimTime Engine::NextEvent() {
 }
 
 bool Engine::Run(SimTime limit, uint64_t budget) {
+  budget_ = budget;
   while (NextEvent() <= limit && !queue_.empty()) {
-    if (budget-- == 0) return false;
+    if (budget_-- == 0) return false;
     const Event event = queue_.top();
     queue_.pop();
     now_ = event.when;

@@ -57,6 +57,8 @@ class Engine {
   // Runs every event up to and at `limit`, and moves the clock there unless that is kForever.
   // Returns false if it stopped early, after `budget` events.
   bool Run(SimTime limit = kForever, uint64_t budget = kForever);
+  // From within an event: Run returns false after it.
+  void Interrupt() { budget_ = 0; }
 
  private:
   struct Event {
@@ -71,6 +73,7 @@ class Engine {
   SimTime now_ = 0;
   uint64_t last_ticket_ = 0;
   uint64_t events_ = 0;
+  uint64_t budget_ = 0;
   std::priority_queue<Event, std::vector<Event>, std::greater<>> queue_;
 };
 

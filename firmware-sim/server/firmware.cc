@@ -29,7 +29,8 @@ uint64_t NewBootId() {
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Firmware>> Firmware::Boot(const FirmwareOptions& options) {
-  ACCEL_ASSIGN(auto sim, DeviceSim::Create(*options.chip, options.scenario));
+  ACCEL_ASSIGN(auto sim,
+               DeviceSim::Create(*options.chip, options.scenario, nullptr, options.start_ns));
   return std::unique_ptr<Firmware>(new Firmware(options, std::move(sim)));
 }
 
@@ -37,7 +38,10 @@ Firmware::Firmware(const FirmwareOptions& options, std::unique_ptr<DeviceSim> si
     : metrics_version_(options.metrics_version),
       boot_id_(NewBootId()),
       sim_(std::move(sim)),
-      pacer_(options.speed) {}
+      pacer_(options.speed) {
+  pacer_.Skip(options.start_ns);
+  while (NextFault() <= options.start_ns) ++next_fault_;
+}
 
 void Firmware::Attach(link::Endpoint endpoint) {
   // The old driver may have gone just now, behind rings that we have not taken yet.
@@ -47,7 +51,10 @@ void Firmware::Attach(link::Endpoint endpoint) {
     port->Notify(link::Notice::kTaken);
     return port->Flush();
   }
+  // The driver finds the link closed, and attaches again after the reboot.
+  if (halted_) return;
   port_ = std::move(port);
+  faults_.Reset();
   client_work_.emplace(*sim_, *port_);
   outbox_.Rewind();
   announce_ = true;
@@ -64,31 +71,74 @@ void Firmware::Detach() {
   end_waits_.clear();
   client_work_.reset();
   port_.reset();
+  faults_.Reset();
+}
+
+SimTime Firmware::NextFault() const {
+  const std::vector<TimedFault>& faults = sim_->scenario().faults;
+  return next_fault_ < faults.size() ? faults[next_fault_].at_ns : kForever;
 }
 
 // Returns whether it has caught up.
 bool Firmware::Simulate() {
   Engine& engine = sim_->engine();
-  if (!pacer_.unlimited()) return engine.Run(pacer_.Target(), kEventsPerSlice);
-  if (!engine.Run(kForever, kEventsPerSlice)) return false;
-  return advances_.empty() || engine.Run(advances_.rbegin()->first);
+  SimTime target = kForever;
+  if (!pacer_.unlimited()) {
+    target = pacer_.Target();
+  } else if (engine.NextEvent() == kForever && !advances_.empty()) {
+    target = advances_.rbegin()->first;
+  }
+  const bool arrived = engine.Run(std::min(target, NextFault()), kEventsPerSlice);
+  if (sim_->scheduler().locked_up()) Halt(link::Notice::kJobLockup);
+  if (!arrived || halted_ || engine.now() != NextFault()) return arrived || halted_;
+  const TimedFault& due = sim_->scenario().faults[next_fault_++];
+  Inject(due.fault, due.time_ns);
+  return false;
+}
+
+void Firmware::Inject(Fault fault, uint64_t time_ns) {
+  if (fault == Fault::kCrash) return Halt(link::Notice::kCrash);
+  if (fault == Fault::kReboot) return Halt(link::Notice::kRebooting);
+  fault == Fault::kLockup ? sim_->JamNextFence() : faults_.Inject(fault, time_ns);
+}
+
+void Firmware::Halt(link::Notice notice) {
+  if (std::exchange(halted_, true) || !port_) return;
+  port_->Notify(notice);
+  if (notice == link::Notice::kCrash) faults_.Inject(Fault::kHang, 0);
 }
 
 Clock::duration Firmware::Work() {
-  behind_ = !Simulate();
-  if (port_) {
-    while (const std::optional<link::Command> command = port_->NextCommand()) Handle(*command);
-    AnswerWaits();
-    port_->Flush();
+  behind_ = !halted_ && !Simulate();
+  if (port_) ServeMailbox();
+  return SleepTime();
+}
+
+void Firmware::ServeMailbox() {
+  std::atomic_ref(port_->region().simulated_ns).store(now());
+  while (!faults_.hung()) {
+    if (const std::optional<uint64_t> seq = faults_.Due()) port_->Answer(*seq);
+    const std::optional<link::Command> command = port_->NextCommand();
+    if (!command) break;
+    Handle(*command);
   }
-  const SimTime next_advance = advances_.empty() ? kForever : advances_.begin()->first;
-  const Clock::duration due = pacer_.Until(std::min(sim_->engine().NextEvent(), next_advance));
+  if (!faults_.hung() && !halted_) AnswerWaits();
+  port_->Flush();
+}
+
+Clock::duration Firmware::SleepTime() {
   if (behind_) return {};
-  if (port_ && port_->has_work())
-    return std::min<Clock::duration>(due, std::chrono::milliseconds(1));
-  if (!advances_.empty() || pacer_.unlimited()) return due;
-  return std::max<Clock::duration>(
-      due, client_work_ && client_work_->has_jobs() ? kAlertSleep : kLazySleep);
+  Clock::duration limit = faults_.TimeLeft();
+  if (port_ && port_->has_work() && !faults_.hung())
+    limit = std::min<Clock::duration>(limit, std::chrono::milliseconds(1));
+  if (halted_) return limit;
+  const bool awaited = !advances_.empty() && !faults_.hung();
+  limit = std::min(
+      limit, pacer_.Until(std::min(NextFault(), awaited ? advances_.begin()->first : kForever)));
+  const Clock::duration due = pacer_.Until(sim_->engine().NextEvent());
+  if (awaited || pacer_.unlimited()) return std::min(limit, due);
+  const bool alert = client_work_ && client_work_->has_jobs();
+  return std::min(limit, std::max<Clock::duration>(due, alert ? kAlertSleep : kLazySleep));
 }
 
 void Firmware::Handle(const link::Command& command) {
@@ -104,7 +154,15 @@ void Firmware::Handle(const link::Command& command) {
     case link::Code::kGetUsageV1:
     case link::Code::kGetUsageV2:
       code = SendUsage(command);
-      break;
+      if (code != StatusCode::kOk) break;
+      if (faults_.Delay(command.seq)) return;
+      port_->Answer(command.seq);
+      return MailboxFaults::TearIfMarked(*port_, port_->Lent(command));
+    case link::Code::kInject:
+      if (command.flags >= std::size(kFaultNames))
+        return port_->Answer(command.seq, StatusCode::kInvalidArgument);
+      port_->Answer(command.seq);
+      return Inject(static_cast<Fault>(command.flags), command.address);
     case link::Code::kAdvance:
       code = can_wait ? Advance(command) : StatusCode::kResourceExhausted;
       if (code == StatusCode::kOk) return;
@@ -135,6 +193,7 @@ StatusCode Firmware::SendUsage(const link::Command& command) {
   if ((!in_report_ || !outbox_.has_unsent()) && !outbox_.full()) {
     const uint32_t version = asks_v2 && command.flags >= 2 ? 2 : 1;
     const std::vector<Record> records = sim_->TakeReport(version, std::exchange(announce_, false));
+    for (auto& buffer : faults_.TakeBadBuffers(version)) outbox_.Add(std::move(buffer));
     for (auto& buffer : PackRecords(version, records)) outbox_.Add(std::move(buffer));
   }
   if (!outbox_.has_unsent()) return StatusCode::kResourceExhausted;
@@ -165,10 +224,10 @@ StatusCode Firmware::Advance(const link::Command& command) {
 void Firmware::AnswerWaits() {
   Engine& engine = sim_->engine();
   while (!advances_.empty() && advances_.begin()->first <= engine.now() &&
-         advances_.begin()->first < engine.NextEvent()) {
+         advances_.begin()->first < std::min(engine.NextEvent(), NextFault())) {
     port_->Answer(advances_.extract(advances_.begin()).mapped());
   }
-  if (end_waits_.empty() || !sim_->finished()) return;
+  if (end_waits_.empty() || NextFault() != kForever || !sim_->finished()) return;
   for (const uint64_t seq : std::exchange(end_waits_, {})) port_->Answer(seq);
 }
 

@@ -4,6 +4,7 @@
 
 #include "firmware-sim/device/device_sim.h"
 #include "firmware-sim/server/client_work.h"
+#include "firmware-sim/server/faults.h"
 #include "firmware-sim/server/outbox.h"
 #include "firmware-sim/server/pacer.h"
 #include "firmware-sim/server/port.h"
@@ -15,6 +16,7 @@ struct FirmwareOptions {
   uint32_t metrics_version = 2;
   double speed = 1;
   Scenario scenario;
+  SimTime start_ns = 0;  // After a restart: where the scenario goes on from.
 };
 
 // One boot of the firmware: keeps the simulation in step with the wall clock, and answers a driver.
@@ -32,6 +34,9 @@ class Firmware {
   Clock::duration Work();
 
   bool told_to_shut_down() const { return shut_down_; }
+  // It has crashed or halted, and no driver needs it any more.
+  bool wants_reboot() const { return halted_ && !port_; }
+  SimTime now() const { return sim_->engine().now(); }
   // As JSON.
   std::string Ledger();
 
@@ -45,6 +50,11 @@ class Firmware {
   absl::StatusCode SendUsage(const link::Command& command);
   absl::StatusCode Advance(const link::Command& command);
   void AnswerWaits();
+  void ServeMailbox();
+  Clock::duration SleepTime();
+  SimTime NextFault() const;
+  void Inject(Fault fault, uint64_t time_ns);
+  void Halt(link::Notice notice);
 
   uint32_t metrics_version_;
   uint64_t boot_id_;
@@ -53,6 +63,9 @@ class Firmware {
   Outbox outbox_;
   std::unique_ptr<Port> port_;
   std::optional<ClientWork> client_work_;
+  MailboxFaults faults_;
+  size_t next_fault_ = 0;
+  bool halted_ = false;
   bool announce_ = false;
   bool in_report_ = false;
   bool behind_ = false;

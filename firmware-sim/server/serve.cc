@@ -31,9 +31,18 @@ void Sleep(std::span<pollfd> fds, Clock::duration time) {
 }
 
 // `driver` is the connection that the next handoff comes by.
-void RunFirmware(Firmware& firmware, int signals, int listener, Fd driver) {
+void RunFirmware(std::unique_ptr<Firmware>& booted, FirmwareOptions options, int signals,
+                 int listener, Fd driver) {
+  const auto reboot_if_wanted = [&] {
+    if (!booted->wants_reboot()) return false;
+    options.start_ns = booted->now();
+    booted = *Firmware::Boot(options);  // These options have booted before.
+    return true;
+  };
   for (;;) {
-    const Clock::duration idle = firmware.Work();
+    const Clock::duration idle = booted->Work();
+    if (reboot_if_wanted()) continue;
+    Firmware& firmware = *booted;
     if (firmware.told_to_shut_down()) return;
     pollfd fds[] = {{signals, POLLIN, 0},
                     {firmware.doorbell(), POLLIN, 0},
@@ -42,6 +51,7 @@ void RunFirmware(Firmware& firmware, int signals, int listener, Fd driver) {
     Sleep(fds, idle);
     if (fds[0].revents != 0) return;
     if (fds[1].revents != 0) firmware.OnDoorbell();
+    if (reboot_if_wanted()) continue;
     if (fds[2].revents != 0) {
       absl::StatusOr<link::Endpoint> endpoint = link::Endpoint::Accept(driver.get());
       if (endpoint.ok()) {
@@ -64,7 +74,7 @@ absl::Status Serve(const ServeOptions& options) {
   ACCEL_ASSIGN(const Fd signals, CatchStopSignals());
   // Even a stopped firmware must not outlive the daemon that started it.
   if (options.driver_fd >= 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
-  ACCEL_ASSIGN(const auto firmware, Firmware::Boot(options.firmware));
+  ACCEL_ASSIGN(auto firmware, Firmware::Boot(options.firmware));
   std::optional<UnixListener> listener;
   if (options.driver_fd < 0) {
     ACCEL_ASSIGN(auto made, UnixListener::Create(options.device_path, SOCK_SEQPACKET, 0600));
@@ -80,7 +90,8 @@ absl::Status Serve(const ServeOptions& options) {
                Printable(options.device_path));
     std::fflush(stdout);
   }
-  RunFirmware(*firmware, signals.get(), listener ? listener->fd() : -1, Fd(options.driver_fd));
+  RunFirmware(firmware, options.firmware, signals.get(), listener ? listener->fd() : -1,
+              Fd(options.driver_fd));
   if (!ledger) return absl::OkStatus();
   ledger->Write(firmware->Ledger());
   return ledger->Close();

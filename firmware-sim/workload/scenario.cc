@@ -22,6 +22,26 @@ constexpr ShippedScenario kShippedScenarios[] = {
 #include "scenarios.inc"
 };
 
+std::vector<TimedFault> ReadFaults(TomlTable& top) {
+  constexpr size_t kMaxFaults = 10'000;
+  std::vector<TimedFault> faults;
+  for (TomlTable& table : top.Tables("fault", kMaxFaults)) {
+    table.AllowOnly({"at", "kind", "time"});
+    table.Require("at", "\"2s\"");
+    table.Require("kind", "\"crash\"");
+    const absl::StatusOr<Fault> fault = ParseFault(table.String("kind").value_or(""));
+    if (!fault.ok()) table.Fail("kind", Message(fault.status()));
+    if (!table.ok()) break;
+    if (table.Has("time") && !TakesTime(*fault))
+      table.Fail("time", "is only for hang, slow and late");
+    faults.push_back(
+        {table.TimeNs("at", 1).value_or(0), *fault, table.TimeNs("time", 1).value_or(0)});
+  }
+  std::stable_sort(faults.begin(), faults.end(),
+                   [](const TimedFault& a, const TimedFault& b) { return a.at_ns < b.at_ns; });
+  return faults;
+}
+
 DeviceSettings ReadDeviceSettings(TomlTable& table) {
   table.AllowOnly({"frequency_khz", "cache_bytes", "sustained_power_percent", "suspend_after"});
   DeviceSettings device;
@@ -126,7 +146,7 @@ absl::StatusOr<Scenario> ParseScenarioWith(std::string_view toml, std::string_vi
     top.Fail("version",
              fmt::format("this release reads version {}; use a newer accelstat", kScenarioVersion));
   }
-  top.AllowOnly({"version", "seed", "duration", "device", "tenant"});
+  top.AllowOnly({"version", "seed", "duration", "device", "tenant", "fault"});
 
   Scenario scenario{.name = std::string(name)};
   scenario.seed = top.Integer<uint64_t>("seed", 0, INT64_MAX).value_or(scenario.seed);
@@ -135,6 +155,7 @@ absl::StatusOr<Scenario> ParseScenarioWith(std::string_view toml, std::string_vi
     scenario.device = ReadDeviceSettings(*device);
   }
   ReadTenants(top, networks, scenario);
+  scenario.faults = ReadFaults(top);
   ACCEL_TRY(status);
   if (scenario.tenants.empty()) {
     scenario.warnings.push_back(Printable(name) + ": no [[tenant]] section, so no job arrives");

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "firmware-sim/workload/network.h"
+#include "proto/abi/fault.h"
 #include "proto/priority.h"
 
 namespace accelstat {
@@ -42,12 +43,19 @@ struct DeviceSettings {
   uint64_t suspend_after_ns = 100'000'000;
 };
 
+struct TimedFault {
+  uint64_t at_ns = 0;
+  Fault fault{};
+  uint64_t time_ns = 0;  // Wall time, for the faults that take one; 0 is their default.
+};
+
 struct Scenario {
   std::string name;
   uint64_t seed = 1;
   std::optional<uint64_t> duration_ns;  // An end for every tenant.
   DeviceSettings device;
   std::vector<Tenant> tenants;
+  std::vector<TimedFault> faults;  // By time.
   std::vector<std::string> warnings;
 };
 

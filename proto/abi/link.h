@@ -7,6 +7,7 @@
 //
 //   offset  bytes   what              written by
 //   0       8       acknowledged      driver     the highest buffer number that it has kept
+//   8       8       simulated_ns      firmware   how far it has come, for a restart to go on from
 //   64      64      FirmwareInfo      firmware   before answering kFirmwareInfo
 //   128     64      BufferInfo        firmware   before answering kGetUsage*
 //   192     8320    command ring      driver     (its `read` index: firmware)
@@ -48,6 +49,7 @@ enum class Code : uint16_t {
   kGetUsageV2 = 21,        // flags: the highest metrics version that the driver understands.
   kAdvance = 0x100,        // address: nanoseconds. Answered once they have been simulated.
   kWaitEnd = 0x101,        // Answered once the scenario has ended.
+  kInject = 0x102,         // flags: a Fault. address: its time in nanoseconds, or 0.
   kLoadNetwork = 0x110,    // address, size: a payload as in job.h.
   kUnloadNetwork = 0x111,  // address: the network.
   kSubmit = 0x112,         // address: the network. flags: a priority, and kAllClusters.
@@ -70,7 +72,8 @@ inline constexpr uint64_t kNoticeBit = uint64_t{1} << 63;
 enum class Notice : uint16_t {
   kCrash = 0x8000,
   kJobLockup = 0x8001,
-  kTaken = 0x8100,  // Another driver is attached; this link is closed.
+  kTaken = 0x8100,      // Another driver is attached; this link is closed.
+  kRebooting = 0x8101,  // It has stopped work, and reboots once the driver has detached.
 };
 
 struct Response {
@@ -126,6 +129,7 @@ struct Ring {
 
 struct Region {
   uint64_t acknowledged;
+  uint64_t simulated_ns;
   alignas(64) FirmwareInfo firmware;
   BufferInfo buffer_info;
   Ring<Command> commands;

@@ -247,7 +247,7 @@ TEST_F(DeviceTest, TheRegionCannotBeResized) {
 
 TEST(Mailbox, CommandsBeyondAFullRingWaitAndAnswersMayComeInAnyOrder) {
   const auto sockets = Must(SocketPair(SOCK_SEQPACKET));
-  Mailbox mailbox(Must(link::Endpoint::Offer(sockets.first.get())), nullptr);
+  Mailbox mailbox(Must(link::Endpoint::Offer(sockets.first.get())), nullptr, nullptr);
   ScriptedFirmware firmware(sockets.second.get());
   std::vector<uint64_t> answered, expected;
   for (uint64_t i = 0; i < 300; ++i) {

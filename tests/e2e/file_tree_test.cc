@@ -2,7 +2,7 @@
 
 #include <csignal>
 
-#include "tests/e2e/harness.h"
+#include "tests/e2e/harness/harness.h"
 
 namespace accelstat {
 namespace {

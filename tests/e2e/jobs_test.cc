@@ -2,7 +2,7 @@
 #include <deque>
 
 #include "accelstat/context.h"
-#include "tests/e2e/harness.h"
+#include "tests/e2e/harness/harness.h"
 #include "tests/support/elf_builder.h"
 
 namespace accelstat {

@@ -1,4 +1,4 @@
-#include "tests/e2e/harness.h"
+#include "tests/e2e/harness/harness.h"
 
 namespace accelstat {
 namespace {

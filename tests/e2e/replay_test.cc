@@ -1,5 +1,5 @@
 #include "proto/base/text.h"
-#include "tests/e2e/harness.h"
+#include "tests/e2e/harness/harness.h"
 
 namespace accelstat {
 namespace {

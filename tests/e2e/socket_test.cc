@@ -3,7 +3,7 @@
 
 #include <deque>
 
-#include "tests/e2e/harness.h"
+#include "tests/e2e/harness/harness.h"
 
 namespace accelstat {
 namespace {

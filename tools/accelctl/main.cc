@@ -9,6 +9,10 @@ Run DeclareElf(Options& options);
 Run DeclareEncode(Options& options);
 Run DeclareGet(Options& options);
 Run DeclareMem(Options& options);
+Run DeclareInject(Options& options);
+Run DeclareRecord(Options& options);
+Run DeclareReport(Options& options);
+Run DeclareStatus(Options& options);
 Run DeclareReplay(Options& options);
 Run DeclareRun(Options& options);
 Run DeclareSim(Options& options);
@@ -34,6 +38,10 @@ constexpr Command kCommands[] = {
   {"mem", DeclareMem, "Show what fills the device's memory", "mem dram --blocks"},
   {"advance", DeclareAdvance, "Step simulated time", "advance 1.5s"},
   {"wait", DeclareWait, "Wait for the scenario to end", "wait --timeout 30s"},
+  {"status", DeclareStatus, "Show each device's health; exit 1 if one is unwell", "status"},
+  {"inject", DeclareInject, "Make the firmware fail", "inject hang --time 2s"},
+  {"report", DeclareReport, "Show past device time per uid", "report --since 2h --by hour"},
+  {"record", DeclareRecord, "Capture a device's buffers", "record run.rec --duration 10s"},
   {"run", DeclareRun, "Run a network on the device, as yourself", "run mobilenet --count 100"},
   {"replay", DeclareReplay, "Show the usage files after some dumps", "replay --chip rio dump.bin"},
   {"decode", DeclareDecode, "List a dump's records in words", "decode dump.bin > dump.txt"},

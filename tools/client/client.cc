@@ -58,8 +58,8 @@ absl::StatusOr<accel::v1::Response> Client::Call(accel::v1::Request request, Tim
   return channel_->Receive(channel_->Send(request), timeout);
 }
 
-absl::StatusOr<accel::v1::DeviceList> Client::Devices() {
-  accel::v1::Request request;
+absl::StatusOr<accel::v1::DeviceList> Client::Devices(uint32_t at_least) {
+  accel::v1::Request request = RequestFor(at_least);
   request.mutable_devices();
   ACCEL_ASSIGN(accel::v1::Response response, Call(std::move(request)));
   return std::move(*response.mutable_devices());
@@ -116,6 +116,14 @@ absl::Status Client::Advance(std::chrono::nanoseconds time, uint32_t device) {
   accel::v1::Request request = RequestFor(device);
   request.mutable_advance()->set_time_ns(ToNs(time));
   return Call(std::move(request), std::nullopt).status();
+}
+
+absl::Status Client::Inject(const std::string& fault, std::chrono::nanoseconds time,
+                            uint32_t device) {
+  accel::v1::Request request = RequestFor(device);
+  request.mutable_inject()->set_fault(Printable(fault));
+  request.mutable_inject()->set_time_ns(ToNs(time));
+  return Call(std::move(request)).status();
 }
 
 absl::Status Client::Wait(uint32_t device, Timeout timeout) {

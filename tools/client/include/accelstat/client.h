@@ -25,7 +25,8 @@ class Client {
   Client& operator=(Client&&) noexcept;
   ~Client();
 
-  absl::StatusOr<accel::v1::DeviceList> Devices();
+  // Every device; it is an error if there is none numbered `at_least`.
+  absl::StatusOr<accel::v1::DeviceList> Devices(uint32_t at_least = 0);
   // Lifetime totals.
   absl::StatusOr<accel::v1::Snapshot> Snapshot(uint32_t device = 0);
   // A file's text. `name` is a usage file, or a path such as "firmware/status".
@@ -36,6 +37,9 @@ class Client {
                      const std::function<bool(const accel::v1::Snapshot&)>& on_snapshot,
                      uint32_t device = 0);
   absl::Status Advance(std::chrono::nanoseconds time, uint32_t device = 0);
+  // `fault` is a name that `accelctl inject` knows; a `time` of 0 is its default.
+  absl::Status Inject(const std::string& fault, std::chrono::nanoseconds time = {},
+                      uint32_t device = 0);
   // Until the scenario has ended.
   absl::Status Wait(uint32_t device = 0, Timeout timeout = {});
 

@@ -1,4 +1,4 @@
-#include "tests/e2e/harness.h"
+#include "tests/e2e/harness/harness.h"
 
 #include <arpa/inet.h>
 #include <sys/mount.h>

@@ -1,0 +1,33 @@
+#pragma once
+
+#include "accel/v1/accel.pb.h"
+#include "daemon/loop.h"
+#include "driver/device.h"
+
+namespace accelstat {
+
+// Keeps totals across restarts, and the history of time per uid. The disk is touched on a thread
+// of its own; every call and callback is on the loop.
+class Store {
+ public:
+  // With an empty `folder` it keeps the history in memory, and nothing else. It fails only if
+  // another daemon holds the folder or it cannot be made; any other trouble becomes `problem`.
+  static absl::StatusOr<std::unique_ptr<Store>> Open(Loop& loop, const std::string& folder);
+  virtual ~Store() = default;
+
+  // Gives a new device its saved totals, and follows it from then on.
+  virtual absl::Status Adopt(Device& device) = 0;
+
+  // The report includes every buffer that is in the devices' totals now.
+  using OnHistory = std::function<void(absl::StatusOr<accel::v1::History>)>;
+  virtual void Query(uint32_t device, const accel::v1::HistoryRequest& request, OnHistory done) = 0;
+
+  // Why nothing is being saved, or empty.
+  virtual std::string problem() const = 0;
+
+  // Writes out what remains, after the loop has stopped. The firmware of `drained` devices ends
+  // with this daemon and has reported all, so its next boot is no gap.
+  virtual void Close(const std::vector<uint32_t>& drained) = 0;
+};
+
+}  // namespace accelstat
