@@ -79,6 +79,11 @@ SimTime Firmware::NextFault() const {
   return next_fault_ < faults.size() ? faults[next_fault_].at_ns : kForever;
 }
 
+// A fault that nobody saw would only lose usage, so time stops at it until a driver has a report.
+bool Firmware::FaultAwaitsDriver() const {
+  return now() == NextFault() && (!port_ || port_->acknowledged() == 0);
+}
+
 // Returns whether it has caught up.
 bool Firmware::Simulate() {
   Engine& engine = sim_->engine();
@@ -91,6 +96,7 @@ bool Firmware::Simulate() {
   const bool arrived = engine.Run(std::min(target, NextFault()), kEventsPerSlice);
   if (sim_->scheduler().locked_up()) Halt(link::Notice::kJobLockup);
   if (!arrived || halted_ || engine.now() != NextFault()) return arrived || halted_;
+  if (FaultAwaitsDriver()) return true;
   const TimedFault& due = sim_->scenario().faults[next_fault_++];
   Inject(due.fault, due.time_ns);
   return false;
@@ -132,6 +138,7 @@ Clock::duration Firmware::SleepTime() {
   if (port_ && port_->has_work() && !faults_.hung())
     limit = std::min<Clock::duration>(limit, std::chrono::milliseconds(1));
   if (halted_) return limit;
+  if (FaultAwaitsDriver()) return port_ ? std::chrono::milliseconds(1) : limit;
   const bool awaited = !advances_.empty() && !faults_.hung();
   limit = std::min(
       limit, pacer_.Until(std::min(NextFault(), awaited ? advances_.begin()->first : kForever)));

@@ -53,6 +53,7 @@ class Firmware {
   void ServeMailbox();
   Clock::duration SleepTime();
   SimTime NextFault() const;
+  bool FaultAwaitsDriver() const;
   void Inject(Fault fault, uint64_t time_ns);
   void Halt(link::Notice notice);
 

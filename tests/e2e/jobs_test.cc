@@ -11,16 +11,6 @@ namespace {
 using accel::v1::DRAM;
 using accel::v1::L1;
 
-// One layer of 16 folds: 16 x (382 + m) - 1 cycles, and 256 KiB of weights.
-accel::v1::LoadNetworkRequest OneLayer(uint32_t m = 118) {
-  accel::v1::LoadNetworkRequest network;
-  accel::v1::Layer& layer = *network.add_layers();
-  layer.set_m(m);
-  layer.set_n(512);
-  layer.set_k(512);
-  return network;
-}
-
 uint64_t BytesInUse(const TestDaemon& daemon) {
   Client client = daemon.Connect();
   return Must(client.MemoryView(DRAM)).total_bytes_allocated() +

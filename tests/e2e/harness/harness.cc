@@ -99,6 +99,15 @@ std::map<int32_t, uint64_t> ParseTpuUsage(const std::string& text) {
   return times;
 }
 
+accel::v1::LoadNetworkRequest OneLayer(uint32_t m) {
+  accel::v1::LoadNetworkRequest network;
+  accel::v1::Layer& layer = *network.add_layers();
+  layer.set_m(m);
+  layer.set_n(512);
+  layer.set_k(512);
+  return network;
+}
+
 std::string ReadRest(int fd, size_t chunk) {
   std::string text, buffer(chunk, '\0');
   while (const size_t got = Must(ReadSome(fd, buffer.data(), chunk))) text.append(buffer, 0, got);

@@ -26,7 +26,7 @@ class TestDaemon {
   void Start(const std::string& args, const std::string& prefix = "");
   int Stop(int signal);
 
-  Process& process() { return *process_; }
+  Process& process() const { return *process_; }
   std::string mount() const { return dir_ / "mnt"; }
   std::string socket() const { return dir_ / "socket"; }
   std::string Usage(const std::string& name) const { return mount() + "/usage/" + name; }
@@ -64,6 +64,9 @@ void ExpectEqualsLedger(Json snapshot, const Json& ledger);
 
 // Time per uid, from the text of tpu_usage. Throws unless the text is strictly well formed.
 std::map<int32_t, uint64_t> ParseTpuUsage(const std::string& text);
+
+// One layer of 16 folds: 16 x (382 + m) - 1 cycles, and 256 KiB of weights.
+accel::v1::LoadNetworkRequest OneLayer(uint32_t m = 118);
 
 // What remains to be read, `chunk` bytes at a time.
 std::string ReadRest(int fd, size_t chunk);
