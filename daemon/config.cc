@@ -48,6 +48,12 @@ void DeclareServing(Options& flags, Config& config) {
   flags.Text("--socket", "PATH", config.socket,
              "Default: /run/accel/accel.sock for root, else $XDG_RUNTIME_DIR/accel.sock");
   flags.Text("--state", "DIR", config.state, "Keep totals and history there, across restarts");
+  flags.Value(
+      "--listen", "HOST:PORT",
+      [&config](const std::string& text) { return ParseListen(text, config.http); },
+      "Serve /metrics and /healthz there. Default: off");
+  flags.Number("--max-uid-series", "N", config.http.max_uid_series, 0, kMaxUids,
+               "Uids with a series of their own in /metrics, for each device. Default: 1000");
   flags.Parsed("--admin-group", "GROUP", config.admin_group, FindGroup,
                "Its members may clear files and control the device");
   flags.Parsed("--max-age", "TIME", config.device.max_age, TimeOfAtLeast({}),

@@ -7,6 +7,7 @@
 #include <variant>
 #include <vector>
 
+#include "daemon/http/server.h"
 #include "driver/device.h"
 #include "proto/dump/dump_reader.h"
 
@@ -29,6 +30,7 @@ struct Config {
   bool replay_loop = false;
   bool chip_given = false;
   std::string state;
+  HttpOptions http;
 };
 
 // The configuration, or the status to exit with now.

@@ -9,6 +9,7 @@
 #include "daemon/folders.h"
 #include "daemon/fuse/mount.h"
 #include "daemon/fuse/mount_point.h"
+#include "daemon/notify.h"
 #include "daemon/replay/player.h"
 #include "daemon/socket/server.h"
 #include "proto/base/text.h"
@@ -35,6 +36,9 @@ class Daemon {
     if (!config_.no_mount) ACCEL_TRY(ClaimMountPoint(config_.mount));
     ACCEL_ASSIGN(UnixListener listener, UnixListener::Create(config_.socket, SOCK_STREAM, 0666));
     socket_.emplace(services_, std::move(listener));
+    if (!config_.http.host.empty()) {
+      ACCEL_ASSIGN(http_, HttpServer::Create(services_, config_.http));
+    }
     ACCEL_ASSIGN(store_, Store::Open(loop_, config_.state));
     services_.store = store_.get();
     ACCEL_TRY(MakeDevices());
@@ -78,21 +82,26 @@ class Daemon {
       mount_ = *std::move(mount);
     }
     socket_->Start();
+    if (http_) http_->Start();
     if (player_) player_->Start();
     // Not fmt::print, which throws if nobody reads our output.
-    std::puts(fmt::format("ready: {} {} {} device{}; {}socket {}", config_.devices,
+    std::puts(fmt::format("ready: {} {} {} device{}; {}{}socket {}", config_.devices,
                           player_ ? "replayed" : "simulated",
                           services_.devices[0]->usage().chip().name, config_.devices > 1 ? "s" : "",
+                          http_ ? fmt::format("metrics http://{}/metrics; ", http_->address()) : "",
                           mount_ ? fmt::format("files {}; ", Printable(config_.mount)) : "",
                           Printable(config_.socket))
                   .c_str());
     std::fflush(stdout);
+    NotifySystemd("READY=1");
   }
 
   void Stop(const absl::Status& result) {
     if (std::exchange(stopping_, true)) return;
     result_ = result;
+    NotifySystemd("STOPPING=1");
     socket_->Stop();
+    if (http_) http_->Stop();
     // A last report, so that the state has all that the firmware knew. Hung firmware gets a second.
     After(last_call_, std::chrono::seconds(1), [this] { Finish(); });
     const auto waiting = std::make_shared<size_t>(supervisors_.size() + 1);
@@ -125,6 +134,7 @@ class Daemon {
   std::deque<Supervisor> supervisors_;
   std::unique_ptr<Store> store_;
   std::optional<SocketServer> socket_;
+  std::unique_ptr<HttpServer> http_;
   std::unique_ptr<Mount> mount_;
   Timer last_call_{loop_};
   std::vector<uint32_t> drained_;

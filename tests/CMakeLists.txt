@@ -41,8 +41,8 @@ accel_library(accel_harness DIRS e2e/harness
               LINK accel_client accel_test_support nlohmann_json::nlohmann_json)
 add_dependencies(accel_harness acceld accelctl)
 accel_test(e2e_test DIRS e2e LINK accel_harness)
-foreach(part store record)
-  add_subdirectory(daemon/${part})
+foreach(part daemon/http daemon/record daemon/store tools/top tools/wrap)
+  add_subdirectory(${part})
 endforeach()
 
 # The GoogleTest example of the manual is compiled and run as it stands there.

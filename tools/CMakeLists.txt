@@ -13,5 +13,6 @@ target_link_libraries(accel_replay PUBLIC accel_driver)
 
 accel_program(accelctl MAIN accelctl/main.cc
               DIRS accelctl accelctl/history accelctl/memory accelctl/offline accelctl/record
-                   accelctl/run accelctl/sim
-              LINK accel_client accel_replay accel_cli accel_equeue accel_firmware)
+                   accelctl/run accelctl/sim accelctl/top accelctl/wrap
+              LINK accel_client accel_replay accel_cli accel_equeue accel_firmware
+                   PkgConfig::NCURSES)

@@ -24,7 +24,8 @@ TEST(FilesPage, HasTheTableOfMetrics) {
 }
 
 TEST(FilesPage, NamesEveryFileAndRejection) {
-  const std::string page = Slurp(SourcePath("docs/files.md")) + Slurp(SourcePath("docs/memory.md")) + Slurp(SourcePath("docs/jobs.md"));
+  const std::string page = Slurp(SourcePath("docs/files.md")) +
+                           Slurp(SourcePath("docs/memory.md")) + Slurp(SourcePath("docs/jobs.md"));
   const Device device({.chip = &Rio()}, nullptr);
   std::vector<std::string> names(std::begin(kRejectionNames), std::end(kRejectionNames));
   for (const Attribute& file : device.attributes()) {

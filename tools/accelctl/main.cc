@@ -17,6 +17,9 @@ Run DeclareReplay(Options& options);
 Run DeclareRun(Options& options);
 Run DeclareSim(Options& options);
 Run DeclareStats(Options& options);
+Run DeclareExec(Options& options);
+Run DeclareStat(Options& options);
+Run DeclareTop(Options& options);
 Run DeclareWait(Options& options);
 Run DeclareWatch(Options& options);
 
@@ -38,6 +41,10 @@ constexpr Command kCommands[] = {
   {"mem", DeclareMem, "Show what fills the device's memory", "mem dram --blocks"},
   {"advance", DeclareAdvance, "Step simulated time", "advance 1.5s"},
   {"wait", DeclareWait, "Wait for the scenario to end", "wait --timeout 30s"},
+  {"top", DeclareTop, "Watch the devices and their users live", "top --once"},
+  {"stat", DeclareStat, "Run a command, and show what the device did meanwhile", "stat -- ./infer"},
+  {"exec", DeclareExec, "Run a command with the device at a phone's sysfs paths",
+   "exec --replay dump.bin -- cat /sys/class/edgetpu/edgetpu-soc/device/tpu_usage"},
   {"status", DeclareStatus, "Show each device's health; exit 1 if one is unwell", "status"},
   {"inject", DeclareInject, "Make the firmware fail", "inject hang --time 2s"},
   {"report", DeclareReport, "Show past device time per uid", "report --since 2h --by hour"},
