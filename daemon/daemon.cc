@@ -80,6 +80,7 @@ class Daemon {
       });
       if (!mount.ok()) return Stop(mount.status());
       mount_ = *std::move(mount);
+      services_.mount = config_.mount;
     }
     socket_->Start();
     if (http_) http_->Start();

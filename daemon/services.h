@@ -15,6 +15,7 @@ struct Services {
   Admins admins;
   std::vector<Device*> devices;
   Store* store = nullptr;
+  std::string mount;
 };
 
 }  // namespace accelstat

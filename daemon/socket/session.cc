@@ -119,6 +119,8 @@ absl::Status Session::ListDevices(uint64_t id) {
     for (const Device* device : services_.devices) {
       DescribeDevice(*device, *response.mutable_devices()->add_devices());
     }
+    // A path that is not UTF-8 would make the whole message unreadable.
+    response.mutable_devices()->set_mount(Printable(services_.mount));
     if (services_.store)
       response.mutable_devices()->set_store_problem(Printable(services_.store->problem()));
     connection_.Send(response);
