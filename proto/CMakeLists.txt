@@ -13,7 +13,10 @@ target_link_libraries(accel_messages PUBLIC protobuf::libprotobuf)
 
 accel_library(accel_proto DIRS . abi base dump link
               LINK accel_messages absl::status absl::statusor absl::flat_hash_map fmt::fmt ZLIB::ZLIB)
+target_link_libraries(accel_proto PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 set_property(SOURCE base/version.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 set_property(SOURCE base/version.cc PROPERTY COMPILE_DEFINITIONS ACCEL_VERSION="${PROJECT_VERSION}")
 
-accel_library(accel_cli DIRS cli LINK accel_proto CLI11::CLI11 spdlog::spdlog)
+if(ACCEL_PROGRAMS)
+  accel_library(accel_cli DIRS cli LINK accel_proto CLI11::CLI11 spdlog::spdlog)
+endif()

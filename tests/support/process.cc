@@ -12,8 +12,9 @@
 
 namespace accelstat {
 
-void WaitUntil(const std::string& what, const std::function<bool()>& condition) {
-  const Clock::time_point deadline = Clock::now() + std::chrono::minutes(1);
+void WaitUntil(const std::string& what, const std::function<bool()>& condition,
+               std::chrono::seconds patience) {
+  const Clock::time_point deadline = Clock::now() + patience;
   while (!condition()) {
     if (Clock::now() > deadline) throw std::runtime_error("gave up waiting until " + what);
     std::this_thread::sleep_for(std::chrono::milliseconds(2));
@@ -54,8 +55,9 @@ bool Process::Running() {
   return !status_;
 }
 
-int Process::Wait() {
-  WaitUntil("the process exits", [this] { return !Running(); });
+int Process::Wait(std::chrono::seconds patience) {
+  WaitUntil(
+      "the process exits", [this] { return !Running(); }, patience);
   return *status_;
 }
 

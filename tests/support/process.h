@@ -3,6 +3,7 @@
 
 #include <sys/types.h>
 
+#include <chrono>
 #include <functional>
 #include <optional>
 #include <string>
@@ -12,8 +13,9 @@
 
 namespace accelstat {
 
-// Polls until `condition` holds. Throws, which fails the test, if it has not after a minute.
-void WaitUntil(const std::string& what, const std::function<bool()>& condition);
+// Polls until `condition` holds. Throws, which fails the test, if it has not in time.
+void WaitUntil(const std::string& what, const std::function<bool()>& condition,
+               std::chrono::seconds patience = std::chrono::minutes(1));
 
 // A bash command line with our programs on its PATH. It is killed when this goes.
 class Process {
@@ -26,7 +28,7 @@ class Process {
   void Signal(int signal) const;
   bool Running();
   // The exit status, or 128 plus the signal.
-  int Wait();
+  int Wait(std::chrono::seconds patience = std::chrono::minutes(1));
   // Throws if it exits first.
   void WaitForOutput(const std::string& text);
 

@@ -1,0 +1,114 @@
+#include <sys/socket.h>
+#include <sys/un.h>
+
+#include "proto/base/text.h"
+#include "tests/e2e/harness/harness.h"
+
+namespace accelstat {
+namespace {
+
+// Another project, built as docs/install.md says. Returns the command that builds and runs it.
+std::string Consumer(const TempDir& dir, size_t cmake_block, const std::string& options = "") {
+  dir.Write("CMakeLists.txt",
+            "cmake_minimum_required(VERSION 3.25)\nproject(other CXX)\nadd_executable(my_test "
+            "main.cc)\n" +
+                CodeBlocks("docs/install.md", "cmake").at(cmake_block) +
+                "target_link_libraries(my_test PRIVATE accelstat::client)\n");
+  dir.Write("main.cc", R"(
+    #include <accelstat/context.h>
+    #include <accelstat/replay.h>
+    #include <cstdio>
+    int main() {
+      const uint32_t buffer[] = {1, 20, 3, 0, 2, 41, 0};  // Synthetic, v1: counter 2 grows by 41.
+      auto replay = accelstat::Replay::Create().value();
+      if (!replay.AddBuffer(buffer, sizeof buffer).ok() || accelstat::Client::Connect("/").ok()) return 1;
+      std::printf("replayed %s", replay.Read("inference_count")->c_str());
+    })");
+  return fmt::format(
+      "cmake -S {0} -B {0}/b -G Ninja {1} && cmake --build {0}/b -j2 && {0}/b/my_test", dir.path(),
+      options);
+}
+
+// Builds take longer than Shell waits.
+Outcome Patiently(const std::string& command) {
+  Process process(command);
+  const int status = process.Wait(std::chrono::minutes(4));
+  return {status, process.out(), process.err()};
+}
+
+// The package is really installed, but into overlays that end with the mount namespace.
+TEST(Package, InstallsAndWorksWithTheCheckoutOutOfReach) {
+  SKIP_UNLESS_ROOT();
+  SKIP_WITHOUT_FUSE();
+  const TempDir dir, project;
+  const std::string script = dir.Write("script", fmt::format(R"(
+    cd {0}
+    cpack --config {1} -B deb >&2
+    mkdir layers; mount -t tmpfs none layers
+    for top in usr etc var; do
+      mkdir layers/$top layers/$top.work
+      mount -t overlay none -o lowerdir=/$top,upperdir=layers/$top,workdir=layers/$top.work /$top
+    done
+    for hidden in /mnt /run {2} {3}; do [ ! -d "$hidden" ] || mount -t tmpfs none "$hidden"; done
+    export PATH=/usr/sbin:/usr/bin:/sbin:/bin
+    dpkg --no-triggers --path-include='*' -i deb/*.deb >&2
+    dpkg-query -Wf '${{Depends}}\n' accelstat
+    dpkg -L accelstat
+
+    coproc daemon {{ exec acceld --speed 0 --scenario /usr/share/accelstat/scenarios/many-uids.toml; }}
+    trap 'kill $daemon_PID; wait' EXIT
+    read -r ready <&"${{daemon[0]}}"
+    accelctl advance 10s
+    echo "inferences $(cat /mnt/accel/usage/inference_count)"
+    {4})", dir.path(), ShellQuote(ProgramPath("../CPackConfig.cmake")), ShellQuote(ProgramPath("")),
+    ShellQuote(SourcePath("")), Consumer(project, 0)));
+  const Outcome outcome = Patiently("unshare -m bash -e " + script);
+  ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
+  for (const char* expected :
+       {"libfuse3-3", "libsqlite3-0", "/usr/include/accel/v1/accel.proto",
+        "/usr/share/man/man1/accelctl.1", "/usr/share/bash-completion/completions/acceld",
+        "/usr/lib/systemd/system/acceld.service", "/usr/share/accelstat/prometheus/alerts.yml",
+        "inferences 5000\n", "replayed 41\n"}) {
+    EXPECT_THAT(outcome.out, HasSubstr(expected));
+  }
+}
+
+TEST(Package, BuildsThroughFetchContent) {
+  const Outcome head = Shell("git -C " + ShellQuote(SourcePath("")) + " rev-parse HEAD");
+  if (head.status != 0) GTEST_SKIP() << "needs a git checkout";
+  const TempDir project;
+  const Outcome outcome =
+      Patiently(Consumer(project, 1,
+                         fmt::format("-DACCELSTAT_URL={} -DACCELSTAT_TAG={}",
+                                     ShellQuote("file://" + SourcePath("")), Trim(head.out))));
+  EXPECT_THAT(outcome.out, testing::EndsWith("replayed 41\n")) << outcome.err;
+}
+
+TEST(Package, TheDaemonTellsSystemdWhenItServes) {
+  const TempDir dir;
+  const Fd systemd(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+  sockaddr_un address{.sun_family = AF_UNIX};
+  (dir / "notify").copy(address.sun_path, sizeof address.sun_path - 1);
+  ASSERT_EQ(bind(systemd.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), 0);
+  const TestDaemon daemon("--no-mount", "env NOTIFY_SOCKET=" + dir / "notify");
+  char state[32] = {};
+  recv(systemd.get(), state, sizeof state - 1, 0);
+  EXPECT_STREQ(state, "READY=1");
+}
+
+TEST(Package, BashCompletesCommandsOptionsAndChoices) {
+  const auto complete = [](const std::string& words) {
+    return Output(
+        fmt::format("source {}; COMP_WORDS=({}); COMP_CWORD=$((${{#COMP_WORDS[@]}} - 1)); "
+                    "_accelstat; echo ${{COMPREPLY[*]}}",
+                    SourcePath("tools/packaging/completion.bash"), words));
+  };
+  EXPECT_EQ(complete("accelctl --json wa"), "watch wait\n");
+  EXPECT_EQ(complete("accelctl watch --int"), "--interval\n");
+  EXPECT_EQ(complete("accelctl inject bad"), "bad-size bad-count\n");
+  EXPECT_EQ(complete("acceld --chip ''"), "janeiro rio\n");
+  EXPECT_EQ(complete("acceld --mount ''"), "\n");
+}
+
+}  // namespace
+}  // namespace accelstat

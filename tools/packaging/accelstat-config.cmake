@@ -1,0 +1,10 @@
+# find_package(accelstat) gives accelstat::client, accelstat::replay and the programs' paths.
+include(CMakeFindDependencyMacro)
+find_dependency(absl)
+find_dependency(fmt)
+find_dependency(PkgConfig)
+find_dependency(Protobuf)
+find_dependency(spdlog)
+find_dependency(ZLIB)
+pkg_check_modules(LIBELF REQUIRED QUIET IMPORTED_TARGET libelf)
+include(${CMAKE_CURRENT_LIST_DIR}/accelstat-targets.cmake)
