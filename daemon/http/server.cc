@@ -1,13 +1,126 @@
 #include "daemon/http/server.h"
 
-namespace accelstat {
+#include <spdlog/spdlog.h>
+#include <sys/socket.h>
 
-absl::Status ParseListen(const std::string&, HttpOptions&) {
-  return absl::UnimplementedError("http");
-}
-absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Create(const Services&,
-                                                               const HttpOptions&) {
-  return nullptr;
+#include "daemon/http/connection.h"
+#include "daemon/http/listener.h"
+#include "daemon/http/metrics_page.h"
+
+namespace accelstat {
+namespace {
+
+// Past either limit the quietest client goes, so that idle ones cannot lock a scraper out.
+constexpr size_t kMaxHttpConnections = 128;
+constexpr size_t kMaxHeldBytes = 64 << 20;
+
+class MetricsServer final : public HttpServer {
+ public:
+  MetricsServer(const Services& services, TcpListener listener, uint32_t max_uid_series)
+      : services_(services),
+        listener_(std::move(listener)),
+        max_uid_series_(max_uid_series),
+        watch_(services.loop, [this] { Accept(); }),
+        pause_(services.loop) {}
+  ~MetricsServer() override { Stop(); }
+
+  void Start() override {
+    page_.emplace(services_.devices, max_uid_series_);
+    watch_.Start(listener_.fd.get());
+  }
+
+  void Stop() override {
+    watch_.Stop();
+    listener_.fd.Reset();
+    for (const auto& connection : std::exchange(connections_, {})) connection->Close();
+  }
+
+  std::string address() const override { return listener_.address; }
+
+ private:
+  using Status = HttpConnection::Status;
+
+  void Accept() {
+    Fd socket(accept4(listener_.fd.get(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    if (!socket) {
+      if (errno == EAGAIN || errno == EINTR || errno == ECONNABORTED) return;
+      // Out of descriptors: the client stays in the backlog, and asking again at once would spin.
+      if (log_limit_.Allow()) spdlog::warn("cannot accept an HTTP client: {}", strerror(errno));
+      watch_.Stop();
+      return After(pause_, std::chrono::milliseconds(100), [this] {
+        if (listener_.fd) watch_.Start(listener_.fd.get());
+      });
+    }
+    std::erase_if(connections_, [](const auto& connection) { return !connection->open(); });
+    if (connections_.size() >= kMaxHttpConnections) CloseQuietest(0);
+    connections_.push_back(std::make_shared<HttpConnection>(
+        services_.loop,
+        [this](HttpConnection& from, std::string_view path) { Route(from, path); }));
+    connections_.back()->Start(std::move(socket));
+  }
+
+  // Among those that hold at least `bytes`, of which there must be one. Returns what it held.
+  size_t CloseQuietest(size_t bytes) {
+    HttpConnection* quietest = nullptr;
+    for (const auto& connection : connections_) {
+      if (connection->held_bytes() < bytes) continue;
+      if (!quietest || connection->active_at() < quietest->active_at()) quietest = connection.get();
+    }
+    const size_t held = quietest->held_bytes();
+    quietest->Close();
+    return held;
+  }
+
+  void Route(HttpConnection& connection, std::string_view path) {
+    const bool metrics = path == "/metrics";
+    if (!metrics && path != "/healthz") {
+      return connection.Reply(Status::not_found, "not found; try /metrics or /healthz\n");
+    }
+    RefreshAll(services_.devices, Freshness::kMaxAge,
+               [this, metrics, weak = connection.weak_from_this()] {
+                 const auto client = weak.lock();
+                 if (client && client->open()) metrics ? SendMetrics(*client) : SendHealth(*client);
+               });
+  }
+
+  void SendMetrics(HttpConnection& client) {
+    std::string text = page_->Render(StateFailing());
+    size_t held = 0;
+    for (const auto& connection : connections_) held += connection->held_bytes();
+    while (held > 0 && held + text.size() > kMaxHeldBytes) held -= CloseQuietest(1);
+    client.Reply(Status::ok, std::move(text), "text/plain; version=0.0.4; charset=utf-8");
+  }
+
+  void SendHealth(HttpConnection& client) const {
+    bool good = !StateFailing();
+    // The reason names local paths, which are not for the network.
+    std::string text = good ? "" : "state: not being saved; see accelctl status\n";
+    for (const Device* device : services_.devices) {
+      const FirmwareStatus status = device->health().status;
+      good &= status != FirmwareStatus::kUnresponsive && status != FirmwareStatus::kCrashed;
+      text += fmt::format("accel{}: {}\n", device->index(), StatusName(status));
+    }
+    client.Reply(good ? Status::ok : Status::service_unavailable, std::move(text));
+  }
+
+  bool StateFailing() const { return services_.store && !services_.store->problem().empty(); }
+
+  const Services& services_;
+  TcpListener listener_;
+  uint32_t max_uid_series_;
+  std::optional<MetricsPage> page_;  // The devices are made after the port is bound.
+  ReadWatch watch_;
+  Timer pause_;
+  RateLimit log_limit_;
+  std::vector<std::shared_ptr<HttpConnection>> connections_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<HttpServer>> HttpServer::Create(const Services& services,
+                                                               const HttpOptions& options) {
+  ACCEL_ASSIGN(TcpListener listener, ListenTcp(options));
+  return std::make_unique<MetricsServer>(services, std::move(listener), options.max_uid_series);
 }
 
 }  // namespace accelstat

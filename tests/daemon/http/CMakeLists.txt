@@ -1,0 +1,1 @@
+accel_test(http_test DIRS . LINK accel_harness accel_daemon)

@@ -1,0 +1,12 @@
+# Sums over a fleet. Rates come before sums, so that one host's restart is not a reset of all.
+groups:
+  - name: accelstat-recording
+    interval: 1m
+    rules:
+      # Seconds of compute a second: the number of clusters that a user keeps busy.
+      - record: uid:accel_uid_time_seconds:rate5m
+        expr: sum by (uid) (rate(accel_uid_time_seconds_total[5m]))
+      - record: uid:accel_uid_time_seconds:share5m
+        expr: uid:accel_uid_time_seconds:rate5m / scalar(sum(uid:accel_uid_time_seconds:rate5m) > 0)
+      - record: instance_device:accel_frequency_time_seconds:rate5m
+        expr: sum by (instance, device) (rate(accel_frequency_time_seconds_total[5m]))
