@@ -1,0 +1,76 @@
+#include "tools/accelctl/top/line.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cwchar>
+
+#include "proto/base/text.h"
+
+namespace accelstat::top {
+namespace {
+
+// As much of `text` as fits `room`, which is reduced by it.
+std::string TakeCells(std::string_view text, int& room) {
+  std::string taken;
+  while (!text.empty()) {
+    std::mbstate_t state{};
+    wchar_t wide = 0;
+    const size_t bytes = std::mbrtowc(&wide, text.data(), text.size(), &state);
+    const int cells = bytes > 0 && bytes <= text.size() ? wcwidth(wide) : -1;
+    if (std::abs(cells) > room) break;
+    room -= std::abs(cells);
+    taken += cells < 0 ? "?" : text.substr(0, bytes);
+    text.remove_prefix(cells < 0 ? 1 : bytes);
+  }
+  return taken;
+}
+
+// Anything above nothing shows.
+int Steps(double fraction, int steps) {
+  if (fraction <= 0) return 0;
+  return std::min(steps, std::max(1, static_cast<int>(std::lround(fraction * steps))));
+}
+
+}  // namespace
+
+std::string Fit(std::string_view text, int width) {
+  int room = std::max(width, 0);
+  std::string taken = TakeCells(Printable(text), room);
+  return taken.append(static_cast<size_t>(room), ' ');
+}
+
+int Width(const Line& line) {
+  int room = INT32_MAX;
+  for (const Span& span : line) TakeCells(span.text, room);
+  return INT32_MAX - room;
+}
+
+void Clip(Line& line, int width) {
+  for (Span& span : line) span.text = TakeCells(span.text, width);
+}
+
+void Append(Line& line, const Line& more) { line.insert(line.end(), more.begin(), more.end()); }
+
+Line Bar(double fraction, int width, Style style, bool unicode) {
+  Line bar = {{"", style}, {"", Style::kDim}};
+  const int filled = Steps(fraction, width);
+  for (int i = 0; i < filled; ++i) bar[0].text += unicode ? "■" : "#";
+  for (int i = filled; i < width; ++i) bar[1].text += unicode ? "·" : ".";
+  return bar;
+}
+
+std::string GraphRow(const std::deque<Share>& history, int width, int row, int rows, bool unicode) {
+  static constexpr const char* kEighths[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
+  static constexpr const char* kAscii[] = {" ", ".", ".", ".", ":", ":", ":", "#", "#"};
+  std::string text;
+  for (int age = width; age > 0; --age) {
+    const auto back = static_cast<size_t>(age);
+    const Share value = back <= history.size() ? history[history.size() - back] : Share();
+    const int level = std::clamp(Steps(value.value_or(0), 8 * rows) - 8 * (rows - 1 - row), 0, 8);
+    // Idle has a floor, which tells it from a gap.
+    text += value == 0.0 && row == rows - 1 ? "_" : (unicode ? kEighths : kAscii)[level];
+  }
+  return text;
+}
+
+}  // namespace accelstat::top

@@ -1,0 +1,30 @@
+// Styled text measured in terminal cells, and the bars and graphs drawn with it.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "tools/accelctl/top/rates.h"
+
+namespace accelstat::top {
+
+enum class Style : uint8_t { kPlain, kBold, kDim, kHeading, kGood, kWarning, kBad, kGraph };
+
+struct Span {
+  std::string text;
+  Style style = Style::kPlain;
+};
+using Line = std::vector<Span>;
+
+// Printable, and cut or padded to `width` cells. What the locale cannot show becomes '?'.
+std::string Fit(std::string_view text, int width);
+int Width(const Line& line);
+void Clip(Line& line, int width);
+void Append(Line& line, const Line& more);
+
+Line Bar(double fraction, int width, Style style, bool unicode);
+// One of `rows` rows, counted from the top, with the newest value on the right.
+std::string GraphRow(const std::deque<Share>& history, int width, int row, int rows, bool unicode);
+
+}  // namespace accelstat::top

@@ -1,0 +1,59 @@
+#include "tools/accelctl/top/users.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "proto/base/text.h"
+#include "tools/accelctl/table.h"
+
+namespace accelstat::top {
+
+absl::StatusOr<SortKey> ParseSortKey(const std::string& text) {
+  const auto* const found = std::find(kSortNames.begin(), kSortNames.end(), Lower(text));
+  if (found != kSortNames.end()) return static_cast<SortKey>(found - kSortNames.begin());
+  return Invalid("cannot sort by {}; {}", Quote(text),
+                 Suggest(text, {kSortNames.begin(), kSortNames.end()}));
+}
+
+const std::string& Names::Of(int64_t uid) {
+  const auto [found, added] = names_.try_emplace(uid);
+  if (added) found->second = UserName(uid);
+  return found->second;
+}
+
+void Names::Trim(size_t needed) {
+  if (names_.size() > 2 * needed + 1024) names_.clear();
+}
+
+Rows SortUsers(const Sample& sample, Order order, Names& names) {
+  names.Trim(sample.users.size());
+  Rows rows;
+  rows.reserve(sample.users.size());
+  for (const UserUse& user : sample.users) rows.push_back(&user);
+  const auto first = [&](const UserUse* a, const UserUse* b) {
+    switch (order.key) {
+      case SortKey::kShare:
+        if (a->share != b->share) return a->share > b->share;
+        [[fallthrough]];
+      case SortKey::kTime:
+        if (a->time_us != b->time_us) return a->time_us > b->time_us;
+        break;
+      case SortKey::kMemory:
+        if (const uint64_t x = a->dram_bytes + a->l1_bytes, y = b->dram_bytes + b->l1_bytes; x != y)
+          return x > y;
+        break;
+      case SortKey::kName:
+        if (const std::string& x = names.Of(a->uid), &y = names.Of(b->uid); x != y)
+          return x.empty() || y.empty() ? y.empty() : x < y;
+        break;
+      case SortKey::kUid:
+        break;
+    }
+    return std::tie(a->uid, a->device) < std::tie(b->uid, b->device);
+  };
+  std::sort(rows.begin(), rows.end(), first);
+  if (order.reversed) std::reverse(rows.begin(), rows.end());
+  return rows;
+}
+
+}  // namespace accelstat::top
