@@ -16,6 +16,12 @@ std::string ShowRejected(const UsageStats& stats) {
   return text;
 }
 
+// In the words of Linux's runtime power management.
+std::string ShowRuntimeStatus(FirmwareStatus status) {
+  if (status == FirmwareStatus::kOk) return "active\n";
+  return status == FirmwareStatus::kSuspended ? "suspended\n" : "error\n";
+}
+
 }  // namespace
 
 std::shared_ptr<const std::string> Attribute::Text(const Viewer& viewer) const {
@@ -46,6 +52,8 @@ Attributes DeviceAttributes(Device& device) {
   add("firmware/gap_count", Freshness::kMaxAge,
       [&device] { return NumberLine(device.incidents().gaps); });
   add("firmware/rejected", Freshness::kMaxAge, [&device] { return ShowRejected(device.usage()); });
+  add("power/runtime_status", Freshness::kMaxAge,
+      [&device] { return ShowRuntimeStatus(device.health().status); });
   for (const Attributes& more :
        {MemoryAttributes(device.memory()), ContextAttributes(device.contexts())}) {
     all.insert(all.end(), more.begin(), more.end());

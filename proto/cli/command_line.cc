@@ -12,6 +12,11 @@ namespace {
 
 std::string ExampleFooter(const std::string& example) { return "Example:\n  " + example; }
 
+// CLI11 takes "[a,b]" for a list, with no way to turn that off. So such a word travels with a NUL
+// at its end, which no real argument can have.
+std::string Shielded(std::string word) { return word.ends_with(']') ? word + '\0' : word; }
+std::string Unshielded(const std::string& word) { return word.substr(0, word.find('\0')); }
+
 // CLI11 would only say that a word was not expected.
 std::optional<std::string> MisspeltCommand(const CLI::App& app) {
   std::vector<std::string_view> names;
@@ -22,7 +27,8 @@ std::optional<std::string> MisspeltCommand(const CLI::App& app) {
   if (names.empty()) return std::nullopt;
   const std::vector<std::string> words = app.remaining();
   if (words.empty()) return fmt::format("a command is required: {}", fmt::join(names, ", "));
-  return fmt::format("unknown command {}; {}", Quote(words[0]), Suggest(words[0], names));
+  const std::string word = Unshielded(words[0]);
+  return fmt::format("unknown command {}; {}", Quote(word), Suggest(word, names));
 }
 
 }  // namespace
@@ -34,7 +40,7 @@ void Options::Flag(const std::string& name, bool& target, const std::string& hel
 void Options::Value(const std::string& name, const std::string& shape, Setter set,
                     const std::string& help) {
   const auto apply = [name, set = std::move(set)](const std::string& text) {
-    const absl::Status status = set(text);
+    const absl::Status status = set(Unshielded(text));
     if (!status.ok()) throw CLI::ValidationError(name, std::string(Message(status)));
   };
   app_->add_option_function<std::string>(name, apply, help)->type_name(shape);
@@ -52,7 +58,33 @@ void Options::Text(const std::string& name, const std::string& shape, std::strin
 
 void Options::Texts(const std::string& name, const std::string& shape,
                     std::vector<std::string>& target, const std::string& help) {
-  app_->add_option(name, target, help)->type_name(shape);
+  const auto apply = [name, &target](const std::vector<std::string>& words) {
+    target.clear();
+    for (const std::string& word : words) {
+      if (word.empty()) throw CLI::ValidationError(name, "a value is empty");
+      target.push_back(Unshielded(word));
+    }
+  };
+  app_->add_option_function<std::vector<std::string>>(name, apply, help)->type_name(shape);
+}
+
+void Options::Trailing(std::vector<std::string>& target, const std::string& help) {
+  // The words are taken away as this command begins, before CLI11 can read anything into them.
+  app_->preparse_callback([unread = unread_, &target](size_t) {
+    const auto mark = std::find(unread->rbegin(), unread->rend(), "--");
+    if (mark == unread->rend()) return;
+    std::transform(mark + 1, unread->rend(), std::back_inserter(target), Unshielded);
+    unread->erase(unread->begin(), mark.base());
+  });
+  const auto misplaced = [](const std::vector<std::string>& words) {
+    throw CLI::ValidationError(
+        fmt::format("put -- before the command {}", Quote(Unshielded(words[0]))));
+  };
+  app_->add_option_function<std::vector<std::string>>("command", misplaced, help)
+      ->type_name("-- CMD");
+  app_->callback([&target] {
+    if (target.empty()) throw CLI::ValidationError("give a command to run, after --");
+  });
 }
 
 void Options::Require(const std::string& name) { app_->get_option(name)->required(); }
@@ -70,14 +102,14 @@ Options& Options::Command(const std::string& name, const std::string& summary,
   app_->require_subcommand(1);
   CLI::App* command = app_->add_subcommand(name, summary);
   command->fallthrough()->require_subcommand(0, 0)->footer(ExampleFooter(example));
-  return commands_.emplace_back(command);
+  return commands_.emplace_back(command, unread_);
 }
 
 bool Options::chosen() const { return app_->parsed(); }
 
 CommandLine::CommandLine(const std::string& program, const std::string& summary,
                          const std::string& example)
-    : app_(std::make_unique<CLI::App>(summary, program)), options_(app_.get()) {
+    : app_(std::make_unique<CLI::App>(summary, program)), options_(app_.get(), &unread_) {
   app_->footer(ExampleFooter(example));
   app_->set_version_flag("--version", program + " " + Version());
 }
@@ -85,8 +117,9 @@ CommandLine::CommandLine(const std::string& program, const std::string& summary,
 CommandLine::~CommandLine() = default;
 
 std::optional<int> CommandLine::Parse(int argc, char** argv) {
+  for (int i = argc - 1; i > 0; --i) unread_.push_back(Shielded(argv[i]));
   try {
-    app_->parse(argc, argv);
+    app_->parse(unread_);
   } catch (const CLI::RequiredError& error) {
     return WrongUsage(MisspeltCommand(*app_).value_or(error.what()));
   } catch (const CLI::ParseError& error) {

@@ -27,7 +27,7 @@ class Options {
  public:
   using Setter = std::function<absl::Status(const std::string&)>;
 
-  explicit Options(CLI::App* app) : app_(app) {}
+  Options(CLI::App* app, std::vector<std::string>* unread) : app_(app), unread_(unread) {}
 
   void Flag(const std::string& name, bool& target, const std::string& help);
   void Value(const std::string& name, const std::string& shape, Setter set,
@@ -36,6 +36,8 @@ class Options {
             const std::string& help);
   void Texts(const std::string& name, const std::string& shape, std::vector<std::string>& target,
              const std::string& help);
+  // For a command that ends in `-- CMD ARGS...`: those words, exactly as given. CMD is required.
+  void Trailing(std::vector<std::string>& target, const std::string& help);
 
   // `parse` takes the text and returns a StatusOr.
   template <typename T, typename Parse>
@@ -71,6 +73,7 @@ class Options {
 
  private:
   CLI::App* app_;
+  std::vector<std::string>* unread_;
   std::list<Options> commands_;
 };
 
@@ -90,6 +93,7 @@ class CommandLine {
 
  private:
   std::unique_ptr<CLI::App> app_;
+  std::vector<std::string> unread_;  // The words still to be parsed, last first.
   Options options_;
 };
 

@@ -1,0 +1,1 @@
+accel_test(wrap_test DIRS . LINK accel_harness)

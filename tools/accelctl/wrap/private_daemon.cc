@@ -1,0 +1,78 @@
+#include "tools/accelctl/wrap/private_daemon.h"
+
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "proto/base/file.h"
+#include "tools/accelctl/wrap/child.h"
+
+namespace accelstat {
+namespace {
+
+// In our user namespace, fusermount3's setuid bit counts for nothing. The daemon mounts for itself,
+// with the one capability that takes.
+bool KeepRightToMount() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3]{};
+  if (syscall(SYS_capget, &header, sets) != 0) return false;
+  sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].inheritable |= CAP_TO_MASK(CAP_SYS_ADMIN);
+  return syscall(SYS_capset, &header, sets) == 0 &&
+         prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_SYS_ADMIN, 0, 0) == 0;
+}
+
+int BecomeDaemon(const std::vector<std::string>& words, int output) {
+  setsid();  // Ctrl-C is the command's, which may want a last look at the device.
+  std::signal(SIGTERM, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  unsetenv("NOTIFY_SOCKET");  // It is not the service that systemd waits for.
+  if (dup2(output, STDOUT_FILENO) < 0 || fcntl(STDOUT_FILENO, F_SETFD, 0) != 0 ||
+      (geteuid() != 0 && !KeepRightToMount())) {
+    std::perror("accelctl: cannot prepare for acceld");
+    return 1;
+  }
+  return BecomeCommand(words);
+}
+
+}  // namespace
+
+absl::Status PrivateDaemon::Start(std::vector<std::string> args) {
+  // The daemon's own advice, --no-mount, would not help here.
+  if (!Fd(open("/dev/fuse", O_RDWR | O_CLOEXEC))) {
+    return Error(absl::StatusCode::kUnavailable,
+                 "/dev/fuse: {}. --replay and --scenario need to open it (give a container "
+                 "--device /dev/fuse); without them, exec uses a running acceld's mount",
+                 std::strerror(errno));
+  }
+  args.insert(args.begin(), SiblingProgram("acceld"));
+  int ends[2];
+  if (pipe2(ends, O_CLOEXEC) != 0) return SystemError("cannot make a pipe");
+  output_.Reset(ends[0]);
+  Fd theirs(ends[1]);
+  pid_ = ForkDependent(SIGTERM);
+  if (pid_ < 0) return SystemError("cannot start acceld");
+  if (pid_ == 0) _exit(BecomeDaemon(args, theirs.get()));
+  theirs.Reset();
+  // Its only output is the `ready` line.
+  for (char byte = 0; byte != '\n';) {
+    ACCEL_ASSIGN(const size_t got, ReadSome(output_.get(), &byte, 1));
+    if (got == 0) return absl::UnavailableError("acceld did not start, so the command was not run");
+  }
+  return absl::OkStatus();
+}
+
+PrivateDaemon::~PrivateDaemon() {
+  if (pid_ <= 0) return;
+  kill(pid_, SIGTERM);
+  kill(pid_, SIGCONT);  // The command may have stopped it, to play a stuck daemon.
+  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
+  }
+}
+
+}  // namespace accelstat
