@@ -59,7 +59,7 @@ TEST(Package, InstallsAndWorksWithTheCheckoutOutOfReach) {
     trap 'kill $daemon_PID; wait' EXIT
     read -r ready <&"${{daemon[0]}}"
     accelctl advance 10s
-    echo "inferences $(cat /mnt/accel/usage/inference_count)"
+    printf 'inferences '; cat /mnt/accel/usage/inference_count
     {4})", dir.path(), ShellQuote(ProgramPath("../CPackConfig.cmake")), ShellQuote(ProgramPath("")),
     ShellQuote(SourcePath("")), Consumer(project, 0)));
   const Outcome outcome = Patiently("unshare -m bash -e " + script);
