@@ -1,5 +1,7 @@
 #pragma once
 
+#include <ctime>
+
 #include "accel/v1/accel.pb.h"
 #include "daemon/loop.h"
 #include "driver/device.h"
@@ -10,12 +12,21 @@ namespace accelstat {
 // of its own; every call and callback is on the loop.
 class Store {
  public:
+  struct Options {
+    std::function<int64_t()> unix_seconds = [] { return std::time(nullptr); };
+    // A disk that has not finished a write after this long counts as hung.
+    Clock::duration patience = std::chrono::seconds(3);
+    Clock::duration retry_interval = std::chrono::seconds(2);
+  };
+
   // With an empty `folder` it keeps the history in memory, and nothing else. It fails only if
   // another daemon holds the folder or it cannot be made; any other trouble becomes `problem`.
   static absl::StatusOr<std::unique_ptr<Store>> Open(Loop& loop, const std::string& folder);
+  static absl::StatusOr<std::unique_ptr<Store>> Open(Loop& loop, const std::string& folder,
+                                                     Options options);
   virtual ~Store() = default;
 
-  // Gives a new device its saved totals, and follows it from then on.
+  // Gives a new device its saved totals, and follows it from then on. It must outlive us.
   virtual absl::Status Adopt(Device& device) = 0;
 
   // The report includes every buffer that is in the devices' totals now.

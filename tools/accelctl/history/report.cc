@@ -1,7 +1,83 @@
+#include <pwd.h>
+
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/history/moment.h"
+#include "tools/accelctl/history/report_text.h"
 
 namespace accelstat {
+namespace {
 
-Run DeclareReport(Options&) { return nullptr; }
+using accel::v1::HistoryRequest;
+
+struct ReportArguments {
+  std::optional<int64_t> since, until;
+  std::optional<int32_t> uid;
+  HistoryRequest::Period by = HistoryRequest::WHOLE;
+  bool csv = false;
+};
+
+// The firmware's uids are signed, so one above 2^31 can be written either way.
+absl::StatusOr<int32_t> ParseReportUid(const std::string& text) {
+  const std::optional<int64_t> number = ParseInteger<int64_t>(Trim(text));
+  if (number && *number >= INT32_MIN && *number <= UINT32_MAX) return static_cast<int32_t>(*number);
+  if (const passwd* user = getpwnam(text.c_str())) return static_cast<int32_t>(user->pw_uid);
+  return Invalid("{} is neither a uid nor the name of a user here", Quote(text));
+}
+
+absl::StatusOr<HistoryRequest::Period> ParseReportPeriod(const std::string& text) {
+  const std::string name = Lower(text);
+  if (name == "minute") return HistoryRequest::MINUTE;
+  if (name == "hour") return HistoryRequest::HOUR;
+  if (name == "day") return HistoryRequest::DAY;
+  return Invalid("{} is not a period; {}", Quote(text), Suggest(name, {"minute", "hour", "day"}));
+}
+
+absl::StatusOr<int> RunReport(const ReportArguments& arguments, const Globals& globals) {
+  if (arguments.csv && globals.json) return WrongUsage("give --csv or --json, not both");
+  if (arguments.until && arguments.since.value_or(0) >= *arguments.until) {
+    return WrongUsage(fmt::format("--since ({}) must be before --until ({})",
+                                  FormatMoment(arguments.since.value_or(0)),
+                                  FormatMoment(*arguments.until)));
+  }
+  accel::v1::Request request;
+  request.set_device(globals.device_or_first());
+  HistoryRequest& history = *request.mutable_history();
+  if (arguments.since) history.set_since_unix_s(*arguments.since);
+  if (arguments.until) history.set_until_unix_s(*arguments.until);
+  if (arguments.uid) history.set_uid(*arguments.uid);
+  history.set_by(arguments.by);
+  history.set_all_devices(!globals.device);
+
+  ACCEL_ASSIGN(Client client, globals.Connect());
+  ACCEL_ASSIGN(const accel::v1::Response response, client.Call(request));
+  ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices());
+  for (const accel::v1::Device& device : list.devices()) {
+    if (globals.device.value_or(device.index()) == device.index()) WarnIfStale(device);
+  }
+  if (!list.store_problem().empty()) Warn(Printable(list.store_problem()));
+  fmt::print("{}", globals.json ? ReportJson(response.history())
+                   : arguments.csv
+                       ? ReportCsv(response.history())
+                       : ReportTable(response.history(), arguments.by != HistoryRequest::WHOLE));
+  return 0;
+}
+
+}  // namespace
+
+Run DeclareReport(Options& options) {
+  const auto arguments = std::make_shared<ReportArguments>();
+  const auto moment = [now = std::time(nullptr)](const std::string& text) {
+    return ParseMoment(text, now);
+  };
+  options.Parsed(
+      "--since", "WHEN", arguments->since, moment,
+      "A time ago (2h) or a date (2025-03-01, 2025-03-01T14:30+01:00), by default in UTC");
+  options.Parsed("--until", "WHEN", arguments->until, moment, "The same; not included");
+  options.Parsed("--uid", "U|NAME", arguments->uid, ParseReportUid, "Only this user");
+  options.Parsed("--by", "minute|hour|day", arguments->by, ParseReportPeriod,
+                 "A row for each such period");
+  options.Flag("--csv", arguments->csv, "Print CSV");
+  return [arguments](const Globals& globals) { return RunReport(*arguments, globals); };
+}
 
 }  // namespace accelstat

@@ -1,0 +1,67 @@
+// Device time per uid and period of wall time, in bounded room. Sums are exact: time is only ever
+// moved, to a longer period or to kOverflowUid.
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <array>
+#include <compare>
+#include <map>
+#include <memory>
+#include <vector>
+
+#include "driver/usage/usage_stats.h"
+
+namespace accelstat {
+
+inline constexpr std::array<int64_t, 3> kPeriodSeconds = {60, 3600, 86'400};
+
+inline int64_t PeriodStart(int64_t unix_s, int64_t seconds) {
+  return unix_s - (unix_s % seconds + seconds) % seconds;
+}
+
+struct BucketKey {
+  int64_t seconds;
+  int64_t start;
+  uint32_t device;
+  auto operator<=>(const BucketKey&) const = default;
+};
+
+struct UidTime {
+  int32_t uid;
+  uint64_t time_us;
+};
+
+// By ascending uid. A bucket is replaced, never changed, so a copy of the map is a snapshot.
+using Bucket = std::shared_ptr<const std::vector<UidTime>>;
+using Buckets = std::map<BucketKey, Bucket>;
+
+class History {
+ public:
+  // Minutes, hours and days each get `max_rows`.
+  explicit History(size_t max_rows, const Buckets& saved = {});
+
+  void Add(uint32_t device, int64_t unix_s, int32_t uid, uint64_t time_us);
+  // Adds the records that UsageStats::Ingest counts. `total_us` is the device's time so far.
+  void AddBuffer(uint32_t device, int64_t unix_s, Bytes buffer, const Chip& chip,
+                 uint64_t& total_us);
+
+  const Buckets& buckets();
+
+ private:
+  void Flush();
+  void Merge(const BucketKey& key, const std::vector<UidTime>& times);
+  void RollUp(size_t tier);
+  bool FoldLargestDay();
+  size_t& Rows(int64_t seconds);
+
+  size_t max_rows_;
+  Buckets buckets_;
+  std::array<size_t, kPeriodSeconds.size()> rows_{};
+  int64_t minute_ = 0;
+  absl::flat_hash_map<std::pair<uint32_t, int32_t>, uint64_t> recent_;  // All of `minute_`.
+};
+
+uint64_t TotalTimeUs(const UsageStats& stats);
+
+}  // namespace accelstat

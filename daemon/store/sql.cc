@@ -1,0 +1,125 @@
+#include "daemon/store/sql.h"
+
+#include <sqlite3.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#include <span>
+
+#include "proto/base/text.h"
+
+namespace accelstat {
+namespace {
+
+int64_t RowChecksum(std::span<const SqlValue> values) {
+  uLong crc = 0;
+  for (const SqlValue& value : values) {
+    if (!value.is_bytes) {
+      crc = crc32_z(crc, reinterpret_cast<const Bytef*>(&value.number), sizeof value.number);
+    } else if (!value.bytes.empty()) {
+      crc = crc32_z(crc, reinterpret_cast<const Bytef*>(value.bytes.data()), value.bytes.size());
+    }
+  }
+  return static_cast<int64_t>(crc);
+}
+
+SqlValue ColumnValue(sqlite3_stmt* statement, int column) {
+  if (sqlite3_column_type(statement, column) == SQLITE_INTEGER) {
+    return sqlite3_column_int64(statement, column);
+  }
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement, column));
+  return std::string_view(data, static_cast<size_t>(sqlite3_column_bytes(statement, column)));
+}
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<Sql>> Sql::Open(const std::string& path, Mode mode) {
+  std::string uri = "file:";
+  for (const char c : path) uri += fmt::format("%{:02x}", static_cast<uint8_t>(c));
+  int flags = mode == Mode::kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
+  if (mode == Mode::kCreate) flags |= SQLITE_OPEN_CREATE;
+  // Even a reader would make a log if there were none.
+  if (mode == Mode::kRead) {
+    uri += access((path + "-wal").c_str(), F_OK) == 0 ? "?vfs=unix-none" : "?immutable=1";
+  }
+  std::unique_ptr<Sql> sql(new Sql);
+  ACCEL_TRY(sql->Check(sqlite3_open_v2(uri.c_str(), &sql->db_, flags | SQLITE_OPEN_URI, nullptr)));
+  sqlite3_db_config(sql->db_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  // This keeps the log's index in memory: a mapped file would raise SIGBUS on a failing disk.
+  ACCEL_TRY(sql->Script("PRAGMA locking_mode = EXCLUSIVE"));
+  return sql;
+}
+
+Sql::~Sql() {
+  for (const auto& [text, statement] : statements_) sqlite3_finalize(statement);
+  sqlite3_close(db_);
+}
+
+void Sql::TidyOnClose() { sqlite3_db_config(db_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr); }
+
+absl::Status Sql::Check(int code) const {
+  if (code == SQLITE_OK || code == SQLITE_DONE) return absl::OkStatus();
+  std::string why = Printable(sqlite3_errmsg(db_));
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR) {
+    return absl::DataLossError(why);
+  }
+  if (const int error = sqlite3_system_errno(db_);
+      error != 0 && (code == SQLITE_IOERR || code == SQLITE_CANTOPEN)) {
+    why += ": " + std::generic_category().message(error);
+  }
+  return absl::UnavailableError(why);
+}
+
+absl::Status Sql::Script(const std::string& statements) {
+  return Check(sqlite3_exec(db_, statements.c_str(), nullptr, nullptr, nullptr));
+}
+
+absl::Status Sql::Run(const std::string& text, const SqlRow& values, const OnRow& on_row) {
+  sqlite3_stmt*& statement = statements_[text];
+  if (statement == nullptr) {
+    ACCEL_TRY(Check(sqlite3_prepare_v2(db_, text.c_str(), -1, &statement, nullptr)));
+  }
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> reset(statement, sqlite3_reset);
+  int index = 0;
+  for (const SqlValue& value : values) {
+    const char* data = value.bytes.empty() ? "" : value.bytes.data();
+    ACCEL_TRY(Check(value.is_bytes ? sqlite3_bind_blob64(statement, ++index, data,
+                                                         value.bytes.size(), SQLITE_STATIC)
+                                   : sqlite3_bind_int64(statement, ++index, value.number)));
+  }
+  int code = 0;
+  while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
+    SqlRow row;
+    for (int column = 0; column < sqlite3_column_count(statement); ++column) {
+      row.push_back(ColumnValue(statement, column));
+    }
+    if (on_row) ACCEL_TRY(on_row(row));
+  }
+  return Check(code);
+}
+
+absl::StatusOr<int64_t> Sql::Number(const std::string& statement) {
+  int64_t number = 0;
+  ACCEL_TRY(Run(statement, {}, [&number](const SqlRow& row) {
+    number = row[0].number;
+    return absl::OkStatus();
+  }));
+  return number;
+}
+
+absl::Status Sql::Insert(const std::string& statement, SqlRow values) {
+  values.emplace_back(RowChecksum(values));
+  return Run(statement, values);
+}
+
+absl::Status Sql::ReadTable(const std::string& table, size_t columns, const OnRow& on_row) {
+  size_t count = 0;
+  return Run(fmt::format("SELECT * FROM {} ORDER BY rowid", table), {}, [&](const SqlRow& row) {
+    const bool intact = row.size() == columns + 1 &&
+                        row.back().number == RowChecksum(std::span(row).first(columns));
+    return At(fmt::format("row {} of table {}", ++count, table),
+              intact ? on_row(row) : absl::DataLossError("wrong checksum"));
+  });
+}
+
+}  // namespace accelstat

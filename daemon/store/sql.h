@@ -1,0 +1,63 @@
+// The little of SQLite that the store needs. Every row ends in a checksum, since SQLite itself
+// does not notice a changed byte in a value.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "proto/base/status.h"
+
+struct sqlite3;
+struct sqlite3_stmt;
+
+namespace accelstat {
+
+struct SqlValue {
+  template <std::integral T>
+  SqlValue(T value) : number(static_cast<int64_t>(value)) {}
+  SqlValue(std::string_view value) : bytes(value), is_bytes(true) {}
+  SqlValue(const std::string& value) : SqlValue(std::string_view(value)) {}
+
+  uint64_t bits() const { return static_cast<uint64_t>(number); }
+
+  int64_t number = 0;
+  std::string_view bytes;
+  bool is_bytes = false;
+};
+using SqlRow = std::vector<SqlValue>;
+
+// Damage is DataLoss; any other error may pass.
+class Sql {
+ public:
+  using OnRow = std::function<absl::Status(const SqlRow&)>;
+  enum class Mode : uint8_t { kRead, kWrite, kCreate };
+
+  // With kRead no file is made, changed or locked.
+  static absl::StatusOr<std::unique_ptr<Sql>> Open(const std::string& path, Mode mode);
+  Sql(const Sql&) = delete;
+  ~Sql();
+
+  absl::Status Script(const std::string& statements);
+  absl::Status Run(const std::string& statement, const SqlRow& values = {},
+                   const OnRow& on_row = {});
+  absl::StatusOr<int64_t> Number(const std::string& statement);
+
+  // These two add and check the last column.
+  absl::Status Insert(const std::string& statement, SqlRow values);
+  absl::Status ReadTable(const std::string& table, size_t columns, const OnRow& on_row);
+
+  // Closing then moves the write-ahead log into the database, and removes it.
+  void TidyOnClose();
+
+ private:
+  Sql() = default;
+  absl::Status Check(int code) const;
+
+  sqlite3* db_ = nullptr;
+  std::map<std::string, sqlite3_stmt*> statements_;
+};
+
+}  // namespace accelstat

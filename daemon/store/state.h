@@ -1,0 +1,50 @@
+// What is stored: a checkpoint, and a journal of the changes since.
+#pragma once
+
+#include "daemon/store/history.h"
+#include "driver/hooks.h"
+
+namespace accelstat {
+
+// The totals hold the buffers of this boot up to this number.
+struct Position {
+  uint64_t boot_id = 0;  // 0 after firmware that reported everything before it ended.
+  uint64_t number = 0;
+};
+
+struct DeviceState {
+  UsageStats usage;
+  Incidents incidents;
+  Position position;
+};
+
+struct State {
+  int64_t last_entry = 0;  // The journal up to here is included.
+  std::map<uint32_t, DeviceState> devices;
+  Buckets history;
+};
+
+struct Entry {
+  enum Kind : uint8_t { kReport = 1, kReportAfterGap = 2, kClear = 3, kIncidents = 4 };
+
+  int64_t id = 0;
+  uint32_t device = 0;
+  int64_t unix_s = 0;
+  const Chip* chip = nullptr;
+  Kind kind = kReport;
+  Position position;
+  std::string data;  // Buffers, each after its length; a path; or three counts.
+};
+
+std::string PackBuffers(const std::vector<std::vector<uint8_t>>& buffers);
+std::string PackIncidents(const Incidents& incidents);
+
+// Makes the change again, at a restart.
+absl::Status Redo(const Entry& entry, DeviceState& device, History& history, uint64_t& total_us);
+
+template <typename T>
+void AppendRaw(std::string& bytes, T value) {
+  bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+}
+
+}  // namespace accelstat

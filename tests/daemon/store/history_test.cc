@@ -1,0 +1,108 @@
+#include <random>
+
+#include "daemon/store/history_query.h"
+#include "tests/daemon/store/uid_times.h"
+
+namespace accelstat {
+namespace {
+
+using accel::v1::HistoryRequest;
+constexpr int64_t kMarch2025 = 1'740'787'200, kDay = 86'400;
+
+absl::StatusOr<accel::v1::History> Ask(History& history, const HistoryRequest& request = {}) {
+  HistoryQuery query(history.buckets(), 0, request, kMarch2025);
+  for (;;) {
+    if (auto answer = query.Step()) return *answer;
+  }
+}
+
+TEST(History, AnyRangeSumsWhatHappenedInItAfterRollingUp) {
+  std::mt19937_64 random(1);
+  const auto below = [&](int64_t n) {
+    return std::uniform_int_distribution<int64_t>(0, n - 1)(random);
+  };
+  History history(100'000);
+  std::vector<std::tuple<int64_t, uint32_t, int32_t, uint64_t>> events;
+  for (int64_t now = kMarch2025 + 3600; now < kMarch2025 + 120 * kDay; now += below(4000) - 200) {
+    const auto& [when, device, uid, time_us] =
+        events.emplace_back(now, below(2), below(5) - 2, below(1'000'000) + 1);
+    history.Add(device, when, uid, time_us);
+  }
+  std::map<int64_t, int64_t> oldest;
+  for (const auto& [key, bucket] : history.buckets()) oldest.try_emplace(key.seconds, key.start);
+  EXPECT_EQ(oldest.at(kDay), kMarch2025);
+  EXPECT_NEAR(static_cast<double>(oldest.at(3600) - kMarch2025) / kDay, 120 - 92, 1.1);
+  EXPECT_NEAR(static_cast<double>(oldest.at(60) - kMarch2025) / kDay, 120 - 2, 0.2);
+
+  for (int round = 0; round < 100; ++round) {
+    HistoryRequest request;
+    request.set_since_unix_s(kMarch2025 + 120 * kDay - below(round % 2 ? 120 * kDay : 3 * kDay));
+    request.set_until_unix_s(request.since_unix_s() + 1 + below(2 * kDay));
+    request.set_by(static_cast<HistoryRequest::Period>(below(4)));
+    request.set_all_devices(below(2) == 0);
+    if (below(3) == 0) request.set_uid(-1);
+    const accel::v1::History answer = Must(Ask(history, request));
+    EXPECT_LE(answer.since_unix_s(), request.since_unix_s());
+    EXPECT_GT(answer.since_unix_s(), request.since_unix_s() - kDay);
+    EXPECT_GE(answer.until_unix_s(), request.until_unix_s());
+    EXPECT_LT(answer.until_unix_s(), request.until_unix_s() + kDay);
+    UidTimes expected;
+    for (const auto& [when, device, uid, time_us] : events) {
+      if (when >= answer.since_unix_s() && when < answer.until_unix_s() &&
+          (device == 0 || request.all_devices()) && (uid == -1 || !request.has_uid())) {
+        expected[uid] += time_us;
+      }
+    }
+    EXPECT_EQ(TimesOfHistory(answer), expected) << request.DebugString();
+  }
+}
+
+TEST(History, ChurnIsBoundedAndKeepsTheSumAndTheHeavyUser) {
+  History history(500);
+  for (int32_t i = 0; i < 50'000; ++i) {
+    history.Add(0, kMarch2025 + i * 20, 1000 + i, 3);
+    history.Add(0, kMarch2025 + i * 20, 7, 100);
+  }
+  size_t rows = 0;
+  for (const auto& [key, bucket] : history.buckets()) rows += bucket->size();
+  EXPECT_LE(rows, 3 * 500u);
+  const UidTimes times = TimesOfHistory(Must(Ask(history)));
+  uint64_t sum = 0;
+  for (const auto& [uid, time_us] : times) sum += time_us;
+  EXPECT_EQ(sum, 50'000u * 103);
+  EXPECT_EQ(times.at(7), 50'000u * 100);
+  EXPECT_GT(times.at(kOverflowUid), 0u);
+}
+
+TEST(History, LeavesOutWhatTheParserRejects) {
+  Record other_cluster = TpuUsageRecord(2, 226000, 20);
+  other_cluster.cluster = 1;
+  const std::vector records = {TpuUsageRecord(1, 999, 10), other_cluster,
+                               Record{RecordType::kCounter, 3, uint64_t{5} << 32},
+                               TpuUsageRecord(4, 226000, 91), TpuUsageRecord(5, 226000, 90)};
+  const std::vector<uint8_t> buffer = PackRecords(2, records)[0];
+  History history(100);
+  uint64_t total_us = UINT64_MAX - 100;
+  history.AddBuffer(0, kMarch2025, Bytes(buffer).first(buffer.size() - 1), Janeiro(), total_us);
+  history.AddBuffer(0, kMarch2025, buffer, Janeiro(), total_us);
+  EXPECT_EQ(TimesOfHistory(Must(Ask(history))), (UidTimes{{1, 10}, {5, 90}}));
+}
+
+TEST(History, RefusesTooManyRowsAndImpossibleRequests) {
+  History history(1'000'000);
+  for (int32_t i = 0; i < 251'000; ++i) history.Add(0, kMarch2025 + i / 1000 * 60, i % 1000, 1);
+  HistoryRequest request;
+  request.set_by(HistoryRequest::MINUTE);
+  EXPECT_THAT(ErrorOf(Ask(history, request)), HasSubstr("narrow it with --since"));
+  request.set_by(HistoryRequest::HOUR);
+  EXPECT_EQ(Must(Ask(history, request)).rows_size(), 5000);
+  request.set_until_unix_s(INT64_MAX);
+  EXPECT_THAT(ErrorOf(Ask(history, request)), HasSubstr("years 1970 to 9999"));
+  request.set_until_unix_s(0);
+  EXPECT_THAT(ErrorOf(Ask(history, request)), HasSubstr("range is empty"));
+  request.set_by(static_cast<HistoryRequest::Period>(9));
+  EXPECT_THAT(ErrorOf(Ask(history, request)), HasSubstr("period 9"));
+}
+
+}  // namespace
+}  // namespace accelstat

@@ -1,0 +1,196 @@
+#include <sqlite3.h>
+#include <sys/mount.h>
+
+#include <csignal>
+
+#include "proto/base/file.h"
+#include "tests/daemon/store/uid_times.h"
+
+namespace accelstat {
+namespace {
+
+class Restart : public testing::Test {
+ protected:
+  std::string Args(const std::string& more = "--speed 0") const {
+    return fmt::format("--no-mount --state {} {}", state_.path(), more);
+  }
+  void RunSql(const std::string& text) const {
+    sqlite3* db = nullptr;
+    sqlite3_open(file_.c_str(), &db);
+    EXPECT_EQ(sqlite3_exec(db, text.c_str(), nullptr, nullptr, nullptr), SQLITE_OK);
+    sqlite3_close(db);
+  }
+  std::map<std::string, std::string> Files() const {
+    std::map<std::string, std::string> files;
+    for (const auto& file : std::filesystem::directory_iterator(state_.path())) {
+      files[file.path()] = Slurp(file.path());
+    }
+    return files;
+  }
+  void LeaveState(int signal) const {
+    TestDaemon daemon(Args());
+    Output(daemon.Ctl("advance 1s"));
+    daemon.Stop(signal);
+  }
+  void ExpectReportedAndUntouched(const std::string& why) const {
+    const auto before = Files();
+    {
+      const TestDaemon daemon(Args());
+      Output(daemon.Ctl("advance 1s") + " && " + daemon.Ctl("clear fw_thread_stats"));
+      EXPECT_GT(daemon.Number("inference_count"), 0u);
+      EXPECT_EQ(TimesOfReport(daemon.CtlJson("report")), TimesOfTotals(daemon.CtlJson("stats")));
+      const Outcome status = Shell(daemon.Ctl("status"));
+      EXPECT_EQ(status.status, 1);
+      EXPECT_THAT(status.out, HasSubstr(why));
+    }
+    EXPECT_TRUE(Files() == before) << why;
+  }
+
+  TempDir state_;
+  std::string file_ = state_ / "state.db";
+};
+
+TEST_F(Restart, KeepsTotalsClearedFilesCountsAndHistory) {
+  const std::string args = Args("--speed 0 --chip rio --devices 2");
+  TestDaemon daemon(args);
+  Output(daemon.Ctl("inject crash --device 0"));
+  daemon.WaitForText("firmware/crash_count", "1");
+  daemon.WaitForText("firmware/status", "ok");
+  const auto everything = [&] {
+    Json all = Json::array({TimesOfReport(daemon.CtlJson("report"))});
+    for (const uint32_t device : {0u, 1u}) {
+      const Json stats = daemon.CtlJson(fmt::format("stats --device {}", device));
+      all.insert(all.end(), {stats["uids"], stats["metrics"]["inference_count"]});
+      for (const char* file : {"tpu_usage", "inference_count", "firmware/crash_count"}) {
+        all.push_back(Must(daemon.Connect().Get(file, device)).text());
+      }
+    }
+    return all;
+  };
+  for (const int signal : {SIGTERM, SIGKILL}) {
+    for (const char* command :
+         {"advance 1s", "clear tpu_usage", "clear inference_count", "advance 100ms"}) {
+      Output(daemon.Ctl(command));
+    }
+    const Json before = everything();
+    const uint64_t gaps = daemon.Number("firmware/gap_count");
+    daemon.Stop(signal);
+    daemon.Start(args);
+    EXPECT_EQ(everything(), before);
+    // Its firmware died with it, and only a clean stop asks for a last report.
+    EXPECT_EQ(daemon.Number("firmware/gap_count"), gaps + (signal == SIGKILL ? 1 : 0));
+  }
+  const Json before = everything();
+  daemon.Stop(SIGTERM);
+  daemon.Start(Args("--speed 0 --chip rio"));
+  daemon.Stop(SIGTERM);
+  daemon.Start(args);
+  EXPECT_EQ(everything(), before) << "a run with fewer devices lost the others";
+}
+
+TEST_F(Restart, IdleReportsLeaveNoGap) {
+  TestFirmware firmware("--idle");
+  const std::string args = Args("--device " + firmware.path());
+  TestDaemon daemon(args);
+  for (const int signal : {SIGKILL, SIGTERM}) {
+    for (int i = 0; i < 5; ++i) daemon.Number("tpu_utilization");
+    daemon.Stop(signal);
+    daemon.Start(args);
+    EXPECT_EQ(daemon.Number("firmware/gap_count"), 0u);
+  }
+}
+
+TEST_F(Restart, RefusesALiveDaemonsStateAReplayAndAnotherChip) {
+  const TempDir other;
+  const auto expect_refused = [&](const std::string& args, const std::string& why) {
+    const Outcome outcome = Shell(fmt::format("acceld --socket {} {}", other / "s", Args(args)));
+    EXPECT_NE(outcome.status, 0);
+    EXPECT_THAT(outcome.err, HasSubstr(why));
+  };
+  TestDaemon daemon(Args());
+  expect_refused("", "another acceld keeps its state here");
+  daemon.Stop(SIGTERM);
+  expect_refused("--replay " + SourcePath("tests/data/usage/janeiro-v2.bin"),
+                 "count the buffers again");
+  expect_refused("--chip rio", "the totals are those of a janeiro");
+}
+
+TEST_F(Restart, OpensVersion1) {
+  RunSql(Slurp(SourcePath("tests/data/state/version-1.sql")));
+  const TestDaemon daemon(Args("--idle --chip rio"));
+  EXPECT_EQ(TimesOfTotals(daemon.CtlJson("stats")), (UidTimes{{-7, 5}, {1000, 740}}));
+  EXPECT_EQ(ParseTpuUsage(Must(daemon.Connect().Get("tpu_usage")).text()), (UidTimes{{-7, 5}}));
+  EXPECT_EQ(daemon.Number("firmware/crash_count"), 2u);
+  EXPECT_EQ(daemon.Number("firmware/watchdog_timeout_count"), 3u);
+  EXPECT_EQ(daemon.Number("firmware/gap_count"), 2u);  // The stored one, and this new boot.
+  EXPECT_THAT(Output(daemon.Ctl("report --by minute --csv | cut -d, -f1,2,3,5")),
+              "start,end,uid,time_us\n"
+              "2025-02-28T00:00:00Z,2025-03-01T00:00:00Z,1000,700\n"
+              "2025-03-01T00:00:00Z,2025-03-01T00:01:00Z,1000,40\n"
+              "2025-03-01T00:01:00Z,2025-03-01T00:02:00Z,-7,5\n");
+}
+
+TEST_F(Restart, LeavesChangedNewerAndForeignDatabasesAlone) {
+  LeaveState(SIGTERM);
+  RunSql("UPDATE devices SET crashes = 9");
+  ExpectReportedAndUntouched("row 1 of table devices: wrong checksum");
+  RunSql("PRAGMA user_version = 2");
+  ExpectReportedAndUntouched("needs a newer acceld");
+  RunSql("PRAGMA application_id = 1");
+  ExpectReportedAndUntouched("another program's database");
+}
+
+TEST_F(Restart, LeavesDamagedFilesAndTheirLogAlone) {
+  LeaveState(SIGKILL);
+  const std::string good = Slurp(file_), log = Slurp(file_ + "-wal");
+  ASSERT_FALSE(log.empty());
+  for (const std::string& bad :
+       {std::string(good.size(), 'x'), good.substr(0, 4096), std::string()}) {
+    Must(WriteFile(file_, bad));
+    ExpectReportedAndUntouched("damaged");
+  }
+  std::filesystem::remove(file_);
+  ExpectReportedAndUntouched("it is missing");
+  Must(WriteFile(file_, good));
+  Must(WriteFile(file_ + "-wal", "junk" + log));
+  ExpectReportedAndUntouched("not a log");
+}
+
+TEST_F(Restart, ServesOnWithAFullDiskAndCatchesUp) {
+  if (mount("tmpfs", state_.path().c_str(), "tmpfs", 0, "size=1m") != 0) {
+    GTEST_SKIP() << "needs the right to mount a tmpfs";
+  }
+  const std::shared_ptr<void> unmount(nullptr,
+                                      [&](void*) { umount2(state_.path().c_str(), MNT_DETACH); });
+  TestFirmware firmware("--speed 0");
+  const std::string args = Args("--device " + firmware.path());
+  const auto fill = [&] { Shell("cat /dev/zero > " + state_ / "filler"); };
+  fill();
+  TestDaemon daemon(args);
+  const auto problem = [&] { return Must(daemon.Connect().Devices()).store_problem(); };
+  // Full from the start, and then while running.
+  for (int round = 0; round < 2; ++round) {
+    fill();
+    WaitUntil("the disk is full", [&] {
+      Output(daemon.Ctl("advance 1s"));
+      return !problem().empty();
+    });
+    EXPECT_THAT(problem(), HasSubstr("disk is full"));
+    const uint64_t count = daemon.Number("inference_count");
+    Output(daemon.Ctl("advance 1s"));
+    EXPECT_GT(daemon.Number("inference_count"), count);
+    std::filesystem::remove(state_ / "filler");
+    WaitUntil("it saves again", [&] { return problem().empty(); });
+  }
+  daemon.Stop(SIGKILL);
+  fill();
+  daemon.Start(args);
+  EXPECT_EQ(daemon.Number("firmware/gap_count"), 0u);
+  const Json stats = daemon.CtlJson("stats"), report = daemon.CtlJson("report");
+  const Json ledger = firmware.StopForLedger();
+  ExpectEqualsLedger(stats, ledger);
+  EXPECT_EQ(TimesOfReport(report), TimesOfTotals(ledger));
+}
+
+}  // namespace
+}  // namespace accelstat

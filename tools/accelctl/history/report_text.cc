@@ -1,0 +1,86 @@
+#include "tools/accelctl/history/report_text.h"
+
+#include <map>
+
+#include "proto/base/text.h"
+#include "proto/json.h"
+#include "tools/accelctl/history/moment.h"
+#include "tools/accelctl/table.h"
+
+namespace accelstat {
+namespace {
+
+// A look-up may go over the network, so each uid gets one.
+class UserNames {
+ public:
+  const std::string& operator()(int32_t uid) {
+    const auto [name, is_new] = names_.try_emplace(uid);
+    if (is_new) name->second = UserName(uid);
+    return name->second;
+  }
+
+ private:
+  std::map<int32_t, std::string> names_;
+};
+
+std::string ExactSeconds(uint64_t time_us) {
+  return fmt::format("{}.{:06}", time_us / 1'000'000, time_us % 1'000'000);
+}
+
+}  // namespace
+
+std::string ReportTable(const accel::v1::History& history, bool with_periods) {
+  const std::string range = fmt::format("from {} to {} (UTC)", FormatMoment(history.since_unix_s()),
+                                        FormatMoment(history.until_unix_s()));
+  if (history.rows().empty()) return fmt::format("no device time {}\n", range);
+  Table table = with_periods ? Table("llrlr", {"start", "period", "uid", "user", "seconds"})
+                             : Table("rlr", {"uid", "user", "seconds"});
+  UserNames names;
+  uint64_t total_us = 0;
+  for (const accel::v1::HistoryRow& row : history.rows()) {
+    std::vector cells{std::to_string(row.uid()), names(row.uid()), ExactSeconds(row.time_us())};
+    const char* period = row.seconds() == 60 ? "minute" : row.seconds() == 3600 ? "hour" : "day";
+    if (with_periods) cells.insert(cells.begin(), {FormatMoment(row.start_unix_s()), period});
+    table.Add(std::move(cells));
+    total_us += row.time_us();
+  }
+  return fmt::format("device time {}\n{}total: {} s\n", range, table.Text(),
+                     ExactSeconds(total_us));
+}
+
+std::string CsvText(std::string_view text) {
+  const std::string printable = Printable(text);
+  const bool formula = Trim(printable).find_first_of("=+-@") == 0;
+  std::string cell = formula ? "\"'" : "\"";
+  for (const char c : printable) cell.append(c == '"' ? 2 : 1, c);
+  return cell + '"';
+}
+
+std::string ReportCsv(const accel::v1::History& history) {
+  std::string text = "start,end,uid,user,time_us\n";
+  UserNames names;
+  for (const accel::v1::HistoryRow& row : history.rows()) {
+    text += fmt::format("{},{},{},{},{}\n", FormatMoment(row.start_unix_s()),
+                        FormatMoment(row.start_unix_s() + row.seconds()), row.uid(),
+                        CsvText(names(row.uid())), row.time_us());
+  }
+  return text;
+}
+
+std::string ReportJson(const accel::v1::History& history) {
+  std::string rows;
+  UserNames names;
+  for (const accel::v1::HistoryRow& row : history.rows()) {
+    rows += fmt::format(
+        R"({}{{"start":"{}","start_unix_s":{},"seconds":{},"uid":{},"user":{},"time_us":{}}})",
+        rows.empty() ? "" : ",", FormatMoment(row.start_unix_s()), row.start_unix_s(),
+        row.seconds(), row.uid(), JsonString(names(row.uid())), row.time_us());
+  }
+  return fmt::format(
+             R"({{"since":"{}","until":"{}","since_unix_s":{},"until_unix_s":{},"rows":[{}]}})",
+             FormatMoment(history.since_unix_s()), FormatMoment(history.until_unix_s()),
+             history.since_unix_s(), history.until_unix_s(), rows) +
+         "\n";
+}
+
+}  // namespace accelstat
