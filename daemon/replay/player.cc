@@ -3,24 +3,58 @@
 #include <spdlog/spdlog.h>
 
 #include "driver/usage/replay.h"
+#include "proto/base/text.h"
 
 namespace accelstat {
 
-absl::StatusOr<std::unique_ptr<Player>> Player::Create(Loop&, const Config& config) {
-  UsageStats stats(*config.device.chip);
-  RateLimit log_limit;
-  const auto log = [&log_limit](const std::string& problem) {
-    if (log_limit.Allow()) spdlog::warn(problem);
-  };
-  for (const std::string& path : config.replay_files) {
-    ACCEL_TRY(ReplayFile(path, config.replay_form, stats, log).status());
-  }
-  for (const std::string& warning : ReplayWarnings(stats)) spdlog::warn(warning);
+absl::StatusOr<std::unique_ptr<Player>> Player::Create(Loop& loop, const Config& config) {
+  const bool timed = config.replay_speed || config.replay_loop;
   auto player = std::make_unique<Player>();
+  UsageStats stats(*config.device.chip);
+  ACCEL_TRY(player->Load(config, timed, stats));
+  const bool repeat = config.replay_loop && player->tape_.length_ns() > 0;
+  if (config.replay_loop && !repeat) {
+    spdlog::warn("--loop: the input takes no time, so it is played once");
+  }
   for (Device::Options options = config.device; options.index < config.devices; ++options.index) {
-    player->devices_.emplace_back(options, nullptr).Restore(stats, {}, 0, 0);
+    Device& device = player->devices_.emplace_back(options, nullptr);
+    device.Restore(stats, {}, 0, 0);
+    if (!timed) continue;
+    player->playheads_.emplace_back(loop, player->tape_, device, config.replay_speed.value_or(1),
+                                    repeat);
   }
   return player;
+}
+
+absl::Status Player::Load(const Config& config, bool timed, UsageStats& stats) {
+  RateLimit log_limit;
+  Replayer::Options options{.form = config.replay_form, .chip_given = config.chip_given};
+  options.warn = [](const std::string& warning) { spdlog::warn(warning); };
+  options.rejected = [&log_limit](const std::string& problem) {
+    if (log_limit.Allow()) spdlog::warn(problem);
+  };
+  if (timed) options.timed = [this](const RecordingChunk& chunk) { return tape_.Add(chunk); };
+  Replayer replayer(stats, std::move(options));
+  for (const std::string& path : config.replay_files) {
+    tape_.StartRecording();
+    const absl::Status status = replayer.AddFile(path);
+    if (absl::IsDataLoss(status) && replayer.read_recording()) {
+      spdlog::error(Message(status));
+      continue;
+    }
+    ACCEL_TRY(status);
+    if (timed && !replayer.read_recording()) {
+      spdlog::warn(
+          "{}: has no times, so it is counted once, at the start; 'accelctl record' keeps times",
+          Printable(path));
+    }
+  }
+  for (const std::string& warning : ReplayWarnings(stats)) spdlog::warn(warning);
+  return absl::OkStatus();
+}
+
+void Player::Start() {
+  for (Playhead& playhead : playheads_) playhead.Start();
 }
 
 }  // namespace accelstat

@@ -4,21 +4,26 @@
 
 #include "daemon/config.h"
 #include "daemon/loop.h"
+#include "daemon/replay/playhead.h"
 
 namespace accelstat {
 
 // Feeds the files of --replay to devices that have no firmware.
 class Player {
  public:
-  // Without --speed, every buffer is applied when this returns.
+  // Without --speed or --loop, every buffer is applied when this returns.
   static absl::StatusOr<std::unique_ptr<Player>> Create(Loop& loop, const Config& config);
 
   std::deque<Device>& devices() { return devices_; }
   // Starts recorded time.
-  void Start() {}
+  void Start();
 
  private:
+  absl::Status Load(const Config& config, bool timed, UsageStats& stats);
+
+  Tape tape_;
   std::deque<Device> devices_;
+  std::deque<Playhead> playheads_;
 };
 
 }  // namespace accelstat

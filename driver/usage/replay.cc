@@ -1,37 +1,82 @@
 #include "driver/usage/replay.h"
 
+#include "driver/usage/saved_totals.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
-namespace {
 
-template <typename Read>
-absl::StatusOr<uint64_t> ReplayFrom(std::string_view name, UsageStats& stats,
-                                    const ProblemSink& rejected, const Read& read) {
-  uint64_t buffers = 0, bad = 0;
-  ACCEL_TRY(read([&](const DumpBuffer& buffer) {
-    ++buffers;
-    const BufferHeader header = stats.Ingest(buffer.bytes);
-    if (header.ok()) return;
-    ++bad;
-    rejected(DescribeRejection(name, buffer, header));
-  }));
-  if (buffers == 0) return Invalid("{}: holds no usage buffer", Printable(name));
-  return bad;
+absl::Status Replayer::AddFile(const std::string& path) {
+  return Add(path, [&](const DumpVisitor& visit, const RecordingVisitor& recording) {
+    return ReadDumpFile(path, options_.form, visit, recording);
+  });
 }
 
-}  // namespace
-
-absl::StatusOr<uint64_t> ReplayFile(const std::string& path, DumpForm form, UsageStats& stats,
-                                    const ProblemSink& rejected) {
-  return ReplayFrom(path, stats, rejected,
-                    [&](const DumpVisitor& visit) { return ReadDumpFile(path, form, visit); });
+absl::Status Replayer::AddBytes(std::string_view contents) {
+  return Add("dump", [&](const DumpVisitor& visit, const RecordingVisitor& recording) {
+    return ReadDump(contents, options_.form, visit, recording);
+  });
 }
 
-absl::StatusOr<uint64_t> ReplayBytes(std::string_view dump, DumpForm form, UsageStats& stats,
-                                     const ProblemSink& rejected) {
-  return ReplayFrom("dump", stats, rejected,
-                    [&](const DumpVisitor& visit) { return ReadDump(dump, form, visit); });
+absl::Status Replayer::Add(std::string_view name, const Read& read) {
+  name_ = name;
+  read_recording_ = left_out_totals_ = false;
+  bool empty = true;
+  const auto warn = [&](std::string_view message) {
+    options_.warn(fmt::format("{}: {}", Printable(name), message));
+  };
+  const absl::Status status = read(
+      [&](const DumpBuffer& buffer) {
+        empty = false;
+        AddBuffer(buffer);
+      },
+      {.on_chunk = [this](const RecordingChunk& chunk) { return AddChunk(chunk); },
+       .on_cut =
+           [&](const std::string& message) {
+             empty = false;
+             warn(message);
+           }});
+  if (left_out_totals_) warn("its starting totals are left out, since it is not the first input");
+  if (!status.ok() || !empty || read_recording_) return status;
+  return Invalid("{}: holds no usage buffer", Printable(name));
+}
+
+void Replayer::AddBuffer(const DumpBuffer& buffer) {
+  const BufferHeader header = stats_.Ingest(buffer.bytes);
+  if (!header.ok()) options_.rejected(DescribeRejection(name_, buffer, header));
+}
+
+absl::Status Replayer::AddChunk(const RecordingChunk& chunk) {
+  switch (chunk.type) {
+    case ChunkType::kStart:
+      return StartRecording(*chunk.info.chip);
+    case ChunkType::kTotals:
+      if (comes_first_) stats_.Ingest(chunk.payload);
+      left_out_totals_ = !comes_first_;
+      return absl::OkStatus();
+    case ChunkType::kCounts:
+      return comes_first_ ? RestoreTotals(chunk.counts, stats_) : absl::OkStatus();
+    default:
+      if (options_.timed) return options_.timed(chunk);
+      if (chunk.type == ChunkType::kBuffer) AddBuffer({chunk.payload, chunk.offset});
+      return absl::OkStatus();
+  }
+}
+
+absl::Status Replayer::StartRecording(const Chip& chip) {
+  comes_first_ = !any_recording_ && !stats_.saw_buffers();
+  if (&chip != &stats_.chip()) {
+    if (options_.chip_given) {
+      return Invalid("recorded on a {}, but a {} was asked for; leave the chip out", chip.name,
+                     stats_.chip().name);
+    }
+    if (!comes_first_) {
+      return Invalid("recorded on a {}, but the input before it counts for a {}; replay them apart",
+                     chip.name, stats_.chip().name);
+    }
+    stats_ = UsageStats(chip);
+  }
+  any_recording_ = read_recording_ = true;
+  return absl::OkStatus();
 }
 
 std::vector<std::string> ReplayWarnings(const UsageStats& stats) {

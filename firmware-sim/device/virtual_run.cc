@@ -2,13 +2,14 @@
 
 namespace accelstat {
 
-void RunInVirtualTime(DeviceSim& sim, uint32_t metrics_version, const ReportSink& on_report) {
+void RunInVirtualTime(DeviceSim& sim, uint32_t metrics_version, SimTime period,
+                      const ReportSink& on_report) {
   Engine& engine = sim.engine();
   bool first = true;
   do {
-    const SimTime second = engine.NextEvent() / model::kSecond;
+    const SimTime window = engine.NextEvent() / period;
     // Event by event, so that the clock stops at the last one.
-    while (engine.NextEvent() != kForever && engine.NextEvent() / model::kSecond == second) {
+    while (engine.NextEvent() != kForever && engine.NextEvent() / period == window) {
       engine.Run(engine.NextEvent());
     }
     on_report(

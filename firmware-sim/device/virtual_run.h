@@ -6,9 +6,10 @@
 
 namespace accelstat {
 
-// Runs a finite scenario to its end, with no wall clock. After each simulated second that holds an
-// event, and at the end, `on_report` gets the buffers that a driver would.
+// Runs a finite scenario to its end, with no wall clock. After each simulated `period` that holds
+// an event, and at the end, `on_report` gets the buffers that a driver would.
 using ReportSink = std::function<void(const std::vector<std::vector<uint8_t>>& buffers)>;
-void RunInVirtualTime(DeviceSim& sim, uint32_t metrics_version, const ReportSink& on_report);
+void RunInVirtualTime(DeviceSim& sim, uint32_t metrics_version, SimTime period,
+                      const ReportSink& on_report);
 
 }  // namespace accelstat

@@ -16,10 +16,15 @@ bool IsTextDump(Bytes start) {
 }
 
 // Chooses the reader by the first bytes.
-absl::Status ReadAnyDump(ByteWindow& window, DumpForm form, const DumpVisitor& visit) {
+absl::Status ReadAnyDump(ByteWindow& window, DumpForm form, const DumpVisitor& visit,
+                         const RecordingVisitor& recording) {
   const Bytes start = window.Peek(ByteWindow::kBytes);
   if (AsText(start).starts_with("\x1f\x8b\x08")) {
     return Invalid("compressed with gzip; unpack it first, or pipe it in with zcat and '-'");
+  }
+  if (IsRecording(start)) {
+    return recording.on_chunk ? ReadRecording(window, recording)
+                              : Invalid("a recording, not a dump");
   }
   if (IsTextDump(start)) return VisitHexDumps(window, form, visit);
   VisitBuffers(window, form, visit);
@@ -39,13 +44,16 @@ std::string DescribeRejection(std::string_view file, const DumpBuffer& buffer,
                      DescribeFault(header, buffer.bytes.size()));
 }
 
-absl::Status ReadDumpFile(const std::string& path, DumpForm form, const DumpVisitor& visit) {
-  return WithFileWindow(path, [&](ByteWindow& window) { return ReadAnyDump(window, form, visit); });
+absl::Status ReadDumpFile(const std::string& path, DumpForm form, const DumpVisitor& visit,
+                          const RecordingVisitor& recording) {
+  return WithFileWindow(
+      path, [&](ByteWindow& window) { return ReadAnyDump(window, form, visit, recording); });
 }
 
-absl::Status ReadDump(std::string_view contents, DumpForm form, const DumpVisitor& visit) {
+absl::Status ReadDump(std::string_view contents, DumpForm form, const DumpVisitor& visit,
+                      const RecordingVisitor& recording) {
   ByteWindow window(AsBytes(contents));
-  return ReadAnyDump(window, form, visit);
+  return ReadAnyDump(window, form, visit, recording);
 }
 
 }  // namespace accelstat

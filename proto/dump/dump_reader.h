@@ -8,6 +8,7 @@
 
 #include "proto/abi/usage_buffer.h"
 #include "proto/base/status.h"
+#include "proto/dump/recording.h"
 
 namespace accelstat {
 
@@ -33,8 +34,11 @@ std::string DescribeRejection(std::string_view file, const DumpBuffer& buffer,
                               const BufferHeader& header);
 
 // Calls `visit` for every buffer, bad ones too, in order. An error means that the input could not
-// be read to its end; the buffers visited before it stand. "-" is standard input.
-absl::Status ReadDumpFile(const std::string& path, DumpForm form, const DumpVisitor& visit);
-absl::Status ReadDump(std::string_view contents, DumpForm form, const DumpVisitor& visit);
+// be read to its end; the buffers visited before it stand. "-" is standard input. A recording
+// goes to `recording` instead, and is an error without one.
+absl::Status ReadDumpFile(const std::string& path, DumpForm form, const DumpVisitor& visit,
+                          const RecordingVisitor& recording = {});
+absl::Status ReadDump(std::string_view contents, DumpForm form, const DumpVisitor& visit,
+                      const RecordingVisitor& recording = {});
 
 }  // namespace accelstat

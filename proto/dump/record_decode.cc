@@ -52,6 +52,7 @@ void AppendRawBuffer(const DumpBuffer& buffer, const BufferHeader& header, std::
   constexpr size_t kRowBytes = 24;
   const auto to = std::back_inserter(out);
   Bytes bytes = buffer.bytes;
+  if (bytes.empty()) out += "# ";  // No dump can hold it.
   fmt::format_to(to, "{:#06x} {} {} size={}  # rejected: {}\n", buffer.offset, kBufferWord,
                  kRawWord, bytes.size(), DescribeFault(header, bytes.size()));
   // The size stands for the zeros at the end.

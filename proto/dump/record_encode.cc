@@ -241,6 +241,9 @@ class RecordEncoder {
 };
 
 absl::Status EncodeWindow(ByteWindow& window, const BufferSink& emit) {
+  if (IsRecording(window.Peek(kRecordingMagic.size()))) {
+    return Invalid("this is a recording, not text; `accelctl decode` lists its records");
+  }
   if (HasHeaderShape(window.Peek(kV2HeaderBytes))) {
     return Invalid("this is a binary dump, not text; `accelctl decode` lists its records");
   }

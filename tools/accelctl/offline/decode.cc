@@ -1,3 +1,5 @@
+#include <fmt/chrono.h>
+
 #include "proto/dump/dump_form.h"
 #include "proto/dump/record_text.h"
 #include "proto/json.h"
@@ -7,8 +9,10 @@ namespace accelstat {
 
 namespace {
 
-void AppendBufferJson(const DumpBuffer& buffer, const BufferHeader& header, std::string& out) {
-  out += fmt::format("{{\"offset\":{},", buffer.offset);
+// `extra` is further members, each with its comma.
+void AppendBufferJson(const DumpBuffer& buffer, const BufferHeader& header, std::string_view extra,
+                      std::string& out) {
+  out += fmt::format("{{\"offset\":{},{}", buffer.offset, extra);
   if (!header.ok()) {
     out +=
         fmt::format("\"rejected\":{}}}\n", JsonString(DescribeFault(header, buffer.bytes.size())));
@@ -44,6 +48,46 @@ void AppendBufferJson(const DumpBuffer& buffer, const BufferHeader& header, std:
   out += "]}\n";
 }
 
+// What a chunk says besides its buffer, as comments, which `encode` skips.
+std::string ChunkComment(const RecordingChunk& chunk) {
+  constexpr uint64_t kSecond = 1'000'000'000;
+  const std::string at =
+      fmt::format("# at {}.{:09} s", chunk.time_ns / kSecond, chunk.time_ns % kSecond);
+  switch (chunk.type) {
+    case ChunkType::kStart: {
+      const auto start = static_cast<std::time_t>(chunk.info.wall_start_ns / kSecond);
+      return fmt::format("# recording of a {}, metrics version {}, {}\n", chunk.info.chip->name,
+                         chunk.info.metrics_version,
+                         start == 0 ? "in simulated time"
+                                    : fmt::format("started {:%F %T} UTC", fmt::gmtime(start)));
+    }
+    case ChunkType::kTotals:
+      return "# starting totals\n";
+    case ChunkType::kCounts:
+      return fmt::format("# starting counts: {}\n", Printable(ToJson(chunk.counts)));
+    case ChunkType::kBuffer:
+      return at + "\n";
+    case ChunkType::kReset:
+      return at + ": firmware reset\n";
+    case ChunkType::kEnd:
+      break;
+  }
+  return at + ": end\n";
+}
+
+// The line for a chunk that has no buffer.
+std::string ChunkJson(const RecordingChunk& chunk) {
+  if (chunk.type == ChunkType::kStart) {
+    return fmt::format(R"({{"event":"start","chip":"{}","metrics_version":{},"wall_start_ns":{}}})",
+                       chunk.info.chip->name, chunk.info.metrics_version, chunk.info.wall_start_ns);
+  }
+  if (chunk.type == ChunkType::kCounts) {
+    return fmt::format(R"({{"event":"counts","counts":{}}})", ToJson(chunk.counts));
+  }
+  return fmt::format(R"({{"event":"{}","time_ns":{}}})",
+                     chunk.type == ChunkType::kReset ? "reset" : "end", chunk.time_ns);
+}
+
 }  // namespace
 
 Run DeclareDecode(Options& options) {
@@ -52,22 +96,42 @@ Run DeclareDecode(Options& options) {
     DumpForm form = DumpForm::kDetect;
   };
   const auto args = std::make_shared<Args>();
-  options.Text("file", "FILE", args->file, "A dump, binary or hex; - is standard input");
+  options.Text("file", "FILE", args->file,
+               "A recording, or a dump in binary or hex; - is standard input");
   options.Require("file");
   options.Parsed("--form", "pages|packed", args->form, ParseDumpForm, "Default: detected");
   return [args](const Globals& globals) -> absl::StatusOr<int> {
     std::string text;
     int status = 0;
-    ACCEL_TRY(ReadDumpFile(args->file, args->form, [&](const DumpBuffer& buffer) {
+    bool empty = true;
+    const auto show = [&](const DumpBuffer& buffer, std::string_view extra = {}) {
       const BufferHeader header = ReadBufferHeader(buffer.bytes);
+      empty = false;
       text.clear();
-      globals.json ? AppendBufferJson(buffer, header, text) : AppendBufferText(buffer, text);
+      globals.json ? AppendBufferJson(buffer, header, extra, text) : AppendBufferText(buffer, text);
       fmt::print("{}", text);
       if (header.ok()) return;
       status = kExitFailed;
       fmt::print(stderr, "accelctl: {}\n", DescribeRejection(args->file, buffer, header));
-    }));
-    if (text.empty()) return Invalid("{}: holds no usage buffer", Printable(args->file));
+    };
+    const auto show_chunk = [&](const RecordingChunk& chunk) {
+      empty = false;
+      if (!globals.json) fmt::print("{}", ChunkComment(chunk));
+      if (chunk.type == ChunkType::kTotals) {
+        show({chunk.payload, chunk.offset}, R"("starting_totals":true,)");
+      } else if (chunk.type == ChunkType::kBuffer) {
+        show({chunk.payload, chunk.offset}, fmt::format(R"("time_ns":{},)", chunk.time_ns));
+      } else if (globals.json) {
+        fmt::print("{}\n", ChunkJson(chunk));
+      }
+      return absl::OkStatus();
+    };
+    const auto warn = [&](const std::string& message) {
+      empty = false;
+      Warn(fmt::format("{}: {}", Printable(args->file), message));
+    };
+    ACCEL_TRY(ReadDumpFile(args->file, args->form, show, {show_chunk, warn}));
+    if (empty) return Invalid("{}: holds no usage buffer", Printable(args->file));
     return status;
   };
 }

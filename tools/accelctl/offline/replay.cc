@@ -9,31 +9,41 @@ namespace accelstat {
 Run DeclareReplay(Options& options) {
   struct Args {
     std::vector<std::string> files;
-    const Chip* chip = &Janeiro();
+    const Chip* chip = nullptr;
     DumpForm form = DumpForm::kDetect;
   };
   const auto args = std::make_shared<Args>();
-  options.Texts("files", "FILE", args->files, "Dumps, binary or hex; - is standard input");
+  options.Texts("files", "FILE", args->files,
+                "Recordings, or dumps in binary or hex; - is standard input");
   options.Require("files");
-  options.Parsed("--chip", "janeiro|rio", args->chip, FindChip, "Default: janeiro");
+  options.Parsed("--chip", "janeiro|rio", args->chip, FindChip,
+                 "Default: a recording's own, or janeiro");
   options.Parsed("--form", "pages|packed", args->form, ParseDumpForm, "Default: detected");
   return [args](const Globals& globals) -> absl::StatusOr<int> {
     constexpr uint64_t kMaxProblemsShown = 1000;
-    UsageStats stats(*args->chip);
+    UsageStats stats(args->chip != nullptr ? *args->chip : Janeiro());
     uint64_t problems = 0;
     const auto report = [&problems](std::string_view problem) {
       if (++problems <= kMaxProblemsShown) fmt::print(stderr, "accelctl: {}\n", problem);
     };
+    Replayer replayer(stats, {.form = args->form,
+                              .chip_given = args->chip != nullptr,
+                              .rejected = report,
+                              .warn = Warn});
+    bool failed = false;
     for (const std::string& path : args->files) {
-      const auto result = ReplayFile(path, args->form, stats, report);
-      if (!result.ok()) report(Message(result.status()));
+      const absl::Status status = replayer.AddFile(path);
+      if (status.ok()) continue;
+      failed = true;
+      fmt::print(stderr, "accelctl: {}\n", Message(status));
     }
+    failed = failed || problems > 0;
     if (problems > kMaxProblemsShown) {
       Warn(fmt::format("{} more were rejected; 'accelctl decode' lists them all",
                        problems - kMaxProblemsShown));
     }
     for (const std::string& warning : ReplayWarnings(stats)) Warn(warning);
-    if (problems > 0 && !stats.saw_buffers()) return kExitFailed;
+    if (failed && !stats.saw_buffers()) return kExitFailed;
     if (globals.json) {
       PrintJson(WholeSnapshot(stats));
     } else {
@@ -41,7 +51,7 @@ Run DeclareReplay(Options& options) {
         fmt::print("==> {} <==\n{}", file.path.substr(kUsageFolder.size()), file.show());
       }
     }
-    return problems > 0 ? kExitFailed : 0;
+    return failed ? kExitFailed : 0;
   };
 }
 

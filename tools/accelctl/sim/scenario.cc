@@ -1,5 +1,7 @@
 #include "driver/snapshot.h"
 #include "firmware-sim/device/virtual_run.h"
+#include "proto/base/file.h"
+#include "proto/dump/recording.h"
 #include "proto/json.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/progress.h"
@@ -11,6 +13,10 @@ namespace accelstat {
 absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenTimeline& open) {
   ACCEL_ASSIGN(Scenario scenario, LoadScenario(args.file));
   for (const std::string& warning : scenario.warnings) Warn(warning);
+  if (!scenario.faults.empty()) {
+    Warn(fmt::format("{}: its [[fault]] entries happen only with a daemon; use acceld --scenario",
+                     Printable(args.file)));
+  }
   if (args.duration) scenario.duration_ns = ToNs(*args.duration);
   const Chip& chip = args.chip != nullptr ? *args.chip : Janeiro();
   ACCEL_ASSIGN(std::unique_ptr<DeviceSim> sim, DeviceSim::Create(chip, scenario));
@@ -22,17 +28,33 @@ absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenT
     ACCEL_ASSIGN(sim, DeviceSim::Create(chip, scenario, timeline));
   }
 
+  std::optional<FileWriter> file;
+  std::optional<RecordingWriter> recording;
+  if (!args.record.empty()) {
+    ACCEL_ASSIGN(file, FileWriter::Create(args.record));
+    recording.emplace(RecordingInfo{&chip, args.metrics_version}, accel::v1::SavedTotals(),
+                      [&file](std::string_view bytes) { file->Write(bytes); });
+  }
+
   // Through the real buffers and parser, so that the result is what a daemon would show.
   UsageStats stats(chip);
   {
     Progress progress;
-    RunInVirtualTime(*sim, args.metrics_version, [&](const auto& buffers) {
-      for (const auto& buffer : buffers) stats.Ingest(buffer);
+    const SimTime period = recording ? kRecordingPeriodNs : model::kSecond;
+    RunInVirtualTime(*sim, args.metrics_version, period, [&](const auto& buffers) {
+      for (const auto& buffer : buffers) {
+        stats.Ingest(buffer);
+        if (recording) recording->AddBuffer(sim->engine().now(), buffer);
+      }
       const auto now = static_cast<double>(sim->engine().now());
       std::optional<double> share;
       if (scenario.duration_ns > 0u) share = now / static_cast<double>(*scenario.duration_ns);
       progress.Show(share, FormatDurationNs(now) + " simulated");
     });
+  }
+  if (recording) {
+    recording->End(sim->engine().now());
+    ACCEL_TRY(file->Close());
   }
   if (sim->skipped_jobs() > 0) {
     Warn(fmt::format(

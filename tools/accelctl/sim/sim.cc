@@ -24,7 +24,7 @@ InputKind KindOf(const std::string& file) {
     return {"a scenario",
             SimulateScenario,
             TraceWriter::TimeUnit::kNanoseconds,
-            {"--chip", "--duration", "--metrics-version"}};
+            {"--chip", "--duration", "--metrics-version", "--record"}};
   }
   if (name.ends_with(".mlir") || name.ends_with(".mlir.gz")) {
     return {"an EQueue program", SimulateProgram, TraceWriter::TimeUnit::kCycles, {}};
@@ -33,6 +33,16 @@ InputKind KindOf(const std::string& file) {
           SimulateNetwork,
           TraceWriter::TimeUnit::kCycles,
           {"--chip", "--config", "--array", "--dataflow", "--model", "--report"}};
+}
+
+// Neither need exist yet.
+bool IsSameFile(const std::string& a, const std::string& b) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const auto whole = [&ignored](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  return fs::equivalent(a, b, ignored) || (!whole(a).empty() && whole(a) == whole(b));
 }
 
 }  // namespace
@@ -54,19 +64,25 @@ Run DeclareSim(Options& options) {
   options.Parsed("--duration", "TIME", args->duration, ParseSeconds,
                  "Scenario: replace its duration");
   options.Number("--metrics-version", "1|2", args->metrics_version, 1, 2, "Scenario. Default: 2");
+  options.Text("--record", "FILE", args->record, "Scenario: write its buffers as a recording");
   options.Exclusive({"--chip", "--config", "--array"});
   return [args, &options](const Globals& globals) -> absl::StatusOr<int> {
     const InputKind kind = KindOf(args->file);
     for (const char* option : {"--chip", "--config", "--array", "--dataflow", "--model", "--report",
-                               "--duration", "--metrics-version"}) {
+                               "--duration", "--metrics-version", "--record"}) {
       if (options.Given(option) &&
           std::count(kind.options.begin(), kind.options.end(), option) == 0) {
         return WrongUsage(fmt::format("{} does not apply to {}", option, kind.name));
       }
     }
     std::error_code ignored;
-    if (args->trace == "-" || std::filesystem::equivalent(args->trace, args->file, ignored)) {
+    const bool is_file = std::filesystem::exists(args->file, ignored);
+    if (args->trace == "-" || (is_file && IsSameFile(args->trace, args->file))) {
       return WrongUsage("--trace needs a file of its own");
+    }
+    if (args->record == "-" || (is_file && IsSameFile(args->record, args->file)) ||
+        IsSameFile(args->record, args->trace)) {
+      return WrongUsage("--record needs a file of its own");
     }
     std::unique_ptr<TraceWriter> trace;
     absl::StatusOr<int> result =

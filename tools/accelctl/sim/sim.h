@@ -20,6 +20,7 @@ struct SimArgs {
   // Scenarios.
   std::optional<std::chrono::nanoseconds> duration;
   uint32_t metrics_version = 2;
+  std::string record;
 };
 
 // Call it once the input has been read, so that a bad input does not cost an old trace. It gives

@@ -5,27 +5,34 @@
 #include "proto/dump/record_text.h"
 
 namespace accelstat {
-namespace {
-
-// Runs `replay` with a sink for rejections, and makes an error of the first.
-template <typename Run>
-absl::Status FirstProblem(const Run& replay) {
-  std::string first;
-  ACCEL_ASSIGN(const uint64_t rejected, replay([&first](const std::string& problem) {
-                 if (first.empty()) first = problem;
-               }));
-  if (rejected == 0) return absl::OkStatus();
-  if (rejected > 1) first += fmt::format(" (and {} more)", rejected - 1);
-  return absl::DataLossError(first);
-}
-
-}  // namespace
 
 struct Replay::State {
-  explicit State(const Chip& chip) : stats(chip) {}
+  // The default chip cannot be told from none, so a recording may replace it.
+  explicit State(const Chip& chip)
+      : stats(chip),
+        replayer(stats,
+                 {.chip_given = &chip != &Janeiro(),
+                  .rejected =
+                      [this](const std::string& problem) {
+                        if (rejected++ == 0) first_rejected = problem;
+                      },
+                  .warn = [this](const std::string& warning) { warnings.push_back(warning); }}) {}
+
+  // Ends one input, and makes an error of its first rejection.
+  absl::Status Finish(const absl::Status& read) {
+    files = UsageAttributes(stats);  // They depend on the chip.
+    const uint64_t count = std::exchange(rejected, 0);
+    if (!read.ok() || count == 0) return read;
+    return absl::DataLossError(
+        count == 1 ? first_rejected : fmt::format("{} (and {} more)", first_rejected, count - 1));
+  }
 
   UsageStats stats;
   Attributes files = UsageAttributes(stats);
+  Replayer replayer;
+  uint64_t rejected = 0;
+  std::string first_rejected;
+  std::vector<std::string> warnings;
 };
 
 absl::StatusOr<Replay> Replay::Create(std::string_view chip) {
@@ -39,15 +46,11 @@ Replay& Replay::operator=(Replay&&) noexcept = default;
 Replay::~Replay() = default;
 
 absl::Status Replay::AddFile(const std::string& path) {
-  return FirstProblem([&](const ProblemSink& sink) {
-    return ReplayFile(path, DumpForm::kDetect, state_->stats, sink);
-  });
+  return state_->Finish(state_->replayer.AddFile(path));
 }
 
 absl::Status Replay::AddDump(std::string_view contents) {
-  return FirstProblem([&](const ProblemSink& sink) {
-    return ReplayBytes(contents, DumpForm::kDetect, state_->stats, sink);
-  });
+  return state_->Finish(state_->replayer.AddBytes(contents));
 }
 
 absl::Status Replay::AddBuffer(const void* data, size_t size) {
@@ -90,6 +93,10 @@ std::vector<std::pair<std::string, std::string>> Replay::Files() const {
 
 accel::v1::Snapshot Replay::Snapshot() const { return WholeSnapshot(state_->stats); }
 
-std::vector<std::string> Replay::Warnings() const { return ReplayWarnings(state_->stats); }
+std::vector<std::string> Replay::Warnings() const {
+  std::vector<std::string> warnings = ReplayWarnings(state_->stats);
+  warnings.insert(warnings.begin(), state_->warnings.begin(), state_->warnings.end());
+  return warnings;
+}
 
 }  // namespace accelstat
