@@ -24,6 +24,7 @@ struct BucketKey {
   int64_t seconds;
   int64_t start;
   uint32_t device;
+  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 in the generated comparison.
   auto operator<=>(const BucketKey&) const = default;
 };
 
