@@ -4,6 +4,7 @@
 
 #include "daemon/admins.h"
 #include "daemon/loop.h"
+#include "daemon/probes/dump_writer.h"
 #include "daemon/store/store.h"
 #include "driver/device.h"
 
@@ -16,6 +17,7 @@ struct Services {
   std::vector<Device*> devices;
   Store* store = nullptr;
   std::string mount;
+  std::shared_ptr<DumpThreads> dump_threads = std::make_shared<DumpThreads>(loop);
 };
 
 }  // namespace accelstat

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "proto/base/text.h"
+#include "proto/base/usdt.h"
 
 namespace accelstat {
 namespace {
@@ -190,6 +191,11 @@ void Device::OnReport(Report report) {
 
 void Device::Ingest(Bytes buffer) {
   const BufferHeader header = usage_.Ingest(buffer);
+  if (header.ok()) {
+    ACCEL_PROBE(buffer_accepted, index(), header.num_records, header.version);
+  } else {
+    ACCEL_PROBE(buffer_rejected, index(), static_cast<int>(header.fault));
+  }
   if (!header.ok() && rejection_log_.Allow()) {
     spdlog::warn("accel{}: buffer rejected: {}", index(), DescribeFault(header, buffer.size()));
   }

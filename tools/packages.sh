@@ -3,7 +3,7 @@
 
 # shellcheck disable=SC2034
 BUILD_PACKAGES=(
-  ccache cmake fuse3 g++ ninja-build pkg-config protobuf-compiler
+  ccache cmake fuse3 g++ ninja-build pkg-config protobuf-compiler systemtap-sdt-dev
   libabsl-dev libboost-dev libcli11-dev libelf-dev libfmt-dev libfuse3-dev libncurses-dev
   libprotobuf-dev libspdlog-dev libsqlite3-dev libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev
 )

@@ -4,6 +4,8 @@
 
 #include <climits>
 
+#include "proto/base/usdt.h"
+
 namespace accelstat {
 namespace {
 
@@ -106,10 +108,12 @@ void OnRead(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fus
   const std::string* held = fs.files.Held(file->fh);
   if (held != nullptr && offset != 0) return ReplyWithPart(request, *held, size, offset);
   const Tree::Node& node = fs.tree.at(inode);
+  ACCEL_PROBE(file_read_start, request, fuse_req_ctx(request)->uid, node.name.c_str());
   // Whether or not the firmware answers, the reader gets the latest totals.
   node.device->Refresh(node.attribute->freshness, [&fs, &node, request, size, offset,
                                                    handle = file->fh](const absl::Status&) {
     const OpenFiles::Text text = node.attribute->Text(ViewerOf(request, *node.attribute));
+    ACCEL_PROBE(file_read_done, request, fuse_req_ctx(request)->uid, text->size());
     if (!fs.files.Hold(handle, text)) {
       return (void)fuse_reply_err(request, ENOMEM);
     }

@@ -1,20 +1,21 @@
 #include "daemon/socket/connection.h"
 
 #include <google/protobuf/wire_format_lite.h>
+#include <sys/socket.h>
 
 #include <boost/asio/write.hpp>
 
-#include "proto/abi/job.h"
+#include "proto/base/unix_socket.h"
 
 namespace accelstat {
 namespace {
 
 constexpr size_t kOutputHighWater = 64 << 10;
-constexpr size_t kMaxNetworkBytes = 32 * kMaxLayers;
+constexpr size_t kMaxListBytes = 2 << 20;
 
 // Looked at before parsing, which would turn 16 MiB of empty layers into 500.
-size_t NetworkBytesIn(std::string_view frame) {
-  if (frame.size() <= kMaxNetworkBytes) return 0;
+size_t ListBytesIn(std::string_view frame) {
+  if (frame.size() <= kMaxListBytes) return 0;
   using Wire = google::protobuf::internal::WireFormatLite;
   google::protobuf::io::CodedInputStream in(reinterpret_cast<const uint8_t*>(frame.data()),
                                             static_cast<int>(frame.size()));
@@ -22,7 +23,9 @@ size_t NetworkBytesIn(std::string_view frame) {
   for (uint32_t tag = in.ReadTag(); tag != 0; tag = in.ReadTag()) {
     const int before = in.CurrentPosition();
     if (!Wire::SkipField(&in, tag)) break;
-    if (Wire::GetTagFieldNumber(tag) == accel::v1::Request::kLoadNetworkFieldNumber) {
+    const int field = Wire::GetTagFieldNumber(tag);
+    if (field == accel::v1::Request::kLoadNetworkFieldNumber ||
+        field == accel::v1::Request::kSetProbesFieldNumber) {
       bytes += static_cast<size_t>(in.CurrentPosition() - before);
     }
   }
@@ -109,8 +112,8 @@ bool Connection::TakeRequest() {
   if (frame.ok() && !frame->has_value()) return false;
   if (!frame.ok()) {
     Fail(frame.status());
-  } else if (NetworkBytesIn(**frame) > kMaxNetworkBytes) {
-    Fail(Invalid("a network may have {} layers", kMaxLayers));
+  } else if (ListBytesIn(**frame) > kMaxListBytes) {
+    Fail(Invalid("a network or a set of probes may take {} bytes", kMaxListBytes));
   } else if (!request_.ParseFromArray((*frame)->data(), static_cast<int>((*frame)->size()))) {
     Fail(Invalid("a frame of {} bytes is not an accel.v1.Request", (*frame)->size()));
   } else {
@@ -146,7 +149,16 @@ void Connection::Pump() {
 }
 
 void Connection::Read() {
-  if (reading_ || input_ended_) return;
+  if (input_ended_ || std::exchange(reading_, true)) return;
+  socket_.async_wait(Descriptor::wait_read, [self = shared_from_this()](IoError error) {
+    self->reading_ = false;
+    if (error || !self->socket_.is_open()) return self->Close();
+    self->Receive();
+    self->Pump();
+  });
+}
+
+void Connection::Receive() {
   const std::span<char> room = input_.Room();
   peer_.load->input_bytes += input_.capacity() - std::exchange(input_charged_, input_.capacity());
   if (peer_.load->input_bytes > PeerLoad::kMaxInputBytes && input_charged_ > kOutputHighWater) {
@@ -154,19 +166,19 @@ void Connection::Read() {
                       "uid {} has over {} bytes of unfinished frames", peer_.uid,
                       PeerLoad::kMaxInputBytes));
   }
-  reading_ = true;
-  socket_.async_read_some(asio::buffer(room.data(), room.size()), [self = shared_from_this()](
-                                                                      IoError error, size_t got) {
-    self->reading_ = false;
-    if (error && error != asio::error::eof) return self->Close();
-    self->input_.Commit(got);
-    if (error) {
-      // It may only have shut its sending side, as socat does. A hang-up tells the rest.
-      self->input_ended_ = true;
-      self->socket_.async_wait(Descriptor::wait_error, [self](IoError) { self->Close(); });
-    }
-    self->Pump();
-  });
+  std::vector<Fd> fds;
+  const int fd = socket_.native_handle();
+  const ssize_t got = handler_->HasRoomForDescriptors()
+                          ? ReceiveWithFds(fd, room, fds, MSG_DONTWAIT)
+                          : recv(fd, room.data(), room.size(), MSG_DONTWAIT);
+  if (got < 0) return errno == EAGAIN ? void() : Close();
+  if (!fds.empty()) handler_->OnDescriptors(std::move(fds));
+  input_.Commit(static_cast<size_t>(got));
+  if (got > 0) return;
+  // It may only have shut its sending side, as socat does. A hang-up tells the rest.
+  input_ended_ = true;
+  socket_.async_wait(Descriptor::wait_error,
+                     [self = shared_from_this()](IoError) { self->Close(); });
 }
 
 void Connection::Write() {

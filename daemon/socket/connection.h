@@ -22,6 +22,9 @@ class Connection : public std::enable_shared_from_this<Connection> {
     virtual void Handle(const accel::v1::Request& request) = 0;
     // Whether replies are still to come, which keeps a half-closed connection open.
     virtual bool expecting() const = 0;
+    // Without room the kernel drops any descriptors that come, which cannot block.
+    virtual bool HasRoomForDescriptors() const = 0;
+    virtual void OnDescriptors(std::vector<Fd> fds) = 0;
     virtual void OnClose() = 0;
   };
   // Fills in the next page of a reply; returns whether there are more.
@@ -48,6 +51,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void PumpSoon();
   bool TakeRequest();
   void Read();
+  void Receive();
   void Write();
   void Fail(const absl::Status& why);
 

@@ -57,6 +57,8 @@ absl::Status Session::Dispatch(const Request& request) {
       ACCEL_TRY(connection_.peer().RequireAdmin("reset a peak"));
       ACCEL_TRY(device.memory().ResetPeak(request.reset_peak().type()));
       return Done(request.id());
+    case Request::kSetProbes:
+      return SetProbes(request, device);
     case Request::kWaitJob:
       return WaitForJob(request, device);
     case Request::CALL_NOT_SET:
@@ -231,6 +233,36 @@ absl::Status Session::ViewMemory(const Request& request, Device& device) {
               pages.ok() ? connection_.SendPages(id, *std::move(pages))
                          : connection_.Send(StatusResponse(id, pages.status()));
             });
+  return absl::OkStatus();
+}
+
+absl::Status Session::SetProbes(const Request& request, Device& device) {
+  ACCEL_ASSIGN(Context * context, contexts_.Find(device, request.context()));
+  if (!request.set_probes().dump()) {
+    ACCEL_TRY(device.contexts().SetProbes(*context, request.set_probes(), nullptr));
+    return Done(request.id());
+  }
+  const std::shared_ptr<DumpWriter> dump = std::move(dump_);
+  if (!dump) {
+    return Invalid("no descriptor came for the dump, or your uid already has {} dumps open",
+                   DumpThreads::kMaxPerUid);
+  }
+  const auto opened = std::make_shared<absl::Status>();
+  const auto answer = InOrder([this, &device, request, dump, opened] {
+    const auto sink = [dump](std::vector<uint64_t> values, DumpWriter::Done done) {
+      dump->Write(std::move(values), std::move(done));
+    };
+    // Found again: the connection may have closed meanwhile.
+    const absl::StatusOr<Context*> still = contexts_.Find(device, request.context());
+    opened->Update(still.status());
+    if (opened->ok()) *opened = device.contexts().SetProbes(**still, request.set_probes(), sink);
+    connection_.Send(StatusResponse(request.id(), *opened));
+  });
+  dump->Open(services_.mount, request.context(), request.set_probes(),
+             [opened, answer](const absl::Status& status) {
+               *opened = status;
+               answer();
+             });
   return absl::OkStatus();
 }
 

@@ -20,7 +20,15 @@ class Session final : public Connection::Handler, public std::enable_shared_from
 
   void Handle(const accel::v1::Request& request) override;
   bool expecting() const override;
+  bool HasRoomForDescriptors() const override {
+    return services_.dump_threads->HasRoom(connection_.peer().uid);
+  }
+  void OnDescriptors(std::vector<Fd> fds) override {
+    dump_ = std::make_shared<DumpWriter>(services_.dump_threads, connection_.peer().uid,
+                                         std::move(fds));
+  }
   void OnClose() override {
+    dump_.reset();
     watches_.clear();
     recordings_.clear();
     contexts_.CloseAll();
@@ -42,6 +50,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   absl::Status QueryHistory(const Request& request);
   absl::Status StartRecording(const Request& request, Device& device);
   absl::Status StopRecording(const Request& request);
+  absl::Status SetProbes(const Request& request, Device& device);
   absl::Status ViewMemory(const Request& request, Device& device);
   absl::Status WaitForJob(const Request& request, Device& device);
 
@@ -58,6 +67,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   Connection& connection_;
   std::map<uint64_t, std::shared_ptr<Watch>> watches_;
   std::map<uint64_t, std::shared_ptr<RecordStream>> recordings_;
+  std::shared_ptr<DumpWriter> dump_;  // For the descriptor that came last, until a call takes it.
   ContextCalls contexts_;
   size_t open_calls_ = 0;
 };

@@ -1,5 +1,7 @@
 #include "driver/context/context_memory.h"
 
+#include "proto/base/usdt.h"
+
 namespace accelstat {
 namespace {
 
@@ -43,6 +45,8 @@ absl::StatusOr<accel::v1::Buffer> ContextMemory::Take(Context& context,
   }
   ACCEL_ASSIGN(accel::v1::Buffer buffer, memory_.Allocate(request, context.owner));
   context.buffers[{buffer.type(), buffer.address()}] = own;
+  ACCEL_PROBE(allocate, context.owner.uid, static_cast<int>(buffer.type()), buffer.address(),
+              buffer.total_bytes());
   ++context.load->buffers;
   context.memory_bytes += buffer.total_bytes();
   context.peak_memory_bytes = std::max(context.peak_memory_bytes, context.memory_bytes);
@@ -52,6 +56,7 @@ absl::StatusOr<accel::v1::Buffer> ContextMemory::Take(Context& context,
 absl::Status ContextMemory::Give(Context& context, Context::BufferKey key) {
   ACCEL_ASSIGN(const uint64_t bytes, memory_.Free(key.first, key.second, context.owner.context));
   context.buffers.erase(key);
+  ACCEL_PROBE(free, context.owner.uid, static_cast<int>(key.first), key.second, bytes);
   --context.load->buffers;
   context.memory_bytes -= bytes;
   return absl::OkStatus();

@@ -3,7 +3,9 @@
 #include <spdlog/spdlog.h>
 
 #include "driver/program/program_memory.h"
+#include "proto/abi/probe.h"
 #include "proto/base/text.h"
+#include "proto/probes/dump_json.h"
 
 namespace accelstat {
 namespace {
@@ -11,11 +13,11 @@ namespace {
 constexpr size_t kMaxTenants = 65'536;
 constexpr size_t kMaxProgramNameBytes = 255;
 
-std::shared_ptr<const std::string> NetworkPayload(NetworkHeader header,
-                                                  std::span<const LayerShape> layers) {
+template <typename Header, typename Entry>
+std::shared_ptr<const std::string> Payload(Header header, const std::vector<Entry>& entries) {
   auto payload =
       std::make_shared<std::string>(reinterpret_cast<const char*>(&header), sizeof header);
-  payload->append(reinterpret_cast<const char*>(layers.data()), layers.size_bytes());
+  payload->append(reinterpret_cast<const char*>(entries.data()), std::span(entries).size_bytes());
   return payload;
 }
 
@@ -98,10 +100,36 @@ absl::StatusOr<accel::v1::Network> Contexts::LoadNetwork(
   Context::Network network{.layers = layers.size()};
   ACCEL_ASSIGN(network.info, memory_.AllocateNetwork(context, bytes));
   network.info.set_id(++last_loaded_);
-  network.payload = NetworkPayload({context.owner.context, last_loaded_}, layers);
+  network.payload = Payload(NetworkHeader{context.owner.context, last_loaded_}, layers);
   if (mailbox_ != nullptr) mailbox_->SendPayload(link::Code::kLoadNetwork, network.payload);
   context.load->layers += network.layers;
   return (context.networks[last_loaded_] = network).info;
+}
+
+absl::Status Contexts::SetProbes(Context& context, const accel::v1::SetProbesRequest& request,
+                                 Context::Probes::Sink sink) {
+  if (context.probes.payload || context.has_submitted) {
+    return absl::FailedPreconditionError("a context's probes are set once, before its first job");
+  }
+  ACCEL_TRY(CheckBacklog());
+  std::vector<probe::Action> actions;
+  uint32_t slots = 0;
+  for (const accel::v1::Probe& probe : request.probes()) {
+    for (const accel::v1::ProbeAction& action : probe.actions()) {
+      if (!accel::v1::ProbeAction::Kind_IsValid(action.kind()))
+        return Invalid("{}: unknown action", Quote(probe.name()));
+      if (actions.size() == probe::kMaxActions || SlotsOf(action) > probe::kMaxSlots - slots) {
+        return Invalid("probes may have {} actions and {} values in all", probe::kMaxActions,
+                       probe::kMaxSlots);
+      }
+      actions.push_back({probe.site(), static_cast<probe::Kind>(action.kind()), action.address(),
+                         action.mask(), action.value(), slots, SlotsOf(action)});
+      slots += SlotsOf(action);
+    }
+  }
+  context.probes = {Payload(context.owner.context, actions), slots, std::move(sink)};
+  if (mailbox_ != nullptr) mailbox_->SendPayload(link::Code::kSetProbes, context.probes.payload);
+  return absl::OkStatus();
 }
 
 absl::Status Contexts::Unload(Context& context, uint64_t id) {
@@ -142,6 +170,7 @@ void Contexts::OnAttach(Mailbox& mailbox) {
   for (const auto& [id, context] : contexts_) {
     if (context.tenant) continue;
     SendOpen(context);
+    if (context.probes.payload) mailbox.SendPayload(link::Code::kSetProbes, context.probes.payload);
     for (const auto& [number, network] : context.networks) {
       mailbox.SendPayload(link::Code::kLoadNetwork, network.payload);
     }
@@ -155,6 +184,7 @@ void Contexts::OnDetach(const absl::Status& why) {
 }
 
 void Contexts::OnEvent(const link::Event& event) {
+  if (event.type == link::EventType::kProbeValues) jobs_.OnProbeValues(event);
   if (event.type == link::EventType::kJobEnd) jobs_.OnEnd(event);
   if (event.type == link::EventType::kTenantBegin) BeginTenant(event);
   if (event.type == link::EventType::kTenantEnd) EndTenant(event.subject);

@@ -21,6 +21,8 @@ class Contexts {
                                                  const accel::v1::LoadProgramRequest& request);
   absl::StatusOr<accel::v1::Network> LoadNetwork(Context& context,
                                                  const accel::v1::LoadNetworkRequest& request);
+  absl::Status SetProbes(Context& context, const accel::v1::SetProbesRequest& request,
+                         Context::Probes::Sink sink);
   absl::Status Unload(Context& context, uint64_t id);
   absl::StatusOr<uint64_t> Submit(Context& context, const accel::v1::SubmitRequest& request);
   absl::Status Cancel(const Context& context, uint64_t job) {

@@ -1,5 +1,7 @@
 #include "driver/context/jobs.h"
 
+#include "proto/abi/probe.h"
+#include "proto/base/usdt.h"
 #include "proto/priority.h"
 
 namespace accelstat {
@@ -28,7 +30,10 @@ absl::StatusOr<uint64_t> Jobs::Submit(Mailbox& mailbox, Context& context,
                  request.network());
   }
   ACCEL_TRY(CheckLimit(context.owner.uid, context.load->jobs + 1, UidLoad::kMaxJobs, "jobs"));
+  ACCEL_TRY(CheckLimit(context.owner.uid, context.load->probe_values + context.probes.slots,
+                       UidLoad::kMaxProbeValues, "probe values in flight"));
   const uint64_t id = ++last_id_;
+  ACCEL_PROBE(job_submit, &context, id, context.owner.uid);
   const uint64_t seq = mailbox.Send({.code = link::Code::kSubmit,
                                      .address = request.network(),
                                      .flags = static_cast<uint32_t>(priority) |
@@ -41,6 +46,9 @@ absl::StatusOr<uint64_t> Jobs::Submit(Mailbox& mailbox, Context& context,
   ids_by_seq_[seq] = id;
   ++network->second.jobs;
   ++context.load->jobs;
+  context.has_submitted = true;
+  context.load->probe_values += context.probes.slots;
+  open_[id].probe_values.assign(context.probes.slots, probe::kNotFired);
   return id;
 }
 
@@ -73,6 +81,15 @@ uint64_t Jobs::OpenIn(const Context& context) const {
   return jobs;
 }
 
+void Jobs::OnProbeValues(const link::Event& event) {
+  const auto known = ids_by_seq_.find(event.subject);
+  if (known == ids_by_seq_.end()) return;
+  std::vector<uint64_t>& values = open_.at(known->second).probe_values;
+  if (event.code >= values.size()) return;
+  std::copy_n(event.values, std::min(std::size(event.values), values.size() - event.code),
+              values.begin() + event.code);
+}
+
 void Jobs::OnEnd(const link::Event& event) {
   const auto known = ids_by_seq_.extract(event.subject);
   if (!known) return;
@@ -85,8 +102,22 @@ void Jobs::OnEnd(const link::Event& event) {
   if (event.code != 0) result = Error(absl::StatusCode::kCancelled, "job {} was cancelled", id);
   // Nobody hears of its end before the totals have it.
   settle_([this, id, result](const absl::Status& status) {
-    Finish(id, status.ok() ? result : At(fmt::format("job {} failed", id), status));
+    Deliver(id, status.ok() ? result : At(fmt::format("job {} failed", id), status));
   });
+}
+
+// A traced job stays open until its values are written, so the limit on jobs bounds their memory.
+void Jobs::Deliver(uint64_t id, Result result) {
+  const auto job = open_.find(id);
+  if (job == open_.end()) return;
+  std::vector<uint64_t>& values = job->second.probe_values;
+  if (const Context::Probes::Sink& sink = job->second.context->probes.sink) {
+    return sink(std::move(values), [this, id, result](const absl::Status& written) {
+      Finish(id, written.ok() ? result : written);
+    });
+  }
+  if (result.ok()) result->mutable_probe_values()->Add(values.begin(), values.end());
+  Finish(id, result);
 }
 
 void Jobs::Finish(uint64_t id, const Result& result) {
@@ -96,9 +127,16 @@ void Jobs::Finish(uint64_t id, const Result& result) {
   ids_by_seq_.erase(job.seq);
   --job.context->networks.at(job.network).jobs;
   --job.context->load->jobs;
+  job.context->load->probe_values -= job.context->probes.slots;
+  ACCEL_PROBE(job_done, job.context, id, job.context->owner.uid,
+              static_cast<int>(result.status().code()));
   auto& results = results_[job.context];
   if (results.size() == kResultsKept) results.pop_back();
   results.emplace_front(id, result);
+  if (results.size() > kProbeResultsKept && results[kProbeResultsKept].second.ok()) {
+    google::protobuf::RepeatedField<uint64_t>().Swap(
+        results[kProbeResultsKept].second->mutable_probe_values());
+  }
   for (const OnResult& waiter : job.waiters) waiter(result);
 }
 

@@ -19,6 +19,7 @@ class Jobs {
   using Settle = std::function<void(std::function<void(const absl::Status&)>)>;
 
   static constexpr size_t kResultsKept = 1024;  // For each context.
+  static constexpr size_t kProbeResultsKept = 16;
 
   explicit Jobs(Settle settle) : settle_(std::move(settle)) {}
 
@@ -28,6 +29,7 @@ class Jobs {
   absl::Status Cancel(Mailbox* mailbox, const Context& context, uint64_t id);
   uint64_t OpenIn(const Context& context) const;
 
+  void OnProbeValues(const link::Event& event);
   void OnEnd(const link::Event& event);
   void FailAll(const absl::Status& why);
   // Its waiters are told that their jobs were cancelled.
@@ -39,9 +41,11 @@ class Jobs {
     uint64_t network = 0;
     uint64_t seq = 0;  // Of the command that submitted it, which is the firmware's name for it.
     bool cancelling = false;
+    std::vector<uint64_t> probe_values;
     std::vector<OnResult> waiters;
   };
 
+  void Deliver(uint64_t id, Result result);
   void Finish(uint64_t id, const Result& result);
 
   Settle settle_;

@@ -1,5 +1,7 @@
 #include "driver/link/mailbox.h"
 
+#include "proto/base/usdt.h"
+
 namespace accelstat {
 namespace {
 
@@ -35,6 +37,7 @@ void Mailbox::SendPayload(link::Code code, std::shared_ptr<const std::string> pa
 uint64_t Mailbox::Queue(link::Command command, std::shared_ptr<const std::string> payload,
                         OnAnswer on_answer) {
   command.seq = ++last_seq_;
+  ACCEL_PROBE(mailbox_request, this, command.seq, static_cast<int>(command.code));
   open_.emplace(command.seq, std::move(on_answer));
   unsent_.emplace_back(command, std::move(payload));
   if (!receiving_) Flush();
@@ -69,8 +72,9 @@ absl::Status Mailbox::Receive() {
     const link::Response response = responses_.Pop();
     if ((response.seq & link::kNoticeBit) != 0) {
       on_notice_(response);
-    } else if (auto command = open_.extract(response.seq); command && command.mapped()) {
-      command.mapped()(AnswerStatus(response.code), response.retval);
+    } else if (auto command = open_.extract(response.seq)) {
+      ACCEL_PROBE(mailbox_answer, this, response.seq, static_cast<int>(response.code));
+      if (command.mapped()) command.mapped()(AnswerStatus(response.code), response.retval);
     }
   }
   receiving_ = false;

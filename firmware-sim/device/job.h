@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 
+#include "firmware-sim/device/probe_unit.h"
 #include "firmware-sim/engine/engine.h"
 #include "firmware-sim/workload/network.h"
 #include "proto/priority.h"
@@ -18,12 +19,16 @@ struct Job {
   Priority priority = Priority::kNormal;
   bool all_clusters = false;
   std::function<void(const Job&)> on_end;
+  std::shared_ptr<ProbeUnit> probes;  // Its context's, if that is traced.
+  std::vector<uint64_t> probe_values;
 
   // Progress, which a preemption keeps.
   SimTime arrived = 0;
   size_t layer = 0;
   uint64_t folds_done = 0;
   uint64_t cycles = 0;
+  SimTime layer_time = 0;  // Spent computing the current layer.
+  bool begun = false;
   std::optional<bool> cache_hit;  // Known once the current layer has begun.
   std::optional<uint32_t> preempted_on;
   bool saved = false;  // Its context is in memory, and must be restored.

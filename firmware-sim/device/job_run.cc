@@ -1,10 +1,12 @@
 #include "firmware-sim/device/job_run.h"
 
-#include "firmware-sim/array/mapping.h"
+#include "firmware-sim/array/traffic.h"
 #include "firmware-sim/device/scheduler.h"
 
 namespace accelstat {
 namespace {
+
+static_assert(model::kDmaBytesPerNs == probe::kCyclesPerNs * probe::kBytesPerCycle);
 
 uint64_t Mhz(const Chip& chip, size_t step) { return chip.frequencies_khz[step] / 1000; }
 
@@ -26,23 +28,42 @@ Step JobRun::Resume() {
     case Phase::kNew:
       usage.Ran(width_ > 1 ? Thread::kMultiCoreGraph : Thread::kSingleCoreGraph,
                 job_->network->layers.size());
+      if (std::exchange(job_->begun, true)) break;
+      Fire(probe::kBegin);
+      Fire(probe::Tracepoint::kWorkloadStart);
       break;
     case Phase::kRestoring:
       job_->saved = false;
+      Fire(probe::Tracepoint::kRestored);
       break;
     case Phase::kLoading:
       hardware_.cache.Insert({job_->weights_id, job_->layer}, layer().k * layer().n);
+      EndLoad(elapsed);
       break;
     case Phase::kThrottled:
       usage.Note("tpu_throttle_stall_count", elapsed * Mhz(hardware_.chip, step_) / 1000 * width_);
+      if (!job_->probes) break;
+      for (const probe::Channel channel : {probe::Channel::kIn0, probe::Channel::kOut0}) {
+        job_->probes->Stalled(channel, probe::Stall::kLock, elapsed * probe::kCyclesPerNs);
+      }
       break;
     case Phase::kComputing:
-      BookFolds();
+      job_->layer_time += elapsed;
+      if (!BookFolds()) break;
+      if (const SimTime left = StreamTimeLeft(); left > 0) {
+        phase_ = Phase::kStreaming;
+        job_->layer_time += left;
+        return Step::Stall(left, "stream activations");
+      }
+      [[fallthrough]];
+    case Phase::kStreaming:
+      EndLayer();
       break;
     case Phase::kSaving:
       usage.Note("hardware_ctx_save_time", elapsed, cluster_);
       usage.Note("hardware_ctx_save_time_max", elapsed, cluster_);
       job_->saved = true;
+      Fire(probe::Tracepoint::kSaved);
       scheduler_.Requeue(cluster_);
       return Step::Done();
   }
@@ -57,6 +78,8 @@ Step JobRun::AtFence() {
   if (finished || job_->cancelled) {
     if (finished) hardware_.usage.Note("inference_count", 1, cluster_);
     job_->cancelled = !finished;
+    if (finished) Fire(probe::Tracepoint::kWorkloadDone);
+    Fire(probe::kEnd);
     scheduler_.Finish(cluster_);
     return Step::Done();
   }
@@ -68,8 +91,10 @@ Step JobRun::AtFence() {
   }
   if (job_->saved) return Transfer(Phase::kRestoring, model::kContextBytes * width_, "restore");
   if (!job_->cache_hit) {
+    Fire(probe::Tracepoint::kLoadStart);
     job_->cache_hit = hardware_.cache.Use({job_->weights_id, job_->layer});
     if (!*job_->cache_hit) return Transfer(Phase::kLoading, layer().k * layer().n, "load weights");
+    EndLoad(0);
   }
   if (scheduler_.TakeThrottle(cluster_)) {
     phase_ = Phase::kThrottled;
@@ -80,6 +105,7 @@ Step JobRun::AtFence() {
 
 Step JobRun::Preempt(bool by_hardware, SimTime waiting_since) {
   UsageTracker& usage = hardware_.usage;
+  Fire(probe::Tracepoint::kPreempt);
   usage.Note("context_preempt_count", 1, cluster_);
   if (by_hardware) {
     const SimTime waited = hardware_.engine.now() - std::max(waiting_since, dispatched_);
@@ -129,16 +155,57 @@ void JobRun::StopAtFence() {
   executor_.CutShort(phase_began_ + TimeOfRounds(rounds_));
 }
 
-void JobRun::BookFolds() {
+// Returns whether they were the last of the layer.
+bool JobRun::BookFolds() {
   hardware_.computing.Add(hardware_.engine.now(), -BusyArrays());
   const uint64_t folds = std::min(rounds_ * width_, folds_left_);
   const bool ends_layer = folds == folds_left_;
   const uint64_t cycles = folds * fold_cycles_ - (ends_layer ? 1 : 0);
-  UsageTracker& usage = hardware_.usage;
-  usage.Charge(job_->uid, step_, cycles);
+  hardware_.usage.Charge(job_->uid, step_, cycles);
   job_->cycles += cycles;
   job_->folds_done += folds;
-  if (!ends_layer) return;
+  return ends_layer;
+}
+
+// Input and output stream beside the folds, each on a channel of its own, and may outlast them.
+SimTime JobRun::StreamTimeLeft() const {
+  const DramTraffic traffic = CompulsoryDramTraffic(layer());
+  const SimTime needed =
+      CeilDiv(std::max(traffic.input_bytes, traffic.output_bytes), model::kDmaBytesPerNs);
+  return needed - std::min(needed, job_->layer_time);
+}
+
+void JobRun::Fire(uint32_t site) {
+  if (job_->probes) job_->probes->Fire(site, hardware_.engine.now(), job_->probe_values);
+}
+
+void JobRun::EndLoad(SimTime elapsed) {
+  if (!job_->probes) return;
+  if (!*job_->cache_hit) {
+    const uint64_t beats = CompulsoryDramTraffic(layer()).weight_bytes / probe::kBytesPerCycle;
+    job_->probes->Ran(probe::Channel::kIn1, beats);
+    job_->probes->Stalled(probe::Channel::kIn1, probe::Stall::kMemory,
+                          elapsed * probe::kCyclesPerNs - beats);
+  }
+  Fire(probe::Tracepoint::kLoadDone);
+  Fire(probe::LoadLine(job_->layer));
+  Fire(probe::Tracepoint::kExecuteStart);
+}
+
+void JobRun::EndLayer() {
+  const SimTime time = std::exchange(job_->layer_time, 0);
+  if (job_->probes) {
+    const DramTraffic traffic = CompulsoryDramTraffic(layer());
+    for (const auto& [channel, bytes] : {std::pair(probe::Channel::kIn0, traffic.input_bytes),
+                                         std::pair(probe::Channel::kOut0, traffic.output_bytes)}) {
+      const uint64_t beats = bytes / probe::kBytesPerCycle;
+      job_->probes->Ran(channel, beats);
+      job_->probes->Stalled(channel, probe::Stall::kStream, time * probe::kCyclesPerNs - beats);
+    }
+    Fire(probe::Tracepoint::kExecuteDone);
+    Fire(probe::RunLine(job_->layer));
+  }
+  UsageTracker& usage = hardware_.usage;
   // The hit or miss is counted with the op, so that their sum equals the ops in every report.
   usage.Note("tpu_op_count", 1, cluster_);
   usage.Note(*job_->cache_hit ? MetricRow("param_cache_hit_count") : "param_cache_miss_count", 1);

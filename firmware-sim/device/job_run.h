@@ -23,13 +23,26 @@ class JobRun final : public Task {
   bool saving() const { return phase_ == Phase::kSaving; }
 
  private:
-  enum class Phase : uint8_t { kNew, kRestoring, kLoading, kThrottled, kComputing, kSaving };
+  enum class Phase : uint8_t {
+    kNew,
+    kRestoring,
+    kLoading,
+    kThrottled,
+    kComputing,
+    kStreaming,
+    kSaving
+  };
 
   Step AtFence();
   Step Preempt(bool by_hardware, SimTime waiting_since);
   Step Transfer(Phase phase, uint64_t bytes, std::string_view label);
   Step Compute();
-  void BookFolds();
+  bool BookFolds();
+  SimTime StreamTimeLeft() const;
+  void EndLoad(SimTime elapsed);
+  void EndLayer();
+  void Fire(uint32_t site);
+  void Fire(probe::Tracepoint id) { Fire(probe::Site(id)); }
   SimTime TimeOfRounds(uint64_t rounds) const;
   int BusyArrays() const { return static_cast<int>(std::min<uint64_t>(width_, folds_left_)); }
   const Layer& layer() const { return job_->network->layers[job_->layer]; }

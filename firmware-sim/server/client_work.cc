@@ -3,6 +3,17 @@
 #include "proto/abi/job.h"
 
 namespace accelstat {
+namespace {
+
+template <typename Entry>
+std::vector<Entry> CopyEntries(std::span<const uint8_t> bytes) {
+  std::vector<Entry> entries(bytes.size() / sizeof(Entry));
+  std::copy_n(bytes.data(), std::span(entries).size_bytes(),
+              reinterpret_cast<uint8_t*>(entries.data()));
+  return entries;
+}
+
+}  // namespace
 
 ClientWork::ClientWork(DeviceSim& sim, Port& port) : sim_(sim), port_(port) {
   sim_.WatchTenants([this](size_t index, bool active) { AnnounceTenant(index, active); });
@@ -37,6 +48,8 @@ absl::StatusCode ClientWork::Handle(const link::Command& command) {
     case link::Code::kUnloadNetwork:
       return networks_.erase(command.address) > 0 ? absl::StatusCode::kOk
                                                   : absl::StatusCode::kNotFound;
+    case link::Code::kSetProbes:
+      return SetProbes(command);
     case link::Code::kSubmit:
       return Submit(command);
     case link::Code::kCancel:
@@ -53,8 +66,7 @@ absl::StatusCode ClientWork::Load(const link::Command& command) {
   if (payload.size() < sizeof(NetworkHeader) + sizeof(LayerShape))
     return absl::StatusCode::kInvalidArgument;
   const auto header = accelstat::Load<NetworkHeader>(payload.data());
-  std::vector<LayerShape> shapes((payload.size() - sizeof header) / sizeof(LayerShape));
-  std::memcpy(shapes.data(), payload.data() + sizeof header, std::span(shapes).size_bytes());
+  const auto shapes = CopyEntries<LayerShape>(payload.subspan(sizeof header));
   if (!CheckLayers(shapes).ok()) return absl::StatusCode::kInvalidArgument;
   if (!uids_.contains(header.context)) return absl::StatusCode::kNotFound;
   const auto network = std::make_shared<Network>();
@@ -77,15 +89,40 @@ absl::StatusCode ClientWork::Submit(const link::Command& command) {
   job->weights_id = loaded->second.weights_id;
   job->priority = static_cast<Priority>(priority);
   job->all_clusters = (command.flags & link::kAllClusters) != 0;
-  job->on_end = [this, seq = command.seq](const Job& ended) {
-    port_.Tell({.type = link::EventType::kJobEnd,
-                .code = ended.cancelled ? 1u : 0u,
-                .subject = seq,
-                .values = {ended.cycles, sim_.engine().now() - ended.arrived}});
-    jobs_.erase(seq);
-  };
+  if (const auto traced = probes_.find(loaded->second.context); traced != probes_.end()) {
+    job->probes = traced->second;
+    job->probe_values = job->probes->blank();
+  }
+  job->on_end = [this, seq = command.seq](const Job& ended) { TellEnd(seq, ended); };
   jobs_[command.seq] = {loaded->second.context, job};
   sim_.scheduler().Submit(job);
+  return absl::StatusCode::kOk;
+}
+
+void ClientWork::TellEnd(uint64_t seq, const Job& job) {
+  link::Event event{.type = link::EventType::kProbeValues, .subject = seq};
+  for (std::span rest(job.probe_values); !rest.empty(); event.code += std::size(event.values)) {
+    const size_t count = std::min(rest.size(), std::size(event.values));
+    std::copy_n(rest.begin(), count, event.values);
+    port_.Tell(event);
+    rest = rest.subspan(count);
+  }
+  port_.Tell({.type = link::EventType::kJobEnd,
+              .code = job.cancelled ? 1u : 0u,
+              .subject = seq,
+              .values = {job.cycles, sim_.engine().now() - job.arrived}});
+  jobs_.erase(seq);
+}
+
+absl::StatusCode ClientWork::SetProbes(const link::Command& command) {
+  const std::span<const uint8_t> payload = port_.Lent(command);
+  if (payload.size() < sizeof(uint64_t)) return absl::StatusCode::kInvalidArgument;
+  const auto context = accelstat::Load<uint64_t>(payload.data());
+  if (!uids_.contains(context)) return absl::StatusCode::kNotFound;
+  const auto unit = std::make_shared<ProbeUnit>();
+  if (!unit->Load(CopyEntries<probe::Action>(payload.subspan(sizeof context))))
+    return absl::StatusCode::kInvalidArgument;
+  probes_[context] = unit;
   return absl::StatusCode::kOk;
 }
 
@@ -98,6 +135,7 @@ void ClientWork::CloseContext(uint64_t context) {
   });
   std::erase_if(networks_,
                 [context](const auto& entry) { return entry.second.context == context; });
+  probes_.erase(context);
   uids_.erase(context);
 }
 

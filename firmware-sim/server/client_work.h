@@ -31,12 +31,15 @@ class ClientWork {
 
   absl::StatusCode Load(const link::Command& command);
   absl::StatusCode Submit(const link::Command& command);
+  absl::StatusCode SetProbes(const link::Command& command);
+  void TellEnd(uint64_t seq, const Job& job);
   void CloseContext(uint64_t context);
   void AnnounceTenant(size_t index, bool active);
 
   DeviceSim& sim_;
   Port& port_;
-  std::map<uint64_t, int32_t> uids_;  // By context.
+  std::map<uint64_t, int32_t> uids_;                       // By context.
+  std::map<uint64_t, std::shared_ptr<ProbeUnit>> probes_;  // By context.
   std::map<uint64_t, Loaded> networks_;
   std::map<uint64_t, Running> jobs_;  // By the number of the command that submitted each.
 };

@@ -54,6 +54,7 @@ enum class Code : uint16_t {
   kUnloadNetwork = 0x111,  // address: the network.
   kSubmit = 0x112,         // address: the network. flags: a priority, and kAllClusters.
   kCancel = 0x113,         // address: the seq of the job's kSubmit.
+  kSetProbes = 0x114,      // address, size: a payload as in probe.h.
 };
 
 inline constexpr uint32_t kAllClusters = 0x100;
@@ -87,6 +88,7 @@ enum class EventType : uint32_t {
   kJobEnd = 1,  // subject: the seq of its kSubmit. code: 1 if cancelled. values: cycles, latency.
   kTenantBegin = 2,  // subject: a number. code: its uid. values: bytes of weights, of activations.
   kTenantEnd = 3,    // subject: that number.
+  kProbeValues = 4,  // Before a kJobEnd, with its subject. code: the first of six slots.
 };
 
 // What the firmware has to tell that does not fit a response.

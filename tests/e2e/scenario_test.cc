@@ -45,7 +45,8 @@ TEST(Scenarios, TheTimelineHasNamedTracksAndStalls) {
     for (const double time_us : row["time_us"]) booked_us += time_us;
   }
   EXPECT_THAT(tracks, testing::ElementsAre("cluster 0", "dma"));
-  EXPECT_THAT(causes, testing::ElementsAre("load weights", "restore", "save"));
+  EXPECT_THAT(causes,
+              testing::ElementsAre("load weights", "restore", "save", "stream activations"));
   EXPECT_NEAR(busy_us, booked_us,
               25);  // Rounding: under 1 us for each uid and frequency, 1 ns a span.
 }

@@ -1,3 +1,4 @@
-accel_program(accelctl MAIN main.cc DIRS . history memory offline record run sim top wrap
-              LINK accel_client accel_replay accel_cli absl::time accel_equeue accel_firmware
+accel_program(accelctl MAIN main.cc
+              DIRS . history memory offline probes record run sim snoop top wrap
+              LINK accel_client accel_replay accel_cli accel_equeue accel_firmware absl::time
                    PkgConfig::NCURSES)

@@ -20,6 +20,8 @@ Run DeclareStats(Options& options);
 Run DeclareExec(Options& options);
 Run DeclareStat(Options& options);
 Run DeclareTop(Options& options);
+Run DeclareProbes(Options& options);
+Run DeclareSnoop(Options& options);
 Run DeclareWait(Options& options);
 Run DeclareWatch(Options& options);
 
@@ -55,6 +57,8 @@ constexpr Command kCommands[] = {
   {"encode", DeclareEncode, "Turn such words back into buffers", "encode dump.txt -o dump.bin"},
   {"sim", DeclareSim, "Simulate a network, a program or a scenario", "sim mobilenet --array 32x32"},
   {"elf", DeclareElf, "Show the program memory that core ELFs need", "elf build/ --symbols"},
+  {"probes", DeclareProbes, "Write, check and read control traces", "probes check trace.ct"},
+  {"snoop", DeclareSnoop, "Trace the daemon's latencies with BPF", "snoop --duration 5"},
 };
 // clang-format on
 

@@ -4,6 +4,7 @@
 #include <sys/socket.h>
 
 #include "proto/base/text.h"
+#include "proto/base/unix_socket.h"
 
 namespace accelstat {
 namespace {
@@ -25,7 +26,8 @@ void AppendPage(accel::v1::Response& whole, const accel::v1::Response& page) {
 
 }  // namespace
 
-uint64_t Client::Channel::Send(accel::v1::Request& request) {
+uint64_t Client::Channel::Send(accel::v1::Request& request, int fd) {
+  if (fd >= 0) fds_to_send_ = {fd};
   request.set_id(++last_id_);
   AppendFrame(request, output_);
   return last_id_;
@@ -51,8 +53,9 @@ absl::StatusOr<accel::v1::Response> Client::Channel::Receive(uint64_t id, Timeou
 // Sends and receives together: the daemon takes no more requests while its replies are unread.
 absl::Status Client::Channel::Exchange(std::optional<Clock::time_point> deadline) {
   if (!output_.empty()) {
-    const ssize_t sent = send(fd(), output_.data() + output_sent_, output_.size() - output_sent_,
-                              MSG_DONTWAIT | MSG_NOSIGNAL);
+    const ssize_t sent = SendWithFds(fd(), std::string_view(output_).substr(output_sent_),
+                                     fds_to_send_, MSG_DONTWAIT);
+    if (sent > 0 || errno != EAGAIN) fds_to_send_.clear();
     if (sent > 0) output_sent_ += static_cast<size_t>(sent);
     // If the daemon has hung up, what it said last tells why.
     if (output_sent_ == output_.size() || (sent < 0 && errno != EAGAIN)) {

@@ -16,7 +16,7 @@ class Client::Channel {
   Channel(Fd socket, std::string path) : socket_(std::move(socket)), path_(std::move(path)) {}
 
   int fd() const { return socket_.get(); }
-  uint64_t Send(accel::v1::Request& request);
+  uint64_t Send(accel::v1::Request& request, int fd = -1);
   absl::StatusOr<accel::v1::Response> Receive(uint64_t id, Timeout timeout);
   void Forget(uint64_t id) { replies_.erase(id); }
 
@@ -29,6 +29,7 @@ class Client::Channel {
   uint64_t last_id_ = 0;
   std::string output_;
   size_t output_sent_ = 0;
+  std::vector<int> fds_to_send_;
   FrameReader input_;
   std::map<uint64_t, std::deque<accel::v1::Response>> replies_;
   absl::Status broken_;

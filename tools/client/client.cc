@@ -48,7 +48,7 @@ Client::~Client() = default;
 
 int Client::fd() const { return channel_->fd(); }
 
-uint64_t Client::Send(accel::v1::Request request) { return channel_->Send(request); }
+uint64_t Client::Send(accel::v1::Request request, int fd) { return channel_->Send(request, fd); }
 
 absl::StatusOr<accel::v1::Response> Client::Receive(uint64_t id, Timeout timeout) {
   return channel_->Receive(id, timeout);

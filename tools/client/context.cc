@@ -80,6 +80,14 @@ absl::Status DeviceContext::Unload(uint64_t program_or_network) {
   return Call(std::move(request)).status();
 }
 
+absl::Status DeviceContext::SetProbes(const accel::v1::SetProbesRequest& probes, int dump_fd) {
+  Request request;
+  request.set_device(device_);
+  request.set_context(id_);
+  *request.mutable_set_probes() = probes;
+  return client_->Receive(client_->Send(std::move(request), dump_fd)).status();
+}
+
 absl::StatusOr<uint64_t> DeviceContext::Submit(uint64_t network, Priority priority,
                                                bool all_clusters) {
   Request request;

@@ -29,6 +29,15 @@ TEST(Causes, WorkGivesCyclesOpsInferencesAndTime) {
   EXPECT_EQ(chip.File("tpu_usage"), "uid: 226000 627000 845000 1066000\n7: 5999 0 0 0\n");
 }
 
+TEST(Causes, ALayerWaitsForActivationsThatOutlastItsFolds) {
+  Network network = *Milli();
+  network.layers[0].input_elements = 32'000'000;  // 2 ms at 16 bytes a nanosecond.
+  TestBench chip = Pinned({OneJob(7, std::make_shared<Network>(network))});
+  EXPECT_EQ(chip.RunTo(kComputesFrom + 2 * kMs - 1)["inference_count"], 0u);
+  EXPECT_EQ(chip.RunTo(kComputesFrom + 2 * kMs)["inference_count"], 1u);
+  EXPECT_EQ(chip["tpu_active_cycle_count"], 225'999u);
+}
+
 TEST(Causes, WeightsOneByteTooLargeForTheCacheAlwaysMiss) {
   Tenant tenant = OneJob(7, Milli(3));
   tenant.count = 4;

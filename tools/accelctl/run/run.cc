@@ -1,11 +1,13 @@
 #include <filesystem>
 
 #include "accelstat/context.h"
+#include "accelstat/tracer.h"
 #include "firmware-sim/workload/network.h"
 #include "proto/base/file.h"
 #include "proto/framing.h"
 #include "proto/json.h"
 #include "proto/priority.h"
+#include "proto/probes/compile.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/progress.h"
 
@@ -19,6 +21,9 @@ struct RunArgs {
   Priority priority = Priority::kNormal;
   bool all_clusters = false;
   std::vector<std::string> programs;
+  std::string script;
+  std::string metric_set;
+  Tracer::Options tracing;
 };
 
 struct RunResult {
@@ -27,6 +32,8 @@ struct RunResult {
   uint64_t cycles = 0;
   uint64_t wall_ns = 0;
   accel::v1::ContextInfo context;
+  std::optional<Tracer> tracer;
+  std::string script;  // The file of the probes, given or generated.
 
   // By nearest rank, of the sorted latencies.
   uint64_t Percentile(size_t percent) const {
@@ -62,6 +69,7 @@ absl::Status RunJobs(const RunArgs& args, DeviceContext& context, uint64_t netwo
     const absl::StatusOr<accel::v1::Job> job = context.Wait(id);
     if (!job.ok())
       return At(fmt::format("after {} of {} inferences", done, args.count), job.status());
+    if (result.tracer) ACCEL_TRY(result.tracer->Save(*job));
     result.latencies_ns.push_back(job->latency_ns());
     result.cycles += job->cycles();
   }
@@ -70,18 +78,45 @@ absl::Status RunJobs(const RunArgs& args, DeviceContext& context, uint64_t netwo
   return absl::OkStatus();
 }
 
+absl::Status StartTracing(const RunArgs& args, const Network& network, DeviceContext& context,
+                          RunResult& result) {
+  std::string text;
+  result.script = args.script;
+  if (args.metric_set.empty()) {
+    ACCEL_ASSIGN(text, ReadFile(args.script, kMaxScriptBytes));
+  } else {
+    std::vector<std::string> names;
+    names.reserve(network.layers.size());
+    for (const Layer& layer : network.layers) names.push_back(layer.name);
+    ACCEL_ASSIGN(text, GenerateProbeScript(names, args.metric_set));
+    result.script = fmt::format("{}/aie_dtrace_ctx_{}_run_0.ct", args.tracing.folder, context.id());
+  }
+  ACCEL_ASSIGN(result.tracer,
+               Tracer::Start(context, text, result.script, network.layers.size(), args.tracing));
+  for (const std::string& warning : result.tracer->warnings()) Warn(warning);
+  return args.metric_set.empty() ? absl::OkStatus() : WriteFile(result.script, text);
+}
+
+// A file, or the folder of the files for each run.
+std::string DumpPath(const RunArgs& args, const RunResult& result) {
+  return args.tracing.per_run ? args.tracing.folder : result.tracer->path();
+}
+
 void PrintRunJson(const RunArgs& args, const RunResult& result) {
   std::vector<std::string> programs;
   programs.reserve(result.programs.size());
   for (const auto& program : result.programs) programs.push_back(ToJson(program));
   fmt::print(R"({{"network":{},"uid":{},"count":{},"total_cycles":{},"wall_time_ns":{},)"
              R"("latency_ns":{{"min":{},"p50":{},"p90":{},"p99":{},"max":{}}},)"
-             R"("peak_memory_bytes":{},"programs":[{}]}})"
+             R"("peak_memory_bytes":{},"programs":[{}]{}}})"
              "\n",
              JsonString(args.network), result.context.uid(), args.count, result.cycles,
              result.wall_ns, result.latencies_ns.front(), result.Percentile(50),
              result.Percentile(90), result.Percentile(99), result.Percentile(100),
-             result.context.peak_memory_bytes(), fmt::join(programs, ","));
+             result.context.peak_memory_bytes(), fmt::join(programs, ","),
+             result.tracer ? fmt::format(R"(,"script":{},"dump":{})", JsonString(result.script),
+                                         JsonString(DumpPath(args, result)))
+                           : "");
 }
 
 void PrintRunText(const RunArgs& args, const RunResult& result) {
@@ -98,6 +133,9 @@ void PrintRunText(const RunArgs& args, const RunResult& result) {
              time(result.Percentile(100)));
   fmt::print("cycles          {} ({} each)\n", result.cycles, result.cycles / args.count);
   fmt::print("peak memory     {} bytes\n", result.context.peak_memory_bytes());
+  if (!result.tracer) return;
+  fmt::print("script          {}\ndump            {}\n", Printable(result.script),
+             Printable(DumpPath(args, result)));
 }
 
 absl::StatusOr<int> RunNetwork(const RunArgs& args, const Globals& globals) {
@@ -112,6 +150,8 @@ absl::StatusOr<int> RunNetwork(const RunArgs& args, const Globals& globals) {
                  context.LoadProgram(std::filesystem::path(path).filename(), elf));
   }
   ACCEL_ASSIGN(const accel::v1::Network loaded, context.LoadNetwork(NetworkMessage(network)));
+  if (!args.script.empty() || !args.metric_set.empty())
+    ACCEL_TRY(StartTracing(args, network, context, result));
   ACCEL_TRY(RunJobs(args, context, loaded.id(), result));
   ACCEL_ASSIGN(result.context, context.Close());
   globals.json ? PrintRunJson(args, result) : PrintRunText(args, result);
@@ -131,7 +171,19 @@ Run DeclareRun(Options& options) {
   options.Flag("--all-clusters", args->all_clusters,
                "Join all of the chip's clusters for each job");
   options.Texts("--program", "ELF", args->programs, "AI Engine programs to load first");
-  return [args](const Globals& globals) { return RunNetwork(*args, globals); };
+  options.Text("--probes", "SCRIPT", args->script, "Trace each inference with this CT script");
+  options.Text("--metrics", "SET", args->metric_set, "Or with a script generated for this set");
+  options.Text("--dump-dir", "DIR", args->tracing.folder, "Where traces go. Default: here");
+  options.Flag("--per-run", args->tracing.per_run,
+               "Write a file for each inference, and not one for all");
+  options.Exclusive({"--probes", "--metrics"});
+  return [args, &options](const Globals& globals) -> absl::StatusOr<int> {
+    if ((args->tracing.per_run || options.Given("--dump-dir")) && args->script.empty() &&
+        args->metric_set.empty()) {
+      return WrongUsage("--per-run and --dump-dir need --probes or --metrics");
+    }
+    return RunNetwork(*args, globals);
+  };
 }
 
 }  // namespace accelstat

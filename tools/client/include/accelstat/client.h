@@ -48,7 +48,8 @@ class Client {
 
   // For pipelining. Send gives the request an id and queues it; Receive sends what is queued and
   // returns the whole reply with that id, keeping any others for later.
-  uint64_t Send(accel::v1::Request request);
+  // A descriptor goes with it if `fd` is one; keep it open until the reply.
+  uint64_t Send(accel::v1::Request request, int fd = -1);
   absl::StatusOr<accel::v1::Response> Receive(uint64_t id, Timeout timeout = kDefaultTimeout);
   absl::StatusOr<accel::v1::Response> Call(accel::v1::Request request,
                                            Timeout timeout = kDefaultTimeout);

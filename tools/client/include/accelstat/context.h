@@ -29,6 +29,9 @@ class DeviceContext {
   absl::StatusOr<accel::v1::Network> LoadNetwork(const accel::v1::LoadNetworkRequest& layers);
   absl::Status Unload(uint64_t program_or_network);
 
+  // The results go to the file `dump_fd` if `probes.dump()`. Tracer does this from a script.
+  absl::Status SetProbes(const accel::v1::SetProbesRequest& probes, int dump_fd = -1);
+
   // Queues one inference, and returns the job's id.
   absl::StatusOr<uint64_t> Submit(uint64_t network,
                                   Priority priority = accel::v1::SubmitRequest::NORMAL,

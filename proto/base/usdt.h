@@ -1,0 +1,8 @@
+// Static probe points, as a kernel driver has tracepoints. Each is a no-op until a tracer attaches.
+// docs/snoop.md lists them with their arguments.
+#pragma once
+
+#define SDT_USE_VARIADIC
+#include <sys/sdt.h>
+
+#define ACCEL_PROBE(name, ...) STAP_PROBEV(accelstat, name, __VA_ARGS__)

@@ -1,0 +1,7 @@
+#include "tools/accelctl/command.h"
+
+namespace accelstat {
+
+Run DeclareProbes(Options&) { return nullptr; }
+
+}  // namespace accelstat

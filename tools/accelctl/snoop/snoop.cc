@@ -1,0 +1,7 @@
+#include "tools/accelctl/command.h"
+
+namespace accelstat {
+
+Run DeclareSnoop(Options&) { return nullptr; }
+
+}  // namespace accelstat
