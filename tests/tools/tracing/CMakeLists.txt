@@ -1,0 +1,1 @@
+accel_test(tracing_test DIRS . LINK accel_harness)
