@@ -45,7 +45,7 @@ class Daemon {
     asio::post(loop_, [this] { StartSupervisor(0); });
     loop_.run();
     services_.dump_threads->Shutdown();
-    if (store_) store_->Close(drained_);
+    store_->Close(drained_);
     return result_;
   }
 
@@ -59,7 +59,7 @@ class Daemon {
           player_ ? player_->devices()[options.index]
                   : supervisors_.emplace_back(loop_, options, path, config_.firmware_args).device();
       services_.devices.push_back(&device);
-      if (store_) ACCEL_TRY(store_->Adopt(device));
+      ACCEL_TRY(store_->Adopt(device));
     }
     return absl::OkStatus();
   }

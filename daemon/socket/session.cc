@@ -123,8 +123,8 @@ absl::Status Session::ListDevices(uint64_t id) {
     }
     // A path that is not UTF-8 would make the whole message unreadable.
     response.mutable_devices()->set_mount(Printable(services_.mount));
-    if (services_.store)
-      response.mutable_devices()->set_store_problem(Printable(services_.store->problem()));
+
+    response.mutable_devices()->set_store_problem(Printable(services_.store->problem()));
     connection_.Send(response);
   });
   RefreshAll(services_.devices, Freshness::kMaxAge, answer);

@@ -1,6 +1,6 @@
 find_package(benchmark REQUIRED)
 
 # Every .cc file of this folder is part of it. ctest does not run it.
-accel_program(accel_bench DIRS . LINK accel_array accel_driver benchmark::benchmark_main)
+accel_program(accel_bench DIRS . LINK accel_array accel_driver accel_harness benchmark::benchmark_main)
 target_compile_definitions(accel_bench PRIVATE ACCEL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(accel_bench accelctl)
