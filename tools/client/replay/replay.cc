@@ -7,11 +7,10 @@
 namespace accelstat {
 
 struct Replay::State {
-  // The default chip cannot be told from none, so a recording may replace it.
-  explicit State(const Chip& chip)
+  State(const Chip& chip, bool chip_given)
       : stats(chip),
         replayer(stats,
-                 {.chip_given = &chip != &Janeiro(),
+                 {.chip_given = chip_given,
                   .rejected =
                       [this](const std::string& problem) {
                         if (rejected++ == 0) first_rejected = problem;
@@ -36,8 +35,8 @@ struct Replay::State {
 };
 
 absl::StatusOr<Replay> Replay::Create(std::string_view chip) {
-  ACCEL_ASSIGN(const Chip* found, FindChip(chip));
-  return Replay(std::make_unique<State>(*found));
+  ACCEL_ASSIGN(const Chip* found, FindChip(chip.empty() ? Janeiro().name : chip));
+  return Replay(std::make_unique<State>(*found, !chip.empty()));
 }
 
 Replay::Replay(std::unique_ptr<State> state) : state_(std::move(state)) {}

@@ -15,8 +15,8 @@ namespace accelstat {
 
 class Replay {
  public:
-  // `chip` is "janeiro" or "rio".
-  static absl::StatusOr<Replay> Create(std::string_view chip = "janeiro");
+  // `chip` is "janeiro" or "rio". Without one it is a recording's own, or else janeiro.
+  static absl::StatusOr<Replay> Create(std::string_view chip = "");
   Replay(Replay&&) noexcept;
   Replay& operator=(Replay&&) noexcept;
   ~Replay();
