@@ -6,11 +6,12 @@ BUILD_PACKAGES=(
   ccache cmake fuse3 g++ ninja-build pkg-config protobuf-compiler systemtap-sdt-dev
   libabsl-dev libboost-dev libcli11-dev libelf-dev libfmt-dev libfuse3-dev libncurses-dev
   libprotobuf-dev libspdlog-dev libsqlite3-dev libtomlplusplus-dev nlohmann-json3-dev zlib1g-dev
+  bpftool clang libbpf-dev
 )
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   bsdextrautils busybox-static curl dpkg-dev file git procps prometheus python3-protobuf tmux xxd
-  libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
+  bpftrace libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
 )
 # shellcheck disable=SC2034
 LINT_PACKAGES=(clang clang-format clang-tidy git libclang-rt-14-dev shellcheck)

@@ -1,0 +1,1 @@
+accel_test(snoop_test DIRS . LINK accel_harness)
