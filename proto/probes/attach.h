@@ -1,0 +1,35 @@
+// From a script's clauses to its probes, named and ordered as in a dump.
+#pragma once
+
+#include "accel/v1/accel.pb.h"
+#include "proto/probes/control_map.h"
+#include "proto/probes/script.h"
+#include "proto/probes/warnings.h"
+
+namespace accelstat::ct {
+
+struct Step {
+  const Statement* statement;
+  std::string key;  // Of its result: the variable, made distinct within the probe.
+};
+
+// It points into the script.
+struct Probe {
+  std::string name;
+  const Clause* clause;  // The first that names it.
+  uint32_t uc;
+  uint32_t index;
+  std::vector<Step> steps;
+};
+
+std::string ProbeName(ProbeType type, std::string_view file, uint32_t uc, uint32_t index);
+
+// Without a map, every location is taken to exist.
+std::vector<Probe> AttachProbes(const Script& script, const ControlMap* map, Warnings& warnings);
+
+// The part of them that this device executes.
+absl::StatusOr<accel::v1::SetProbesRequest> DeviceProbes(const Script& script,
+                                                         const std::vector<Probe>& probes,
+                                                         Warnings& warnings);
+
+}  // namespace accelstat::ct

@@ -1,0 +1,102 @@
+#include "proto/base/file.h"
+#include "proto/json.h"
+#include "proto/probes/attach.h"
+#include "proto/probes/compile.h"
+#include "proto/probes/metadata.h"
+#include "tools/accelctl/probes/probes.h"
+#include "tools/accelctl/table.h"
+
+namespace accelstat {
+namespace {
+
+struct CheckArgs {
+  std::string script;
+  std::string map;
+};
+
+std::string LocationName(const ct::Location& at) {
+  return ct::ProbeName(ct::ProbeType::kLine, at.file, at.uc, at.line);
+}
+
+std::vector<std::string> ResultKeys(const ct::Probe& probe) {
+  std::vector<std::string> keys;
+  for (const ct::Step& step : probe.steps) {
+    if (!step.key.empty()) keys.push_back(step.key);
+  }
+  return keys;
+}
+
+std::string JsonStrings(std::vector<std::string> texts) {
+  for (std::string& text : texts) text = JsonString(text);
+  return fmt::format("[{}]", fmt::join(texts, ","));
+}
+
+void PrintCheckJson(const std::vector<ct::Probe>& probes, const ct::ControlMap& map,
+                    const std::vector<std::string>& warnings) {
+  std::vector<std::string> listed, locations;
+  listed.reserve(probes.size());
+  for (const ct::Probe& probe : probes) {
+    listed.push_back(fmt::format(R"({{"name":{},"line":{},"variables":{}}})",
+                                 JsonString(probe.name), probe.clause->line,
+                                 JsonStrings(ResultKeys(probe))));
+  }
+  for (const ct::Location& at : map) {
+    locations.push_back(fmt::format(R"({{"name":{},"operation":{}}})", JsonString(LocationName(at)),
+                                    JsonString(at.operation)));
+  }
+  fmt::print("{{\"probes\":[{}],\"map\":[{}],\"warnings\":{}}}\n", fmt::join(listed, ","),
+             fmt::join(locations, ","), JsonStrings(warnings));
+}
+
+void PrintCheckText(const std::vector<ct::Probe>& probes, const ct::ControlMap& map) {
+  Table listed("lrl", {"probe", "script line", "variables"});
+  std::set<std::string> used;
+  for (const ct::Probe& probe : probes) {
+    listed.Add({probe.name, std::to_string(probe.clause->line),
+                fmt::format("{}", fmt::join(ResultKeys(probe), " "))});
+    used.insert(probe.name);
+  }
+  fmt::print("{}{} probe{}\n", listed.Text(), probes.size(), probes.size() == 1 ? "" : "s");
+  if (map.empty()) return;
+  Table locations("lll", {"in the map", "used", "operation"});
+  for (const ct::Location& at : map) {
+    const bool probed =
+        used.contains(LocationName(at)) ||
+        (at.annotation &&
+         used.contains(ct::ProbeName(ct::ProbeType::kAnnotation, at.file, at.uc, *at.annotation)));
+    locations.Add({LocationName(at), probed ? "yes" : "no", at.operation});
+  }
+  fmt::print("\n{}", locations.Text());
+}
+
+absl::StatusOr<int> CheckScript(const CheckArgs& args, const Globals& globals) {
+  ACCEL_ASSIGN(const std::string text, ReadFile(args.script, kMaxScriptBytes));
+  ACCEL_ASSIGN(const ct::Script script, ct::ParseScript(text, args.script));
+  ACCEL_TRY(ct::ParseMetadata(script).status());
+  ct::ControlMap map;
+  if (!args.map.empty()) {
+    ACCEL_ASSIGN(const std::string json, ReadFile(args.map, ct::kMaxMapBytes));
+    ACCEL_ASSIGN(map, ct::ParseControlMap(json, args.map));
+  }
+  ct::Warnings found;
+  const auto probes = ct::AttachProbes(script, args.map.empty() ? nullptr : &map, found);
+  // A script that is too large for this device may be meant for another.
+  const absl::Status fits = ct::DeviceProbes(script, probes, found).status();
+  std::vector<std::string> warnings = found.Lines(script.name);
+  if (!fits.ok()) warnings.emplace_back(Message(fits));
+  for (const std::string& warning : warnings) Warn(warning);
+  globals.json ? PrintCheckJson(probes, map, warnings) : PrintCheckText(probes, map);
+  return 0;
+}
+
+}  // namespace
+
+Run DeclareProbesCheck(Options& options) {
+  const auto args = std::make_shared<CheckArgs>();
+  options.Text("script", "SCRIPT", args->script, "A control-trace script");
+  options.Require("script");
+  options.Text("--map", "MAP", args->map, "The control code's map, for jprobes to attach to");
+  return [args](const Globals& globals) { return CheckScript(*args, globals); };
+}
+
+}  // namespace accelstat

@@ -1,0 +1,52 @@
+#include "firmware-sim/workload/network.h"
+#include "proto/base/file.h"
+#include "proto/probes/compile.h"
+#include "proto/probes/control_map.h"
+#include "tools/accelctl/probes/probes.h"
+
+namespace accelstat {
+namespace {
+
+struct GenerateArgs {
+  std::string network;
+  std::string metric_set;
+  std::string output = "-";
+  std::string map;
+};
+
+absl::Status WriteOutput(const std::string& path, std::string_view text,
+                         const std::vector<std::string>& keep) {
+  ACCEL_TRY(RefuseToOverwrite(path, keep));
+  ACCEL_ASSIGN(FileWriter file, FileWriter::Create(path));
+  file.Write(text);
+  return file.Close();
+}
+
+absl::StatusOr<int> GenerateScript(const GenerateArgs& args) {
+  ACCEL_ASSIGN(const Network network, LoadNetwork(args.network));
+  for (const std::string& warning : network.warnings) Warn(warning);
+  std::vector<std::string> names;
+  names.reserve(network.layers.size());
+  for (const Layer& layer : network.layers) names.push_back(layer.name);
+  ACCEL_ASSIGN(const std::string script, GenerateProbeScript(names, args.metric_set));
+  ACCEL_TRY(WriteOutput(args.output, script, {args.network}));
+  if (!args.map.empty())
+    ACCEL_TRY(WriteOutput(args.map, ct::NetworkMapJson(names.size()), {args.network, args.output}));
+  return 0;
+}
+
+}  // namespace
+
+Run DeclareProbesGenerate(Options& options) {
+  const auto args = std::make_shared<GenerateArgs>();
+  options.Text("network", "NETWORK", args->network, "A topology CSV, or a built-in network");
+  options.Require("network");
+  options.Text("--metrics", "SET", args->metric_set,
+               "ddr_bandwidth, peak_read_bandwidth, detailed_ddr_write_bandwidth:0, ...");
+  options.Require("--metrics");
+  options.Text("-o,--output", "FILE", args->output, "Default: standard output");
+  options.Text("--map", "FILE", args->map, "Also write the map of the network's control code");
+  return [args](const Globals&) { return GenerateScript(*args); };
+}
+
+}  // namespace accelstat

@@ -1,0 +1,14 @@
+// The commands under `accelctl probes`.
+#pragma once
+
+#include "tools/accelctl/command.h"
+
+namespace accelstat {
+
+Run DeclareProbesGenerate(Options& options);
+Run DeclareProbesCheck(Options& options);
+Run DeclareProbesReport(Options& options);
+
+absl::Status RefuseToOverwrite(const std::string& output, const std::vector<std::string>& others);
+
+}  // namespace accelstat
