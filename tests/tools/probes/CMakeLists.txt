@@ -1,0 +1,1 @@
+accel_test(probes_test DIRS . LINK accel_harness)
