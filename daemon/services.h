@@ -4,6 +4,7 @@
 
 #include "daemon/admins.h"
 #include "daemon/loop.h"
+#include "daemon/mapped/publisher.h"
 #include "daemon/probes/dump_writer.h"
 #include "daemon/store/store.h"
 #include "driver/device.h"
@@ -17,6 +18,7 @@ struct Services {
   std::vector<Device*> devices;
   Store* store = nullptr;
   std::string mount;
+  mutable std::map<uint32_t, std::weak_ptr<Publisher>> publishers;  // By device.
   std::shared_ptr<DumpThreads> dump_threads = std::make_shared<DumpThreads>(loop);
 };
 

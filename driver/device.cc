@@ -199,17 +199,17 @@ void Device::Ingest(Bytes buffer) {
   if (!header.ok() && rejection_log_.Allow()) {
     spdlog::warn("accel{}: buffer rejected: {}", index(), DescribeFault(header, buffer.size()));
   }
-  std::erase_if(taps_, [buffer](const std::weak_ptr<Tap>& weak) {
-    const std::shared_ptr<Tap> tap = weak.lock();
-    if (tap) tap->OnBuffer(buffer);
-    return !tap;
-  });
+  ForEachTap([buffer](Tap& tap) { tap.OnBuffer(buffer); });
 }
 
-void Device::NoteReset() {
-  for (const std::weak_ptr<Tap>& weak : taps_) {
-    if (const std::shared_ptr<Tap> tap = weak.lock()) tap->OnReset();
-  }
+void Device::NoteReset() { ForEachTap(&Tap::OnReset); }
+
+void Device::ForEachTap(const std::function<void(Tap&)>& call) {
+  std::erase_if(taps_, [&call](const std::weak_ptr<Tap>& weak) {
+    const std::shared_ptr<Tap> tap = weak.lock();
+    if (tap) call(*tap);
+    return !tap;
+  });
 }
 
 void Device::Apply(const Report& report, uint64_t attach) {
@@ -222,6 +222,7 @@ void Device::Apply(const Report& report, uint64_t attach) {
   if ((report.last.flags & link::kMoreFollows) != 0) return collector_->Ask();
   sampled_at_ = *std::exchange(sampling_since_, std::nullopt);
   trouble_.reset();
+  ForEachTap(&Tap::OnSample);
   Release([this](const Waiter& waiter) { return waiter.not_before <= sampled_at_; },
           absl::OkStatus());
   if (!waiters_.empty()) Sample();

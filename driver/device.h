@@ -99,6 +99,8 @@ class Device {
   const UsageStats& usage() const { return usage_; }
   const Attributes& attributes() const { return attributes_; }
   Health health() const;
+  Clock::duration max_age() const { return options_.max_age; }
+  Clock::time_point sampled_at() const { return sampled_at_; }
   const Incidents& incidents() const { return incidents_; }
   const std::string& firmware_version() const { return firmware_version_; }
   // Where the simulated time of lost firmware had got to.
@@ -120,6 +122,7 @@ class Device {
   void DrainAndBreak(const absl::Status& why);
   void Count(uint64_t& incident);
   void AskForEnd();
+  void ForEachTap(const std::function<void(Tap&)>& call);
   void Release(const std::function<bool(const Waiter&)>& which, const absl::Status& status);
   void Control(link::Command command, Freshness then, Done done);
   void ScheduleWake();

@@ -33,6 +33,8 @@ class Tap {
   virtual void OnBuffer(Bytes buffer) = 0;
   // The buffers that follow come from a new boot of the firmware.
   virtual void OnReset() = 0;
+  // A whole report is in, and no reader has been answered from it yet.
+  virtual void OnSample() {}
 };
 
 // The clock of a replay that runs in recorded time.

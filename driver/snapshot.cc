@@ -25,6 +25,7 @@ void DescribeDevice(const Device& device, accel::v1::Device& out) {
   message.set_frequency_khz(device.last_report().frequency_khz);
   message.set_crash_count(device.incidents().crashes);
   message.set_watchdog_timeout_count(device.incidents().timeouts);
+  message.set_buffers_received(device.last_report().number);
   message.set_gap_count(device.incidents().gaps);
 }
 

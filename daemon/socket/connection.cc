@@ -82,6 +82,16 @@ void Connection::Send(const accel::v1::Response& response) {
   PumpSoon();
 }
 
+absl::Status Connection::SendWithDescriptor(const accel::v1::Response& response, int fd) {
+  if (!output_.empty() || !in_flight_.empty() || !pagers_.empty()) {
+    return absl::FailedPreconditionError("read the earlier replies first");
+  }
+  AppendFrame(response, output_);
+  const ssize_t sent = SendWithFds(socket_.native_handle(), output_, {&fd, 1}, MSG_DONTWAIT);
+  output_.erase(0, static_cast<size_t>(sent));
+  return sent < 0 ? SystemError("cannot pass the descriptor") : absl::OkStatus();
+}
+
 void Connection::SendPages(uint64_t id, Pager pager) {
   if (!socket_.is_open()) return;
   pagers_.emplace_back(id, std::move(pager));

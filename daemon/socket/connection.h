@@ -40,6 +40,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
   bool backed_up() const;
 
   void Send(const accel::v1::Response& response);
+  // Only while nothing else waits to be sent.
+  absl::Status SendWithDescriptor(const accel::v1::Response& response, int fd);
   void SendPages(uint64_t id, Pager pager);
 
   // Between these no further request is taken, which keeps pipelined requests in order.

@@ -12,8 +12,8 @@ void DescribeContext(const Context& context, accel::v1::ContextInfo& out) {
 
 template <typename Value>
 absl::Status KeepIn(absl::StatusOr<Value> result, Value* out) {
-  if (result.ok()) *out = *std::move(result);
-  return result.status();
+  ACCEL_ASSIGN(*out, std::move(result));
+  return absl::OkStatus();
 }
 
 }  // namespace

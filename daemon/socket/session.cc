@@ -11,7 +11,7 @@ void Session::Handle(const Request& request) {
 }
 
 bool Session::expecting() const {
-  return open_calls_ > 0 || !watches_.empty() ||
+  return open_calls_ > 0 || !pages_.empty() || !watches_.empty() ||
          std::any_of(recordings_.begin(), recordings_.end(),
                      [](const auto& entry) { return !entry.second->finished(); });
 }
@@ -51,6 +51,8 @@ absl::Status Session::Dispatch(const Request& request) {
       return StartRecording(request, device);
     case Request::kStopRecord:
       return StopRecording(request);
+    case Request::kMap:
+      return Map(request.id(), device);
     case Request::kMemoryView:
       return ViewMemory(request, device);
     case Request::kResetPeak:
@@ -223,6 +225,20 @@ absl::Status Session::StopRecording(const Request& request) {
   if (found == recordings_.end()) return absl::NotFoundError("there is no such recording");
   found->second->Finish();
   return Done(request.id());
+}
+
+absl::Status Session::Map(uint64_t id, Device& device) {
+  std::shared_ptr<Publisher> page = services_.publishers[device.index()].lock();
+  if (!page) {
+    ACCEL_ASSIGN(page, Publisher::Create(services_.loop, device));
+    services_.publishers[device.index()] = page;
+  }
+  pages_[device.index()] = page;
+  WhenFresh(device, Freshness::kMaxAge, [this, id, page] {
+    const absl::Status sent = connection_.SendWithDescriptor(StatusResponse(id, {}), page->fd());
+    if (!sent.ok()) connection_.Send(StatusResponse(id, sent));
+  });
+  return absl::OkStatus();
 }
 
 absl::Status Session::ViewMemory(const Request& request, Device& device) {

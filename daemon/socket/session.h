@@ -29,6 +29,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   }
   void OnClose() override {
     dump_.reset();
+    pages_.clear();
     watches_.clear();
     recordings_.clear();
     contexts_.CloseAll();
@@ -51,6 +52,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   absl::Status StartRecording(const Request& request, Device& device);
   absl::Status StopRecording(const Request& request);
   absl::Status SetProbes(const Request& request, Device& device);
+  absl::Status Map(uint64_t id, Device& device);
   absl::Status ViewMemory(const Request& request, Device& device);
   absl::Status WaitForJob(const Request& request, Device& device);
 
@@ -68,6 +70,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   std::map<uint64_t, std::shared_ptr<Watch>> watches_;
   std::map<uint64_t, std::shared_ptr<RecordStream>> recordings_;
   std::shared_ptr<DumpWriter> dump_;  // For the descriptor that came last, until a call takes it.
+  std::map<uint32_t, std::shared_ptr<Publisher>> pages_;  // By device.
   ContextCalls contexts_;
   size_t open_calls_ = 0;
 };

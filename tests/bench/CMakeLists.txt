@@ -4,3 +4,8 @@ find_package(benchmark REQUIRED)
 accel_program(accel_bench DIRS . LINK accel_array accel_driver accel_harness benchmark::benchmark_main)
 target_compile_definitions(accel_bench PRIVATE ACCEL_BIN_DIR="${CMAKE_RUNTIME_OUTPUT_DIRECTORY}")
 add_dependencies(accel_bench accelctl)
+
+# What tools/bench runs.
+accel_program(accel_peers MAIN peers/main.cc DIRS peers
+              LINK accel_driver accel_harness benchmark::benchmark PkgConfig::FUSE3)
+target_compile_definitions(accel_peers PRIVATE FUSE_USE_VERSION=35)

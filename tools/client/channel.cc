@@ -72,7 +72,9 @@ absl::Status Client::Channel::Exchange(std::optional<Clock::time_point> deadline
   }
   if ((ready.revents & ~POLLOUT) == 0) return absl::OkStatus();
   const std::span<char> room = input_.Room();
-  const ssize_t got = recv(fd(), room.data(), room.size(), MSG_DONTWAIT);
+  std::vector<Fd> fds;
+  const ssize_t got = ReceiveWithFds(fd(), room, fds, MSG_DONTWAIT);
+  if (!fds.empty()) received_fd_ = std::move(fds[0]);
   if (got > 0) {
     input_.Commit(static_cast<size_t>(got));
     broken_ = TakeFrames();

@@ -18,6 +18,8 @@ class Client::Channel {
   int fd() const { return socket_.get(); }
   uint64_t Send(accel::v1::Request& request, int fd = -1);
   absl::StatusOr<accel::v1::Response> Receive(uint64_t id, Timeout timeout);
+  // The one that came last, if any.
+  Fd TakeDescriptor() { return std::move(received_fd_); }
   void Forget(uint64_t id) { replies_.erase(id); }
 
  private:
@@ -30,6 +32,7 @@ class Client::Channel {
   std::string output_;
   size_t output_sent_ = 0;
   std::vector<int> fds_to_send_;
+  Fd received_fd_;
   FrameReader input_;
   std::map<uint64_t, std::deque<accel::v1::Response>> replies_;
   absl::Status broken_;

@@ -58,6 +58,7 @@ class Client {
   int fd() const;
 
  private:
+  friend class MappedSnapshot;
   class Channel;
   explicit Client(std::unique_ptr<Channel> channel);
 
