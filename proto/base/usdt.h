@@ -3,6 +3,8 @@
 #pragma once
 
 #define SDT_USE_VARIADIC
+// Constants and registers only: libbpf 1.1 cannot read every form of memory operand.
+#define STAP_SDT_ARG_CONSTRAINT nr
 #include <sys/sdt.h>
 
 #define ACCEL_PROBE(name, ...) STAP_PROBEV(accelstat, name, __VA_ARGS__)
