@@ -6,6 +6,7 @@
 #include "daemon/loop.h"
 #include "daemon/mapped/publisher.h"
 #include "daemon/probes/dump_writer.h"
+#include "daemon/socket/pages.h"
 #include "daemon/store/store.h"
 #include "driver/device.h"
 
@@ -19,6 +20,7 @@ struct Services {
   Store* store = nullptr;
   std::string mount;
   mutable std::map<uint32_t, std::weak_ptr<Publisher>> publishers;  // By device.
+  mutable std::map<uint32_t, SnapshotCache> snapshots;
   std::shared_ptr<DumpThreads> dump_threads = std::make_shared<DumpThreads>(loop);
 };
 

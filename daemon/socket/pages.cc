@@ -10,6 +10,27 @@ constexpr size_t kTextBytesPerPage = 64 << 10;
 
 }  // namespace
 
+void SnapshotCache::Send(Connection& connection, uint64_t id, const Device& device,
+                         bool omit_uids) {
+  const UsageStats& usage = device.usage();
+  if (!omit_uids && usage.uid_count() > kRowsPerPage)
+    return connection.SendPages(id, SnapshotPages(device, false));
+  Entry& entry = entries_[omit_uids ? 1 : 0];
+  if (std::exchange(entry.buffers_seen, usage.buffers_seen()) != usage.buffers_seen()) {
+    accel::v1::Snapshot totals;
+    omit_uids ? FillTotals(usage, totals) : void(totals = WholeSnapshot(usage));
+    totals.clear_device();
+    totals.SerializeToString(&entry.totals);
+  }
+  accel::v1::Response response;
+  response.set_id(id);
+  DescribeDevice(device, *response.mutable_snapshot()->mutable_device());
+  // A message field that comes twice is merged, so the ready bytes can be a second `snapshot`.
+  accel::v1::Response::GetReflection()->MutableUnknownFields(&response)->AddLengthDelimited(
+      accel::v1::Response::kSnapshotFieldNumber, entry.totals);
+  connection.Send(response);
+}
+
 Connection::Pager SnapshotPages(const Device& device, bool omit_uids, uint64_t dropped_updates) {
   accel::v1::Snapshot head;
   FillTotals(device.usage(), head);

@@ -28,7 +28,7 @@ absl::Status Session::Dispatch(const Request& request) {
     case Request::kSnapshot:
       WhenFresh(device, Freshness::kMaxAge,
                 [this, &device, id = request.id(), omit_uids = request.snapshot().omit_uids()] {
-                  connection_.SendPages(id, SnapshotPages(device, omit_uids));
+                  services_.snapshots[device.index()].Send(connection_, id, device, omit_uids);
                 });
       return absl::OkStatus();
     case Request::kGet:

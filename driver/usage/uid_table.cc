@@ -25,6 +25,19 @@ void MoveRow(std::vector<uint64_t>& cells, size_t stride, size_t from, size_t to
 
 UidTable::UidTable(uint32_t slots, uint32_t capacity) : capacity_(capacity), stride_(1 + slots) {}
 
+uint32_t UidTable::Find(int32_t uid) {
+  const auto found = rows_by_uid_.find(uid);
+  const uint32_t row = found != rows_by_uid_.end() ? found->second : Insert(uid);
+  if (hints_.size() < 3 * uids_.size()) hints_.assign(size_t{1} << (32 - --hint_shift_), {});
+  HintFor(uid) = {uid, row};
+  return row;
+}
+
+void UidTable::Forget(int32_t uid) {
+  rows_by_uid_.erase(uid);
+  HintFor(uid) = {};
+}
+
 uint32_t UidTable::Insert(int32_t uid) {
   sorted_.clear();
   auto row = static_cast<uint32_t>(uids_.size());
@@ -35,7 +48,7 @@ uint32_t UidTable::Insert(int32_t uid) {
     if (!rows_by_uid_.contains(kOverflowUid)) {
       // The idlest row becomes the overflow row, with its time.
       row = IdlestRow();
-      rows_by_uid_.erase(std::exchange(uids_[row], kOverflowUid));
+      Forget(std::exchange(uids_[row], kOverflowUid));
       rows_by_uid_.emplace(kOverflowUid, row);
       ++evicted_;
       if (uid == kOverflowUid) return row;
@@ -55,7 +68,7 @@ uint32_t UidTable::Evict() {
     baseline_.resize(cells_.size());
     MoveRow(baseline_, stride_, row, overflow);
   }
-  rows_by_uid_.erase(uids_[row]);
+  Forget(uids_[row]);
   ++evicted_;
   return row;
 }

@@ -31,9 +31,9 @@ class UidTable {
  public:
   explicit UidTable(uint32_t slots, uint32_t capacity = kMaxUids);
 
-  void Add(int32_t uid, uint32_t slot, uint64_t time_us) {
-    const auto found = rows_by_uid_.find(uid);
-    uint64_t* row = Row(found != rows_by_uid_.end() ? found->second : Insert(uid));
+  [[gnu::always_inline]] void Add(int32_t uid, uint32_t slot, uint64_t time_us) {
+    const Hint hint = HintFor(uid);
+    uint64_t* row = Row(hint.uid == uid && hint.row != kNoRow ? hint.row : Find(uid));
     row[0] = ++clock_;
     row[1 + slot] += time_us;
   }
@@ -59,6 +59,19 @@ class UidTable {
     uint32_t row;
   };
 
+  // A direct-mapped cache before the hash map, which nearly halves the cost of a record. Uids
+  // chosen to collide in it only cost the map's lookup.
+  static constexpr uint32_t kNoRow = UINT32_MAX;
+  struct Hint {
+    int32_t uid = 0;
+    uint32_t row = kNoRow;
+  };
+
+  Hint& HintFor(int32_t uid) {
+    return hints_[(static_cast<uint32_t>(uid) * 0x9E3779B1u) >> hint_shift_];
+  }
+  uint32_t Find(int32_t uid);
+  void Forget(int32_t uid);
   uint64_t* Row(uint32_t row) { return &cells_[size_t{row} * stride_]; }
   uint32_t Insert(int32_t uid);
   uint32_t Evict();
@@ -67,6 +80,8 @@ class UidTable {
   uint32_t capacity_;
   uint32_t stride_;
   absl::flat_hash_map<int32_t, uint32_t> rows_by_uid_;
+  uint32_t hint_shift_ = 26;
+  std::vector<Hint> hints_ = std::vector<Hint>(64);
   std::vector<int32_t> uids_;
   std::vector<uint64_t> cells_;     // A row is the clock at its last record, then its slots.
   std::vector<uint64_t> baseline_;  // `cells_` at the last clear; later rows are not in it.

@@ -5,6 +5,20 @@
 namespace accelstat {
 namespace {
 
+// FindMetric as a table: a search would mispredict a branch on most records.
+constexpr uint32_t kIdsIndexed = 32;
+constexpr auto kRowsById = [] {
+  std::array<std::array<uint8_t, kIdsIndexed>, 3> rows{};
+  for (auto& of_kind : rows) of_kind.fill(kMetricCount);
+  for (uint8_t row = 0; row < kMetricCount; ++row)
+    rows[static_cast<size_t>(kMetrics[row].kind)].at(kMetrics[row].id) = row;
+  return rows;
+}();
+
+size_t RowOf(MetricKind kind, uint32_t id) {
+  return id < kIdsIndexed ? kRowsById[static_cast<size_t>(kind)][id] : kMetricCount;
+}
+
 bool Overflows(uint64_t total, uint64_t amount) { return total + amount < total; }
 
 }  // namespace
@@ -17,7 +31,7 @@ void UsageStats::Level::KeepMax(uint64_t value) {
 UsageStats::UsageStats(const Chip& chip, uint32_t max_uids)
     : chip_(&chip), frequencies_(chip), uids_(frequencies_.slot_count(), max_uids) {}
 
-inline void UsageStats::AddTime(const Record& record) {
+[[gnu::always_inline]] inline void UsageStats::AddTime(const Record& record) {
   if (record.cluster >= chip_->clusters) return Reject(Rejection::kUnknownCluster);
   if (Overflows(total_time_us_, record.high())) return Reject(Rejection::kOverflow);
   total_time_us_ += record.high();
@@ -31,18 +45,20 @@ inline void UsageStats::AddTime(const Record& record) {
 
 BufferHeader UsageStats::Ingest(Bytes buffer) {
   const BufferHeader header = ReadBufferHeader(buffer);
+  ++buffers_seen_;
   if (!header.ok()) {
     Reject(static_cast<Rejection>(static_cast<int>(header.fault) - 1));
     return header;
   }
   metrics_version_ = std::max(metrics_version_, header.version);
   const uint8_t* at = buffer.data() + header.header_bytes;
-  for (uint32_t i = 0; i < header.num_records; ++i, at += header.record_bytes) {
-    const Record record = ReadRecord(at, header.record_bytes);
-    if (record.type == RecordType::kTpuUsage) {
-      AddTime(record);
+  // Locals, which the compiler need not load again after each store to a total.
+  const uint32_t step = header.record_bytes;
+  for (const uint8_t* end = buffer.data() + header.used_bytes(); at != end; at += step) {
+    if (Load<RecordType>(at) == RecordType::kTpuUsage) {
+      AddTime(ReadRecord(at, step));
     } else {
-      ApplyOther(record, header.version);
+      ApplyOther(ReadRecord(at, step), header.version);
     }
   }
   return header;
@@ -67,7 +83,7 @@ void UsageStats::ApplyOther(const Record& record, uint32_t version) {
 }
 
 void UsageStats::SetUtilization(const Record& record) {
-  const size_t metric = FindMetric(MetricKind::kUtilization, record.key);
+  const size_t metric = RowOf(MetricKind::kUtilization, record.key);
   if (metric == kMetricCount) return Reject(Rejection::kUnknownId);
   const uint32_t percent = record.low();  // A negative one is large here.
   if (percent > 100) return Reject(Rejection::kBadUtilization);
@@ -77,7 +93,7 @@ void UsageStats::SetUtilization(const Record& record) {
 }
 
 void UsageStats::AddToMetric(MetricKind kind, const Record& record) {
-  const size_t metric = FindMetric(kind, record.key);
+  const size_t metric = RowOf(kind, record.key);
   if (metric == kMetricCount) return Reject(Rejection::kUnknownId);
   if (record.cluster >= chip_->clusters) return Reject(Rejection::kUnknownCluster);
   Level& level = levels_[metric][record.cluster];

@@ -43,6 +43,8 @@ class UsageStats {
   // The highest seen, or 0 before the first buffer.
   uint32_t metrics_version() const { return metrics_version_; }
   bool saw_buffers() const { return metrics_version_ != 0 || rejected_ != decltype(rejected_){}; }
+  // Changes whenever a lifetime total may have.
+  uint64_t buffers_seen() const { return buffers_seen_; }
   // How many values a per-cluster file shows.
   uint32_t shown_clusters() const { return metrics_version_ == 1 ? 1 : chip_->clusters; }
   bool Shows(const Metric& metric) const { return metric.ShownOn(chip_->clusters); }
@@ -61,6 +63,7 @@ class UsageStats {
   uint64_t rows_version() const { return uids_.version() + announcements_; }
 
   uint64_t rejected(size_t reason) const { return rejected_[reason]; }
+  size_t uid_count() const { return uids_.size(); }
   uint64_t evicted_uids() const { return uids_.evicted(); }
   // Records whose frequency was not listed, and the last such frequency.
   uint64_t unlisted_records() const { return unlisted_records_; }
@@ -97,6 +100,7 @@ class UsageStats {
   UidTable uids_;
   uint64_t total_time_us_ = 0;  // While this fits, so does every sum of the table's cells.
   uint32_t metrics_version_ = 0;
+  uint64_t buffers_seen_ = 0;
   uint64_t announcements_ = 0;
   std::array<std::array<Level, kMaxClusters>, kMetricCount> levels_{};
   std::array<Level, kThreadCount> stacks_{};

@@ -101,7 +101,8 @@ absl::StatusCode ClientWork::Submit(const link::Command& command) {
 
 void ClientWork::TellEnd(uint64_t seq, const Job& job) {
   link::Event event{.type = link::EventType::kProbeValues, .subject = seq};
-  for (std::span rest(job.probe_values); !rest.empty(); event.code += uint32_t{std::size(event.values)}) {
+  for (std::span rest(job.probe_values); !rest.empty();
+       event.code += uint32_t{std::size(event.values)}) {
     const size_t count = std::min(rest.size(), std::size(event.values));
     std::copy_n(rest.begin(), count, event.values);
     port_.Tell(event);

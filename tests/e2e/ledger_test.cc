@@ -24,7 +24,7 @@ constexpr std::string_view kBusyScenario = R"(
   priority = "high"
   clusters = "all")";
 
-class Ledger : public testing::TestWithParam<std::tuple<const char*, int>> {};
+class Ledger : public testing::TestWithParam<std::tuple<std::string, int>> {};
 
 TEST_P(Ledger, EqualsTheDriversTotalsOnEachDevice) {
   const TempDir dir;

@@ -8,6 +8,15 @@
 namespace accelstat {
 namespace {
 
+// A round trip within a core is several times faster than one between cores, and the scheduler's
+// choice would decide the ratio. So both servers get one core, and the client another.
+void RunOnCore(size_t core) {
+  cpu_set_t cores;
+  CPU_ZERO(&cores);
+  CPU_SET(core, &cores);
+  if (sched_setaffinity(0, sizeof cores, &cores) != 0) Must(SystemError("needs two cores"));
+}
+
 // Answers each request with the bytes that the daemon once gave for it.
 class Echo {
  public:
@@ -15,6 +24,7 @@ class Echo {
     const RawSocket real(daemon.socket());
     real.Write(request_);
     thread_ = std::jthread([this, reply = std::string(4, '\0') + real.Read()->SerializeAsString()] {
+      RunOnCore(1);
       for (char in[256]; recv(ends_.second.get(), in, sizeof in, 0) > 0;)
         send(ends_.second.get(), reply.data(), reply.size(), 0);
     });
@@ -41,7 +51,12 @@ void BenchSocket() {
   const TempDir dir;
   const TestDaemon daemon(
       "--no-mount --scenario " +
-      dir.Write("s.toml", "[[tenant]]\nuid = 10000\nuids = 16\nnetwork = 'mobilenet'\nrate = 150"));
+          dir.Write("s.toml",
+                    "[[tenant]]\nuid = 10000\nuids = 16\nnetwork = 'mobilenet'\nrate = 150"),
+      "taskset -c 1");
+  cpu_set_t all_cores;
+  sched_getaffinity(0, sizeof all_cores, &all_cores);
+  RunOnCore(0);
   Client client = daemon.Connect();
   Must(client.Advance(std::chrono::seconds(10)));
   const RawSocket raw(daemon.socket());
@@ -70,6 +85,7 @@ void BenchSocket() {
                                 }},
                                31, 5, kDepth);
   Compare("one value, pipelined 256 deep", each[0], "one at a time", each[1], AtLeast(5));
+  sched_setaffinity(0, sizeof all_cores, &all_cores);
 }
 
 }  // namespace accelstat

@@ -41,7 +41,8 @@ TEST(Package, InstallsAndWorksWithTheCheckoutOutOfReach) {
   SKIP_UNLESS_ROOT();
   SKIP_WITHOUT_FUSE();
   const TempDir dir, project;
-  const std::string script = dir.Write("script", fmt::format(R"(
+  const std::string script =
+      dir.Write("script", fmt::format(R"(
     cd {0}
     cpack --config {1} -B deb >&2
     mkdir layers; mount -t tmpfs none layers
@@ -60,8 +61,10 @@ TEST(Package, InstallsAndWorksWithTheCheckoutOutOfReach) {
     read -r ready <&"${{daemon[0]}}"
     accelctl advance 10s
     printf 'inferences '; cat /mnt/accel/usage/inference_count
-    {4})", dir.path(), ShellQuote(ProgramPath("../CPackConfig.cmake")), ShellQuote(ProgramPath("")),
-    ShellQuote(SourcePath("")), Consumer(project, 0)));
+    {4})",
+                                      dir.path(), ShellQuote(ProgramPath("../CPackConfig.cmake")),
+                                      ShellQuote(ProgramPath("")), ShellQuote(SourcePath("")),
+                                      Consumer(project, 0)));
   const Outcome outcome = Patiently("unshare -m bash -e " + script);
   ASSERT_EQ(outcome.status, 0) << outcome.out << outcome.err;
   for (const char* expected :
