@@ -29,7 +29,7 @@ int Main(int argc, char** argv) {
   flags.Parsed("--speed", "X|max", options.firmware.speed, ParseSpeed,
                "Simulated seconds a second; 0 holds time still. Default: 1");
   flags.Text("--scenario", "FILE", scenario, "A scenario file, or the name of a shipped one");
-  flags.Number("--resume-at", "NS", options.firmware.start_ns, 0, model::kEndOfTime,
+  flags.Number("--resume-at", "NS", options.firmware.start_ns, 0, INT64_MAX,
                "Go on from this simulated time, as after a restart");
   flags.Flag("--idle", idle, "Run only what clients submit");
   flags.Text("--ledger", "FILE", options.ledger_path, "Write the firmware's own totals at exit");

@@ -83,7 +83,7 @@ TEST(Soak, EndsWithExactTotalsAndNoDescriptorLeaked) {
       dir.Write(
           "s.toml",
           fmt::format(
-              "duration = {}\n[[tenant]]\nuid = 1\nuids = 100000\nrate = 1000\nnetwork = '{}'",
+              "duration = {}\n[[tenant]]\nuid = 1\nuids = 100000\nrate = 3000\nnetwork = '{}'",
               seconds, dir.Write("tiny.csv", "Layer,M,N,K\na,2000,1,1\n"))));
   const TestDaemon daemon(
       fmt::format("--watchdog 1m --state {} --device {}", dir / "state", firmware.path()));
