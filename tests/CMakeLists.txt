@@ -7,7 +7,9 @@ find_package(rapidcheck REQUIRED)
 include(GoogleTest)
 
 # Before -O0 is added, which must not reach the benchmarks.
-add_subdirectory(bench)
+if(NOT ACCEL_SANITIZE)
+  add_subdirectory(bench)
+endif()
 
 # Tests are compiled without optimization: it halves the build and they run no slower for it.
 add_compile_options(-O0)

@@ -174,8 +174,11 @@ void DiskStore::Fail(const absl::Status& why) {
   if (mode_ == Mode::kGivenUp) return;
   if (absl::IsDataLoss(why)) return GiveUp(why);
   const bool is_news = problem_.empty();
-  problem_ = fmt::format("{}: {}; serving from memory until the disk takes writes again",
-                         Printable(path_), Message(why));
+  // Writes that were queued behind the one that failed would hide its cause.
+  if (mode_ == Mode::kWriting) {
+    problem_ = fmt::format("{}: {}; serving from memory until the disk takes writes again",
+                           Printable(path_), Message(why));
+  }
   if (is_news) spdlog::error(problem_);
   if (std::exchange(mode_, Mode::kFailing) == Mode::kWriting) RetrySoon();
   MakeChanges(made_);
