@@ -44,7 +44,7 @@ class Daemon {
     ACCEL_TRY(MakeDevices());
     asio::post(loop_, [this] { StartSupervisor(0); });
     loop_.run();
-    services_.dump_threads->Shutdown();
+    services_.client_threads->Shutdown();
     store_->Close(drained_);
     return result_;
   }

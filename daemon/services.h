@@ -21,7 +21,7 @@ struct Services {
   std::string mount;
   mutable std::map<uint32_t, std::weak_ptr<Publisher>> publishers;  // By device.
   mutable std::map<uint32_t, SnapshotCache> snapshots;
-  std::shared_ptr<DumpThreads> dump_threads = std::make_shared<DumpThreads>(loop);
+  std::shared_ptr<ClientThreads> client_threads = std::make_shared<ClientThreads>(loop);
 };
 
 }  // namespace accelstat

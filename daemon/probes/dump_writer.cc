@@ -5,40 +5,11 @@
 #include <sys/stat.h>
 #include <sys/statfs.h>
 
-#include <csignal>
-#include <thread>
+#include <deque>
 
 #include "proto/probes/dump_json.h"
 
 namespace accelstat {
-
-void DumpThreads::Shutdown() {
-  std::unique_lock lock(mutex_);
-  loop_ = nullptr;
-  ended_.wait_for(lock, std::chrono::seconds(1), [this] { return running_.empty(); });
-}
-
-bool DumpThreads::HasRoom(uid_t uid) {
-  const std::lock_guard lock(mutex_);
-  const auto found = running_.find(uid);
-  return found == running_.end() || found->second < kMaxPerUid;
-}
-
-void DumpThreads::Begin(uid_t uid) {
-  const std::lock_guard lock(mutex_);
-  ++running_[uid];
-}
-
-void DumpThreads::End(uid_t uid) {
-  const std::lock_guard lock(mutex_);
-  if (--running_[uid] == 0) running_.erase(uid);
-  ended_.notify_all();
-}
-
-void DumpThreads::Post(std::function<void()> action) {
-  const std::lock_guard lock(mutex_);
-  if (loop_ != nullptr) asio::post(*loop_, std::move(action));
-}
 
 // Used on the thread only.
 class DumpWriter::File {
@@ -118,27 +89,23 @@ struct DumpWriter::Shared {
   bool closed = false;
 };
 
-DumpWriter::DumpWriter(std::shared_ptr<DumpThreads> threads, uid_t uid, std::vector<Fd> received)
+DumpWriter::DumpWriter(const std::shared_ptr<ClientThreads>& threads, uid_t uid,
+                       std::vector<Fd> received)
     : shared_(std::make_shared<Shared>()) {
-  threads->Begin(uid);
-  std::thread([threads = std::move(threads), uid, shared = shared_,
-               received = std::move(received)]() mutable {
-    sigset_t all;
-    sigfillset(&all);
-    pthread_sigmask(SIG_BLOCK, &all, nullptr);
-    for (File file(std::move(received));;) {
-      std::unique_lock lock(shared->mutex);
-      shared->changed.wait(lock, [&] { return shared->closed || !shared->work.empty(); });
-      if (shared->work.empty()) break;
-      auto next = std::move(shared->work.front());
-      shared->work.pop_front();
-      lock.unlock();
-      threads->Post([status = next.first(file), done = std::exchange(next.second, nullptr)] {
-        done(status);
+  started_ = threads->Start(
+      uid, [threads, shared = shared_, file = std::make_shared<File>(std::move(received))] {
+        for (;;) {
+          std::unique_lock lock(shared->mutex);
+          shared->changed.wait(lock, [&] { return shared->closed || !shared->work.empty(); });
+          if (shared->work.empty()) return;
+          auto next = std::move(shared->work.front());
+          shared->work.pop_front();
+          lock.unlock();
+          threads->Post([status = next.first(*file), done = std::exchange(next.second, nullptr)] {
+            done(status);
+          });
+        }
       });
-    }
-    threads->End(uid);
-  }).detach();
 }
 
 DumpWriter::~DumpWriter() {
@@ -148,6 +115,7 @@ DumpWriter::~DumpWriter() {
 }
 
 void DumpWriter::Queue(std::function<absl::Status(File&)> work, Done done) {
+  if (!started_) return done(absl::ResourceExhaustedError("the daemon cannot start a thread"));
   const std::lock_guard lock(shared_->mutex);
   shared_->work.emplace_back(std::move(work), std::move(done));
   shared_->changed.notify_one();

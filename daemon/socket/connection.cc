@@ -46,8 +46,8 @@ accel::v1::Response StatusResponse(uint64_t id, const absl::Status& status) {
   return response;
 }
 
-Connection::Connection(Loop& loop, Fd socket, Peer peer)
-    : socket_(loop, socket.Release()), peer_(std::move(peer)) {
+Connection::Connection(Loop& loop, ClientThreads& threads, Fd socket, Peer peer)
+    : threads_(threads), socket_(loop, socket.Release()), peer_(std::move(peer)) {
   ++peer_.load->connections;
 }
 
@@ -63,7 +63,7 @@ void Connection::Start(std::shared_ptr<Handler> handler) {
 
 void Connection::Close() {
   if (!socket_.is_open()) return;
-  socket_.close();
+  threads_.CloseSocket(peer_.uid, Fd(socket_.release()));
   pagers_.clear();
   // The handler may be on the stack, so it is let go from the loop.
   asio::post(socket_.get_executor(), [self = shared_from_this()] {
@@ -178,9 +178,20 @@ void Connection::Receive() {
   }
   std::vector<Fd> fds;
   const int fd = socket_.native_handle();
-  const ssize_t got = handler_->HasRoomForDescriptors()
-                          ? ReceiveWithFds(fd, room, fds, MSG_DONTWAIT)
-                          : recv(fd, room.data(), room.size(), MSG_DONTWAIT);
+  std::span<char> into = room;
+  if (!threads_.HasRoom(peer_.uid)) {
+    // No thread could take a descriptor, so read only what has none.
+    iovec data{room.data(), room.size()};
+    msghdr peek{.msg_iov = &data, .msg_iovlen = 1};
+    const ssize_t seen = recvmsg(fd, &peek, MSG_DONTWAIT | MSG_PEEK);
+    if (seen < 0 && errno == EAGAIN) return;
+    if ((peek.msg_flags & MSG_CTRUNC) != 0) {
+      return Fail(Error(absl::StatusCode::kResourceExhausted, "uid {} has {} dumps open", peer_.uid,
+                        ClientThreads::kMaxPerUid));
+    }
+    if (seen > 0) into = room.first(static_cast<size_t>(seen));
+  }
+  const ssize_t got = ReceiveWithFds(fd, into, fds, MSG_DONTWAIT);
   if (got < 0) return errno == EAGAIN ? void() : Close();
   if (!fds.empty()) handler_->OnDescriptors(std::move(fds));
   input_.Commit(static_cast<size_t>(got));

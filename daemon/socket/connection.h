@@ -4,6 +4,7 @@
 
 #include "accel/v1/accel.pb.h"
 #include "daemon/loop.h"
+#include "daemon/probes/client_threads.h"
 #include "daemon/socket/peer.h"
 #include "proto/base/fd.h"
 #include "proto/framing.h"
@@ -22,15 +23,13 @@ class Connection : public std::enable_shared_from_this<Connection> {
     virtual void Handle(const accel::v1::Request& request) = 0;
     // Whether replies are still to come, which keeps a half-closed connection open.
     virtual bool expecting() const = 0;
-    // Without room the kernel drops any descriptors that come, which cannot block.
-    virtual bool HasRoomForDescriptors() const = 0;
     virtual void OnDescriptors(std::vector<Fd> fds) = 0;
     virtual void OnClose() = 0;
   };
   // Fills in the next page of a reply; returns whether there are more.
   using Pager = std::function<bool(accel::v1::Response&)>;
 
-  Connection(Loop& loop, Fd socket, Peer peer);
+  Connection(Loop& loop, ClientThreads& threads, Fd socket, Peer peer);
   ~Connection();
 
   void Start(std::shared_ptr<Handler> handler);
@@ -57,6 +56,7 @@ class Connection : public std::enable_shared_from_this<Connection> {
   void Write();
   void Fail(const absl::Status& why);
 
+  ClientThreads& threads_;
   Descriptor socket_;
   Peer peer_;
   std::shared_ptr<Handler> handler_;

@@ -8,6 +8,13 @@
 namespace accelstat {
 namespace {
 
+absl::StatusOr<ucred> Credentials(int socket) {
+  ucred who{};
+  socklen_t bytes = sizeof who;
+  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &who, &bytes) == 0) return who;
+  return SystemError("cannot tell who you are");
+}
+
 std::vector<gid_t> PeerGroups(int socket, gid_t primary) {
   socklen_t bytes = 0;
   getsockopt(socket, SOL_SOCKET, SO_PEERGROUPS, nullptr, &bytes);
@@ -34,11 +41,7 @@ void SocketServer::Stop() {
 }
 
 absl::StatusOr<Peer> SocketServer::Identify(int socket) {
-  ucred who{};
-  socklen_t bytes = sizeof who;
-  if (getsockopt(socket, SOL_SOCKET, SO_PEERCRED, &who, &bytes) != 0) {
-    return SystemError("cannot tell who you are");
-  }
+  ACCEL_ASSIGN(const ucred who, Credentials(socket));
   Peer peer{who.uid, who.pid, services_.admins.Include(who.uid, PeerGroups(socket, who.gid)),
             loads_[who.uid].lock()};
   if (!peer.load) loads_[who.uid] = peer.load = std::make_shared<PeerLoad>();
@@ -64,15 +67,16 @@ void SocketServer::Accept() {
     std::string refusal;
     AppendFrame(StatusResponse(0, peer.status()), refusal);
     send(socket.get(), refusal.data(), refusal.size(), MSG_NOSIGNAL);
-    return;
+    const uid_t uid = Credentials(socket.get()).value_or(ucred{}).uid;
+    return services_.client_threads->CloseSocket(uid, std::move(socket));
   }
   if (connections_.size() >= next_sweep_) {
     std::erase_if(connections_, [](const auto& connection) { return connection.expired(); });
     absl::erase_if(loads_, [](const auto& load) { return load.second.expired(); });
     next_sweep_ = 2 * connections_.size() + 64;
   }
-  const auto connection =
-      std::make_shared<Connection>(services_.loop, std::move(socket), *std::move(peer));
+  const auto connection = std::make_shared<Connection>(services_.loop, *services_.client_threads,
+                                                       std::move(socket), *std::move(peer));
   connections_.push_back(connection);
   connection->Start(std::make_shared<Session>(services_, *connection));
 }

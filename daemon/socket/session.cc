@@ -260,8 +260,7 @@ absl::Status Session::SetProbes(const Request& request, Device& device) {
   }
   const std::shared_ptr<DumpWriter> dump = std::move(dump_);
   if (!dump) {
-    return Invalid("no descriptor came for the dump, or your uid already has {} dumps open",
-                   DumpThreads::kMaxPerUid);
+    return Invalid("no descriptor came for the dump");
   }
   const auto opened = std::make_shared<absl::Status>();
   const auto answer = InOrder([this, &device, request, dump, opened] {

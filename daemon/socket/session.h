@@ -20,11 +20,8 @@ class Session final : public Connection::Handler, public std::enable_shared_from
 
   void Handle(const accel::v1::Request& request) override;
   bool expecting() const override;
-  bool HasRoomForDescriptors() const override {
-    return services_.dump_threads->HasRoom(connection_.peer().uid);
-  }
   void OnDescriptors(std::vector<Fd> fds) override {
-    dump_ = std::make_shared<DumpWriter>(services_.dump_threads, connection_.peer().uid,
+    dump_ = std::make_shared<DumpWriter>(services_.client_threads, connection_.peer().uid,
                                          std::move(fds));
   }
   void OnClose() override {
