@@ -10,7 +10,7 @@
 namespace accelstat {
 namespace {
 
-constexpr uint32_t kMaxOpenControls = 128;
+constexpr auto kLongestReport = std::chrono::minutes(1);  // On top of the watchdog's time.
 constexpr auto kNever = Clock::time_point::max();
 
 template <size_t N>
@@ -77,7 +77,7 @@ absl::Status Device::Identify(const link::FirmwareInfo& info) {
     boot_id_ = info.boot_id;
     received_ = 0;
   }
-  boot_drained_ = false;
+  boot_drained_ = draining_ = false;
   collector_ = std::make_unique<Collector>(*mailbox_, boot_id_, received_,
                                            [this](Report report) { OnReport(std::move(report)); });
   if (applied_boot_id_ == boot_id_) collector_->Acknowledge(last_report_.number);
@@ -102,6 +102,7 @@ void Device::OnNotice(const link::Response& notice) {
 
 // Firmware that has stopped work but still answers loses nothing.
 void Device::DrainAndBreak(const absl::Status& why) {
+  if (!collector_ || std::exchange(draining_, true)) return;
   Refresh(Freshness::kExact, [this, why](const absl::Status& status) {
     if (!status.ok()) return;
     boot_drained_ = true;
@@ -144,8 +145,12 @@ void Device::Poll() {
     return Detach(Error(absl::StatusCode::kDeadlineExceeded, "it did not answer for {}",
                         FormatDurationNs(static_cast<double>(ToNs(options_.watchdog)))));
   }
-  Release([now](const Waiter& waiter) { return waiter.deadline <= now; },
-          absl::DeadlineExceededError("the firmware did not answer in time"));
+  if (sampling_since_ && now >= *sampling_since_ + options_.watchdog + kLongestReport) {
+    return Detach(absl::DeadlineExceededError("its report took too long"));
+  }
+  const auto overdue = [now](const Waiter& waiter) { return waiter.deadline <= now; };
+  reader_gave_up_ |= std::any_of(waiters_.begin(), waiters_.end(), overdue);
+  Release(overdue, absl::DeadlineExceededError("the firmware did not answer in time"));
   if (now >= NextPoll()) Sample();
   ScheduleWake();
 }
@@ -202,6 +207,11 @@ void Device::Ingest(Bytes buffer) {
   ForEachTap([buffer](Tap& tap) { tap.OnBuffer(buffer); });
 }
 
+void Device::AddTap(std::weak_ptr<Tap> tap) {
+  ForEachTap([](Tap&) {});  // Drops those that have gone.
+  taps_.push_back(std::move(tap));
+}
+
 void Device::NoteReset() { ForEachTap(&Tap::OnReset); }
 
 void Device::ForEachTap(const std::function<void(Tap&)>& call) {
@@ -222,6 +232,7 @@ void Device::Apply(const Report& report, uint64_t attach) {
   if ((report.last.flags & link::kMoreFollows) != 0) return collector_->Ask();
   sampled_at_ = *std::exchange(sampling_since_, std::nullopt);
   trouble_.reset();
+  reader_gave_up_ = false;
   ForEachTap(&Tap::OnSample);
   Release([this](const Waiter& waiter) { return waiter.not_before <= sampled_at_; },
           absl::OkStatus());
@@ -306,7 +317,8 @@ Health Device::health() const {
   } else if ((last_report_.flags & link::kSuspended) != 0) {
     health.status = FirmwareStatus::kSuspended;
   }
-  health.stale = trouble_ || (sampling_since_ && now - *sampling_since_ >= kPatience);
+  health.stale =
+      trouble_ || reader_gave_up_ || (sampling_since_ && now - *sampling_since_ >= kPatience);
   return health;
 }
 
@@ -317,57 +329,6 @@ absl::Status Device::NoFirmware() const {
   }
   return Error(absl::StatusCode::kUnavailable, "accel{} is {}; try again when it is back", index(),
                StatusName(health().status));
-}
-
-void Device::Control(link::Command command, Freshness then, Done done) {
-  if (!collector_) return done(NoFirmware());
-  if (open_controls_ == kMaxOpenControls) {
-    return done(Error(absl::StatusCode::kResourceExhausted,
-                      "accel{} already has {} commands open; wait for them", index(),
-                      kMaxOpenControls));
-  }
-  ++open_controls_;
-  mailbox_->Send(command,
-                 [this, then, done = std::move(done)](const absl::Status& status, uint32_t) {
-                   --open_controls_;
-                   status.ok() && then != Freshness::kAny ? Refresh(then, done) : done(status);
-                 });
-}
-
-void Device::Inject(Fault fault, uint64_t time_ns, Done done) {
-  Control({.code = link::Code::kInject, .address = time_ns, .flags = static_cast<uint32_t>(fault)},
-          IsBufferFault(fault) ? Freshness::kExact : Freshness::kAny, std::move(done));
-}
-
-void Device::Advance(uint64_t time_ns, Done done) {
-  if (playback_ != nullptr) return playback_->Advance(time_ns, std::move(done));
-  Control({.code = link::Code::kAdvance, .address = time_ns}, Freshness::kExact,
-          [done = std::move(done)](const absl::Status& status) {
-            done(absl::IsOutOfRange(status)
-                     ? absl::OutOfRangeError("simulated time cannot pass 100 years")
-                     : status);
-          });
-}
-
-void Device::WaitForEnd(std::weak_ptr<void> owner, Done done) {
-  if (playback_ != nullptr) return playback_->WaitForEnd(std::move(owner), std::move(done));
-  if (replayed()) return done(absl::OkStatus());
-  std::erase_if(end_waiters_, [](const auto& waiter) { return waiter.first.expired(); });
-  end_waiters_.emplace_back(std::move(owner), std::move(done));
-  AskForEnd();
-}
-
-void Device::AskForEnd() {
-  if (end_waiters_.empty() || !collector_ || std::exchange(asked_for_end_, true)) return;
-  Control({.code = link::Code::kWaitEnd}, Freshness::kExact, [this](absl::Status status) {
-    asked_for_end_ = false;
-    if (!collector_) return;  // The scenario goes on after a restart, and so does the wait.
-    if (absl::IsFailedPrecondition(status)) {
-      status = absl::FailedPreconditionError(
-          "the scenario never ends; give it a duration, or use advance");
-    }
-    for (const auto& waiter : std::exchange(end_waiters_, {})) waiter.second(status);
-  });
 }
 
 }  // namespace accelstat

@@ -58,9 +58,11 @@ class Device {
   void Restore(UsageStats usage, const Incidents& incidents, uint64_t boot_id, uint64_t number);
   void set_journal(Journal* journal) { journal_ = journal; }
   void set_playback(Playback* playback) { playback_ = playback; }
-  void AddTap(std::weak_ptr<Tap> tap) { taps_.push_back(std::move(tap)); }
+  void AddTap(std::weak_ptr<Tap> tap);
   // Counts one buffer at once. Buffers of live firmware come here by way of the journal.
   void Ingest(Bytes buffer);
+  // A timed replay has played up to here.
+  void SetReplayTime(uint64_t time_ns) { last_report_.simulated_ns = time_ns; }
   // Tells the taps that the next buffers come from a new boot.
   void NoteReset();
 
@@ -153,6 +155,7 @@ class Device {
   uint64_t received_ =
       0;  // The last buffer of that boot that is in the totals or on its way there.
   uint64_t applied_boot_id_ = 0;
+  bool draining_ = false;
   bool boot_drained_ = false;
   uint64_t lost_at_ns_ = 0;
   link::BufferInfo last_report_;
@@ -160,6 +163,7 @@ class Device {
   // A sample is as old as the question that it answers.
   std::optional<Clock::time_point> sampling_since_;
   Clock::time_point sampled_at_;
+  bool reader_gave_up_ = false;  // Since the last sample.
   std::vector<Waiter> waiters_;
   std::vector<const Attribute*>* read_in_release_ = nullptr;
   std::vector<std::pair<std::weak_ptr<void>, Done>> end_waiters_;

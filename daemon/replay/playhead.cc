@@ -71,6 +71,7 @@ void Playhead::Play() {
 
 void Playhead::PlayCue() {
   const Tape::Cue& cue = tape_.cues()[next_];
+  device_.SetReplayTime(NextCueNs());
   if (cue.type == ChunkType::kBuffer) device_.Ingest(cue.buffer);
   if (cue.type == ChunkType::kReset) device_.NoteReset();
   if (++next_ < tape_.cues().size() || !repeat_) return;

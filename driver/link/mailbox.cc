@@ -39,7 +39,10 @@ uint64_t Mailbox::Queue(link::Command command, std::shared_ptr<const std::string
   command.seq = ++last_seq_;
   ACCEL_PROBE(mailbox_request, this, command.seq, static_cast<int>(command.code));
   open_.emplace(command.seq, std::move(on_answer));
-  unsent_.emplace_back(command, std::move(payload));
+  // A question about usage overtakes: the watchdog times it, and payloads go one at a time.
+  const bool urgent =
+      command.code == link::Code::kGetUsageV1 || command.code == link::Code::kGetUsageV2;
+  unsent_.emplace(urgent ? unsent_.begin() : unsent_.end(), command, std::move(payload));
   if (!receiving_) Flush();
   return command.seq;
 }

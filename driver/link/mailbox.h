@@ -23,7 +23,8 @@ class Mailbox {
   link::Region& region() const { return endpoint_.region(); }
   int doorbell() const { return endpoint_.doorbell(); }
 
-  // Returns the command's seq. Commands reach the firmware in the order sent.
+  // Returns the command's seq. Commands reach the firmware in the order sent, but for those
+  // that ask for usage.
   uint64_t Send(link::Command command, OnAnswer on_answer = nullptr);
   // There is one payload area, so this holds up later commands until the last payload is answered.
   void SendPayload(link::Code code, std::shared_ptr<const std::string> payload);

@@ -150,6 +150,28 @@ TEST_F(DeviceTest, MissingBufferNumbersAreAGap) {
   EXPECT_EQ(device_.incidents().gaps, 1);
 }
 
+TEST_F(DeviceTest, AQuestionAboutUsageOvertakesPayloadsThatWait) {
+  Boot();
+  Send(1, Inferences(1));
+  Context& context = *Must(device_.contexts().Open(1, 1));
+  accel::v1::LoadNetworkRequest network;
+  accel::v1::Layer& layer = *network.add_layers();
+  layer.set_m(1), layer.set_n(1), layer.set_k(1);
+  for (int i = 0; i < 3; ++i) Must(device_.contexts().LoadNetwork(context, network));
+  StartRead("inference_count");
+  for (const int code : {9, 0x110, 21}) EXPECT_EQ(static_cast<int>(firmware_->Take().code), code);
+}
+
+TEST_F(DeviceTest, AReaderThatGaveUpIsToldSoThoughTheOpenQuestionIsYoung) {
+  Boot();
+  std::optional<bool> stale;
+  device_.Refresh(Freshness::kNow, [&](const absl::Status&) { stale = device_.health().stale; });
+  const Clock::time_point gives_up = Clock::now() + Device::kPatience;
+  while (Clock::now() < gives_up) poll(nullptr, 0, 1);
+  Send(1, Inferences(1));  // Asked for before the reader came, so a second question follows.
+  EXPECT_EQ(stale, true);
+}
+
 TEST_F(DeviceTest, AReportWithNoEndCostsTheLink) {
   Boot();
   const RawBytes page = Inferences(1);
