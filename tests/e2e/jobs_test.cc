@@ -68,6 +68,9 @@ TEST(Jobs, CanBeCancelledAndWaitedFor) {
   Must(context.Cancel(dropped));
   EXPECT_TRUE(absl::IsCancelled(context.Wait(dropped).status()));
   EXPECT_THAT(ErrorOf(context.Unload(network)), HasSubstr("has 1 jobs"));
+  // More time-outs than a connection may have calls open.
+  for (int i = 0; i < 300; ++i)
+    ASSERT_TRUE(absl::IsDeadlineExceeded(context.Wait(kept, std::chrono::seconds(0)).status()));
   Must(client.Advance(std::chrono::milliseconds(1)));
   const accel::v1::Job job = Must(context.Wait(kept));
   EXPECT_EQ(job.cycles(), 7999u);

@@ -51,6 +51,16 @@ TEST(Scenarios, TheTimelineHasNamedTracksAndStalls) {
               25);  // Rounding: under 1 us for each uid and frequency, 1 ns a span.
 }
 
+TEST(Scenarios, ATimedReplayTellsHowFarItHasPlayed) {
+  const TempDir dir;
+  Output("accelctl sim contention --record " + dir / "r");
+  const TestDaemon daemon("--no-mount --speed 0 --replay " + dir / "r");
+  Output(daemon.Ctl("advance 2s"));
+  // To within the 100 ms between its reports.
+  EXPECT_NEAR(daemon.CtlJson("stats")["device"]["health"]["simulated_time_ns"].get<double>(), 2e9,
+              1e8);
+}
+
 TEST(Scenarios, FirmwareThatCannotKeepUpReportsItsLagAndAnswers) {
   const TestDaemon daemon("--no-mount --speed 1000000");
   Client client = daemon.Connect();

@@ -78,6 +78,8 @@ int Main(int argc, char** argv) {
         options.Command(command.name, command.summary, fmt::format("accelctl {}", command.example));
     commands.emplace_back(&own, command.declare(own));
   }
+  static char help[] = "--help";
+  if (argc == 2 && std::string_view(argv[1]) == "help") argv[1] = help;
   if (const std::optional<int> status = line.Parse(argc, argv)) return *status;
   const auto chosen = std::find_if(commands.begin(), commands.end(),
                                    [](const auto& command) { return command.first->chosen(); });

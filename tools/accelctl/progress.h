@@ -27,8 +27,10 @@ class Progress {
     shown_ = true;
     const double part = std::clamp(share.value_or(0), 0.0, 1.0);
     const std::string bar(static_cast<size_t>(part * 30), '#');
-    fmt::print(stderr, "\r{}{}\x1b[K",
-               share ? fmt::format("[{:<30}] {:3.0f}% ", bar, 100 * part) : "", text);
+    const std::string line =
+        fmt::format("{}{}", share ? fmt::format("[{:<30}] {:3.0f}% ", bar, 100 * part) : "", text);
+    // With wrapping off a narrow terminal cuts the line, and does not gain one at each update.
+    fmt::print(stderr, "\r\x1b[K\x1b[?7l{}\x1b[?7h", line);
   }
 
  private:

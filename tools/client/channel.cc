@@ -55,6 +55,9 @@ absl::Status Client::Channel::Exchange(std::optional<Clock::time_point> deadline
   if (!output_.empty()) {
     const ssize_t sent = SendWithFds(fd(), std::string_view(output_).substr(output_sent_),
                                      fds_to_send_, MSG_DONTWAIT);
+    if (sent < 0 && errno != EAGAIN && errno != EPIPE && errno != ECONNRESET) {
+      return broken_ = SystemError("{}: cannot send", Printable(path_));
+    }
     if (sent > 0 || errno != EAGAIN) fds_to_send_.clear();
     if (sent > 0) output_sent_ += static_cast<size_t>(sent);
     // If the daemon has hung up, what it said last tells why.

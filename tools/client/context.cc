@@ -19,16 +19,23 @@ absl::StatusOr<DeviceContext> DeviceContext::Open(Client& client, uint32_t devic
 }
 
 DeviceContext::DeviceContext(DeviceContext&& other) noexcept
-    : client_(other.client_), device_(other.device_), id_(std::exchange(other.id_, 0)) {}
+    : client_(other.client_),
+      device_(other.device_),
+      id_(std::exchange(other.id_, 0)),
+      open_waits_(std::move(other.open_waits_)) {}
 
 DeviceContext::~DeviceContext() {
   if (id_ != 0) Close().IgnoreError();
 }
 
-absl::StatusOr<Response> DeviceContext::Call(Request request, Client::Timeout timeout) {
+uint64_t DeviceContext::Send(Request request, int fd) {
   request.set_device(device_);
   request.set_context(id_);
-  return client_->Call(std::move(request), timeout);
+  return client_->Send(std::move(request), fd);
+}
+
+absl::StatusOr<Response> DeviceContext::Call(Request request, Client::Timeout timeout) {
+  return client_->Receive(Send(std::move(request)), timeout);
 }
 
 absl::StatusOr<accel::v1::Buffer> DeviceContext::Allocate(accel::v1::BufferType type,
@@ -82,10 +89,8 @@ absl::Status DeviceContext::Unload(uint64_t program_or_network) {
 
 absl::Status DeviceContext::SetProbes(const accel::v1::SetProbesRequest& probes, int dump_fd) {
   Request request;
-  request.set_device(device_);
-  request.set_context(id_);
   *request.mutable_set_probes() = probes;
-  return client_->Receive(client_->Send(std::move(request), dump_fd)).status();
+  return client_->Receive(Send(std::move(request), dump_fd)).status();
 }
 
 absl::StatusOr<uint64_t> DeviceContext::Submit(uint64_t network, Priority priority,
@@ -101,8 +106,12 @@ absl::StatusOr<uint64_t> DeviceContext::Submit(uint64_t network, Priority priori
 absl::StatusOr<accel::v1::Job> DeviceContext::Wait(uint64_t job, Client::Timeout timeout) {
   Request request;
   request.mutable_wait_job()->set_job(job);
-  ACCEL_ASSIGN(const Response response, Call(std::move(request), timeout));
-  return response.job();
+  const auto [open, is_new] = open_waits_.try_emplace(job);
+  if (is_new) open->second = Send(std::move(request));
+  const absl::StatusOr<Response> response = client_->Receive(open->second, timeout);
+  if (!absl::IsDeadlineExceeded(response.status())) open_waits_.erase(open);
+  if (!response.ok()) return response.status();
+  return response->job();
 }
 
 absl::Status DeviceContext::Cancel(uint64_t job) {

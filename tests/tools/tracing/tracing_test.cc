@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include <csignal>
+#include <deque>
 
 #include "accelstat/tracer.h"
 #include "tests/e2e/harness/harness.h"
@@ -149,6 +150,32 @@ TEST(Tracing, OnlyAnEmptyRegularFileOffOurMountIsTaken) {
                 HasSubstr(why));
   }
   EXPECT_EQ(Slurp(dir / "full"), "mine");
+  EXPECT_THAT(ErrorOf(context.SetProbes(probes, 9999)), HasSubstr("Bad file descriptor"));
+}
+
+TEST(Tracing, AUidWithAllItsDumpsOpenCanStillAsk) {
+  const TestDaemon daemon("--no-mount --idle");
+  const Fd null(open("/dev/null", O_WRONLY));
+  accel::v1::Request request;
+  request.mutable_devices();
+  std::deque<Client> clients;
+  for (int i = 0; i <= 128; ++i) {
+    Client& client = clients.emplace_back(daemon.Connect());
+    EXPECT_EQ(client.Receive(client.Send(request, null.get())).ok(), i < 128);
+  }
+  EXPECT_TRUE(clients[0].Devices().ok());
+}
+
+TEST(Tracing, AReportWarnsOfAnotherContextsScript) {
+  const TestDaemon daemon("--no-mount --idle --speed max");
+  const TempDir dir;
+  for (int i = 0; i < 2; ++i)
+    Output(daemon.Ctl("run transformer --metrics ddr_bandwidth --dump-dir " + dir.path()));
+  const std::string report =
+      "cd " + dir.path() + " && accelctl probes report *ctx_1_*.json --script ";
+  EXPECT_EQ(Shell(report + "*ctx_1_*.ct").err, "");
+  EXPECT_THAT(Shell(report + "*ctx_2_*.ct").err, HasSubstr("the script of context 2"));
+  EXPECT_THAT(Shell(report + "*.ct").err, HasSubstr("--script takes one"));
 }
 
 TEST(Tracing, AFullDiskFailsTheRunAndLeavesValidJson) {

@@ -16,9 +16,9 @@ Run DeclareEncode(Options& options) {
   options.Require("file");
   options.Text("-o,--output", "FILE", args->output, "Default: standard output");
   options.Parsed("--form", "pages|packed", args->form, ParseDumpForm, "Default: pages");
-  return [args](const Globals&) -> absl::StatusOr<int> {
-    if (args->output == "-" && isatty(STDOUT_FILENO) != 0) {
-      return WrongUsage("encode writes binary; redirect it, or give --output FILE");
+  return [args](const Globals& globals) -> absl::StatusOr<int> {
+    if (args->output == "-" && (globals.json || isatty(STDOUT_FILENO) != 0)) {
+      return WrongUsage("encode writes binary; give --output FILE, or redirect it without --json");
     }
     // Gathered first, so that a typing error does not cost the output file's old contents.
     constexpr size_t kMaxBytes = size_t{1} << 30;
@@ -47,6 +47,7 @@ Run DeclareEncode(Options& options) {
       writer.Write(buffer);
     }
     ACCEL_TRY(writer.Close());
+    if (globals.json) fmt::print("{{\"buffers\":{}}}\n", sizes.size());
     return 0;
   };
 }

@@ -1,5 +1,6 @@
 #include "firmware-sim/workload/network.h"
 #include "proto/base/file.h"
+#include "proto/json.h"
 #include "proto/probes/compile.h"
 #include "proto/probes/control_map.h"
 #include "tools/accelctl/probes/probes.h"
@@ -22,16 +23,17 @@ absl::Status WriteOutput(const std::string& path, std::string_view text,
   return file.Close();
 }
 
-absl::StatusOr<int> GenerateScript(const GenerateArgs& args) {
+absl::StatusOr<int> GenerateScript(const GenerateArgs& args, bool json) {
   ACCEL_ASSIGN(const Network network, LoadNetwork(args.network));
   for (const std::string& warning : network.warnings) Warn(warning);
   std::vector<std::string> names;
   names.reserve(network.layers.size());
   for (const Layer& layer : network.layers) names.push_back(layer.name);
   ACCEL_ASSIGN(const std::string script, GenerateProbeScript(names, args.metric_set));
-  ACCEL_TRY(WriteOutput(args.output, script, {args.network}));
+  if (!json || args.output != "-") ACCEL_TRY(WriteOutput(args.output, script, {args.network}));
   if (!args.map.empty())
     ACCEL_TRY(WriteOutput(args.map, ct::NetworkMapJson(names.size()), {args.network, args.output}));
+  if (json) fmt::print("{{\"layers\":{},\"script\":{}}}\n", names.size(), JsonString(script));
   return 0;
 }
 
@@ -46,7 +48,7 @@ Run DeclareProbesGenerate(Options& options) {
   options.Require("--metrics");
   options.Text("-o,--output", "FILE", args->output, "Default: standard output");
   options.Text("--map", "FILE", args->map, "Also write the map of the network's control code");
-  return [args](const Globals&) { return GenerateScript(*args); };
+  return [args](const Globals& globals) { return GenerateScript(*args, globals.json); };
 }
 
 }  // namespace accelstat

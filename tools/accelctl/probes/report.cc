@@ -167,6 +167,12 @@ class ProbeTrace {
   uint64_t end_ = 0;
 };
 
+std::optional<uint64_t> ContextInName(std::string_view path) {
+  const size_t at = path.rfind("_ctx_");
+  return at == std::string_view::npos ? std::nullopt
+                                      : ParseInteger<uint64_t>(Split(path.substr(at + 5), '_')[0]);
+}
+
 absl::StatusOr<int> ReportProbes(const ProbeReportArgs& args, const Globals& globals) {
   ACCEL_ASSIGN(const std::string text, ReadFile(args.script, kMaxScriptBytes));
   ACCEL_ASSIGN(const ct::Script script, ct::ParseScript(text, args.script));
@@ -186,7 +192,20 @@ absl::StatusOr<int> ReportProbes(const ProbeReportArgs& args, const Globals& glo
     const std::vector<Stretch> stretches = join.Add(run);
     if (trace) trace->Add(stretches);
   };
-  for (const std::string& dump : args.dumps) ACCEL_TRY(ct::ReadRuns(dump, add));
+  for (const std::string& dump : args.dumps) {
+    if (Lower(dump).ends_with(".ct"))
+      return Invalid("{}: is a script; --script takes one, with the dumps that it made",
+                     Printable(dump));
+    // A dump does not say which script made it, but generated names tell the context of each.
+    if (const auto theirs = ContextInName(dump), ours = ContextInName(args.script);
+        theirs && ours && theirs != ours) {
+      Warn(
+          fmt::format("{} is of context {} and the script of context {}; the figures are wrong "
+                      "unless the same script made it",
+                      Printable(dump), *theirs, *ours));
+    }
+    ACCEL_TRY(ct::ReadRuns(dump, add));
+  }
   if (writer) ACCEL_TRY(writer->Close());
   if (join.runs() > 0 && !join.matched())
     return Invalid("no probe of the dump is in {}; give the script that made it", script.name);

@@ -61,12 +61,16 @@ absl::Status RunJobs(const RunArgs& args, DeviceContext& context, uint64_t netwo
   const Clock::time_point start = Clock::now();
   Progress progress;
   for (uint64_t done = 0; done < args.count; ++done) {
-    progress.Show(static_cast<double>(done) / static_cast<double>(args.count),
-                  fmt::format("{} of {}", done, args.count));
     ACCEL_ASSIGN(
         const uint64_t id,
         context.Submit(network, kOnTheWire[static_cast<size_t>(args.priority)], args.all_clusters));
-    const absl::StatusOr<accel::v1::Job> job = context.Wait(id);
+    absl::StatusOr<accel::v1::Job> job;
+    do {
+      progress.Show(static_cast<double>(done) / static_cast<double>(args.count),
+                    fmt::format("{} of {}, {:.0f} s", done, args.count,
+                                std::chrono::duration<double>(Clock::now() - start).count()));
+      job = context.Wait(id, std::chrono::milliseconds(250));
+    } while (absl::IsDeadlineExceeded(job.status()));
     if (!job.ok())
       return At(fmt::format("after {} of {} inferences", done, args.count), job.status());
     if (result.tracer) ACCEL_TRY(result.tracer->Save(*job));

@@ -41,6 +41,7 @@ Line Condition(const DeviceUse& device, bool lost) {
 }
 
 std::string Megahertz(const DeviceUse& device) {
+  if (device.info.health().frequency_khz() == 0) return "- MHz";  // A replay does not know it.
   return fmt::format("{} MHz", (device.info.health().frequency_khz() + 500) / 1000);
 }
 

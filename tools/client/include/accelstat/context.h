@@ -1,6 +1,7 @@
 // Using the device: memory, programs, networks and jobs, all charged to the calling uid.
 #pragma once
 
+#include <map>
 #include <string_view>
 
 #include "accelstat/client.h"
@@ -36,7 +37,8 @@ class DeviceContext {
   absl::StatusOr<uint64_t> Submit(uint64_t network,
                                   Priority priority = accel::v1::SubmitRequest::NORMAL,
                                   bool all_clusters = false);
-  // Once it returns a job, every interface's totals include that job.
+  // Once it returns a job, every interface's totals include that job. After a time-out it may be
+  // called again.
   absl::StatusOr<accel::v1::Job> Wait(uint64_t job, Client::Timeout timeout = {});
   absl::Status Cancel(uint64_t job);
 
@@ -49,9 +51,12 @@ class DeviceContext {
  private:
   DeviceContext(Client& client, uint32_t device) : client_(&client), device_(device) {}
 
+  uint64_t Send(accel::v1::Request request, int fd = -1);
+
   Client* client_;
   uint32_t device_;
   uint64_t id_ = 0;
+  std::map<uint64_t, uint64_t> open_waits_;  // Request ids by job, of waits that timed out.
 };
 
 }  // namespace accelstat
