@@ -30,7 +30,7 @@ class DumpWriter::File {
     if (run.empty()) return absl::OkStatus();
     const std::string text = fmt::format("{}\n    \"{}\": {}\n}}\n", end_ == 1 ? "" : ",",
                                          RunDumpName(context_, number), run);
-    const absl::Status status = Put(text, end_);
+    absl::Status status = Put(text, end_);
     if (status.ok()) {
       end_ += static_cast<off_t>(text.size()) - 3;
     } else if (ftruncate(fd(), end_) == 0) {

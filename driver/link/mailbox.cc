@@ -38,7 +38,7 @@ uint64_t Mailbox::Queue(link::Command command, std::shared_ptr<const std::string
                         OnAnswer on_answer) {
   command.seq = ++last_seq_;
   ACCEL_PROBE(mailbox_request, this, command.seq, static_cast<int>(command.code));
-  open_.emplace(command.seq, std::move(on_answer));
+  open_[command.seq] = std::move(on_answer);
   // A question about usage overtakes: the watchdog times it, and payloads go one at a time.
   const bool urgent =
       command.code == link::Code::kGetUsageV1 || command.code == link::Code::kGetUsageV2;

@@ -24,7 +24,7 @@ absl::Status Replayer::Add(std::string_view name, const Read& read) {
   const auto warn = [&](std::string_view message) {
     options_.warn(fmt::format("{}: {}", Printable(name), message));
   };
-  const absl::Status status = read(
+  absl::Status status = read(
       [&](const DumpBuffer& buffer) {
         empty = false;
         AddBuffer(buffer);

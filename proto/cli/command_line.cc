@@ -14,7 +14,7 @@ std::string ExampleFooter(const std::string& example) { return "Example:\n  " + 
 
 // CLI11 takes "[a,b]" for a list, with no way to turn that off. So such a word travels with a NUL
 // at its end, which no real argument can have.
-std::string Shielded(std::string word) { return word.ends_with(']') ? word + '\0' : word; }
+std::string Shielded(const std::string& word) { return word.ends_with(']') ? word + '\0' : word; }
 std::string Unshielded(const std::string& word) { return word.substr(0, word.find('\0')); }
 
 // CLI11 would only say that a word was not expected.
