@@ -22,6 +22,8 @@ add_link_options(LINKER:--as-needed)
 if(ACCEL_SANITIZE)
   add_compile_options(-fsanitize=${ACCEL_SANITIZE} -fno-sanitize-recover=all
                       -fno-omit-frame-pointer -g1)
+  # The vptr check opens a pipe, so it reports false errors in a daemon that is out of descriptors.
+  add_compile_options(-fno-sanitize=vptr)
   add_link_options(-fsanitize=${ACCEL_SANITIZE})
 endif()
 if(ACCEL_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
