@@ -112,10 +112,11 @@ TEST_F(Exec, AScenarioRunsUnderTheCommandsControl) {
 TEST_F(Exec, TheRestOfSysIsAsBefore) {
   SKIP_WITHOUT_USER_NAMESPACES();
   const TestDaemon daemon("--idle --chip rio");
+  // Every FUSE mount has a bdi entry, so those come and go with other tests.
   const std::string look = "sh -c " + ShellQuote(R"(cd /sys
     { find class devices/platform -maxdepth 2 -printf '%p %y %l\n'
       realpath class/*/* bus/platform/devices/*; stat -f -c '%n %T' fs/cgroup fs/cgroup/* class/mem
-      cat class/mem/null/dev; } 2>&1 | grep -v -e edgetpu -e 1a000000.rio | sort)");
+      cat class/mem/null/dev; } 2>&1 | grep -v -e edgetpu -e 1a000000.rio -e bdi | sort)");
   const std::string before = Output(look);
   ASSERT_THAT(before, HasSubstr("/sys/devices/virtual/mem/null\n"));
   EXPECT_EQ(Output(daemon.Ctl("exec -- " + look)), before);
