@@ -1,8 +1,18 @@
 #include "firmware-sim/workload/layers.h"
 
+#include <utility>
+
 #include "proto/base/text.h"
 
 namespace accelstat {
+namespace {
+
+WindowAxis WithinInput(WindowAxis axis) {
+  if (axis.overhang() > 0) --axis.outputs;
+  return axis;
+}
+
+}  // namespace
 
 uint64_t SaturatingProduct(uint64_t a, uint64_t b, uint64_t c) {
   uint64_t product = 0;
@@ -19,20 +29,25 @@ absl::Status LayerList::AddConv(std::string name, const ConvShape& shape) {
         "input's size",
         Quote(name), shape.filter_height, shape.filter_width, shape.height, shape.width);
   }
-  const auto output_pixels = [&](bool round_up) {
-    const auto side = [round_up](uint64_t slack, uint64_t stride) {
-      return (slack + (round_up ? stride - 1 : 0)) / stride + 1;
-    };
-    return SaturatingProduct(
-        side(shape.height - shape.filter_height, shape.stride),
-        side(shape.width - shape.filter_width, shape.stride_width.value_or(shape.stride)));
+  const auto axis = [](uint64_t size, uint64_t taps, uint64_t stride) {
+    return WindowAxis{size, taps, (size - taps + stride - 1) / stride + 1, stride};
   };
+  const WindowAxis down = axis(shape.height, shape.filter_height, shape.stride);
+  const WindowAxis across =
+      axis(shape.width, shape.filter_width, shape.stride_width.value_or(shape.stride));
   return Add({.name = std::move(name),
-              .m = output_pixels(true),
+              .m = SaturatingProduct(down.outputs, across.outputs),
               .n = shape.filters,
               .k = SaturatingProduct(shape.filter_height, shape.filter_width, shape.channels),
-              .m_floor = output_pixels(false),
-              .input_elements = SaturatingProduct(shape.height, shape.width, shape.channels)});
+              .m_floor = SaturatingProduct(WithinInput(down).outputs, WithinInput(across).outputs),
+              .input_elements = SaturatingProduct(shape.height, shape.width, shape.channels),
+              .window = Window{.axes = {down, across}, .channels = shape.channels}});
+}
+
+Layer RoundedDown(Layer layer) {
+  if (std::exchange(layer.m, layer.m_floor) == layer.m_floor || !layer.window) return layer;
+  for (WindowAxis& axis : layer.window->axes) axis = WithinInput(axis);
+  return layer;
 }
 
 absl::Status LayerList::AddGemm(std::string name, uint64_t m, uint64_t n, uint64_t k) {

@@ -18,6 +18,9 @@ struct ConvShape {
   std::optional<uint64_t> stride_width;  // If it is not `stride` too.
 };
 
+// The layer by EQueue's rule: without the outputs whose window passes the input's edge.
+Layer RoundedDown(Layer layer);
+
 // A network under construction. Errors name no place: the caller knows it.
 class LayerList {
  public:

@@ -10,6 +10,7 @@
 
 #include "firmware-sim/workload/dims.h"
 #include "firmware-sim/workload/model_facts.h"
+#include "firmware-sim/workload/window.h"
 #include "proto/abi/job.h"
 #include "proto/base/status.h"
 
@@ -36,6 +37,8 @@ struct Layer {
   uint64_t weight_sets = 1;
   // A model's depthwise layer is timed as one filter over all channels, but has an output for each.
   uint64_t output_depth = 1;
+  // Of a convolution. Without it, every element of the M x K input is a word of its own.
+  std::optional<Window> window;
 
   uint64_t weight_elements() const { return k * n * weight_sets; }
   uint64_t output_elements() const { return m * n * repeats * output_depth; }

@@ -22,6 +22,16 @@ void AddTraffic(const Shape& shape, uint64_t& bytes) {
   bytes = std::min(bytes + static_cast<uint64_t>(Elements(shape)), kMaxNetworkMacs);
 }
 
+// A file's stored shapes need not agree with each other.
+bool Fits(const Window& window, const Layer& layer) {
+  uint64_t pixels = window.batch, taps = window.channels;
+  for (const WindowAxis& axis : window.axes) {
+    pixels = SaturatingProduct(pixels, axis.outputs);
+    taps = SaturatingProduct(taps, axis.taps);
+  }
+  return pixels == layer.m && taps > 0 && layer.k % taps == 0;
+}
+
 }  // namespace
 
 ModelBuilder::ModelBuilder(std::string format, Dims& dims)
@@ -70,6 +80,7 @@ absl::Status ModelBuilder::AddLayer(Layer layer) {
   layer.m_floor = layer.m;
   layer.input_elements = std::max<uint64_t>(layer.input_elements, 1);
   layer.weight_sets = std::min(layer.weight_sets, layer.repeats);
+  if (layer.window && !Fits(*layer.window, layer)) layer.window.reset();
   return layers_.Add(std::move(layer));
 }
 

@@ -101,6 +101,24 @@ absl::StatusOr<Shape> Grow(const Node& node, Shape image, std::span<const int64_
   return image;
 }
 
+// `result` is what Shrink made of `image`.
+absl::StatusOr<Window> WindowOf(const Node& node, const Shape& image,
+                                std::span<const int64_t> kernel, const Shape& result) {
+  ACCEL_ASSIGN(const std::vector<Side> sides, Sides(node, kernel));
+  ACCEL_ASSIGN(const Integers dilations, PerSide(node, "dilations", kernel.size(), 1));
+  Window window{.batch = Count(image[0]), .channels = Count(image[1])};
+  for (size_t i = 0; i < sides.size(); ++i) {
+    WindowAxis axis{Count(image[i + 2]),    Count(kernel[i]),    Count(result[i + 2]),
+                    Count(sides[i].stride), Count(dilations[i]), Count(sides[i].pad_before)};
+    if (PadsToSame(node)) {
+      const uint64_t after = node.Text("auto_pad") == "SAME_LOWER" ? 0 : axis.overhang() % 2;
+      axis.padding = axis.overhang() - axis.overhang() / 2 - after;
+    }
+    window.axes.push_back(axis);
+  }
+  return window;
+}
+
 absl::Status ConvRule(Node& node) {
   const size_t weight = node.op().starts_with("QLinear") ? 3 : 1;
   const bool transposed = node.op().ends_with("Transpose");
@@ -132,6 +150,10 @@ absl::Status ConvRule(Node& node) {
     layer.k = Count(Elements(filters));
     layer.n = layer.repeats = 1;
     layer.output_depth = Count(filters[0]);
+  }
+  if (!transposed) {
+    ACCEL_ASSIGN(layer.window, WindowOf(node, image, kernel, result));
+    layer.window->channels /= layer.repeats;
   }
   layer.weight_sets = constant ? layer.repeats : 0;
   if (node.op() == "ConvInteger") node.outputs[0].type = kInt32;

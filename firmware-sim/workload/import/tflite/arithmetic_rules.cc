@@ -94,16 +94,16 @@ absl::StatusOr<Sizes> SegmentProduct(const Node& node) {
 }
 
 // How a filter moves along one axis.
-struct Window {
+struct Motion {
   int64_t size, stride, dilation = 1;
 };
 
-// The batch, a side for each window, and the channels.
-absl::StatusOr<Shape> Slide(const Node& node, bool valid, const std::vector<Window>& windows,
+// The batch, a side for each motion, and the channels.
+absl::StatusOr<Shape> Slide(const Node& node, bool valid, const std::vector<Motion>& motions,
                             std::optional<int64_t> channels) {
-  ACCEL_ASSIGN(Shape shape, node.Ranked(0, windows.size() + 2));
-  for (size_t i = 0; i < windows.size(); ++i) {
-    const auto [size, stride, dilation] = windows[i];
+  ACCEL_ASSIGN(Shape shape, node.Ranked(0, motions.size() + 2));
+  for (size_t i = 0; i < motions.size(); ++i) {
+    const auto [size, stride, dilation] = motions[i];
     if (size < 1 || stride < 1 || dilation < 1) {
       return Invalid("a filter's size, stride and dilation must be at least 1");
     }

@@ -3,6 +3,7 @@
 #include <optional>
 #include <span>
 #include <string>
+#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -41,7 +42,8 @@ bool NoteOperand(const Node& node, const Tally& tally, size_t slot) {
 }
 
 absl::Status AddWork(const Node& node, const Tally& tally, std::string name, const Work& work,
-                     uint64_t data_elements, const Slots& weights) {
+                     uint64_t data_elements, const Slots& weights,
+                     std::optional<Window> window = {}) {
   bool stored = false;
   for (const size_t slot : weights) {
     if (NoteOperand(node, tally, slot)) {
@@ -58,13 +60,16 @@ absl::Status AddWork(const Node& node, const Tally& tally, std::string name, con
                                  .input_elements = SaturatingProduct(data_elements, tally.times),
                                  .repeats = SaturatingProduct(work.sets, work.steps, tally.times),
                                  .weight_sets = stored ? size(work.sets) : 0,
-                                 .output_depth = size(work.output_depth)});
+                                 .output_depth = size(work.output_depth),
+                                 .window = std::move(window)});
 }
 
 // For the ops whose weights are input 1.
-absl::Status AddFilterWork(const Node& node, const Tally& tally, size_t data, const Work& work) {
+absl::Status AddFilterWork(const Node& node, const Tally& tally, size_t data, const Work& work,
+                           std::optional<Window> window = {}) {
   NoteOperand(node, tally, data);
-  return AddWork(node, tally, OutputName(node), work, Elements(node.ShapeOf(data)), {1});
+  return AddWork(node, tally, OutputName(node), work, Elements(node.ShapeOf(data)), {1},
+                 std::move(window));
 }
 
 absl::Status Mismatch(const Shape& data, const Shape& weights) {
@@ -77,8 +82,34 @@ absl::StatusOr<int64_t> OutputPixels(const Node& node, size_t rank) {
   return Invalid("its output has the shape {}, but needs {} axes", ShapeText(shape), rank);
 }
 
-// The template's arguments say where a filter has its output and input channels.
-template <size_t kRank, size_t kOutAxis, size_t kInAxis>
+// Call it once the shapes' ranks are checked. Gives nothing if the options make no sense.
+template <typename Table>
+std::optional<Window> WindowOf(const Node& node, int64_t groups) {
+  const auto& options = node.Options<Table>();
+  Ints strides = {options.stride_h(), options.stride_w()};
+  Ints dilations = {options.dilation_h(), options.dilation_w()};
+  size_t first_tap_axis = 1;
+  if constexpr (std::is_same_v<Table, schema::Conv3D>) {
+    strides.insert(strides.begin(), options.stride_d());
+    dilations.insert(dilations.begin(), options.dilation_d());
+    first_tap_axis = 0;
+  }
+  const Shape& data = node.ShapeOf(0);
+  const Shape& output = node.values[node.op.outputs[0]].sizes->shape;
+  const auto size = [](int64_t value) { return static_cast<uint64_t>(value); };
+  Window window{.batch = size(output[0]), .channels = size(data.back() / groups)};
+  for (size_t i = 0; i < strides.size(); ++i) {
+    if (strides[i] < 1 || dilations[i] < 1) return std::nullopt;
+    WindowAxis axis{size(data[i + 1]), size(node.ShapeOf(1)[first_tap_axis + i]),
+                    size(output[i + 1]), size(strides[i]), size(dilations[i])};
+    axis.padding = axis.overhang() / 2;  // With VALID padding there is no overhang.
+    window.axes.push_back(axis);
+  }
+  return window;
+}
+
+// The template's last arguments say where a filter has its output and input channels.
+template <typename Table, size_t kRank, size_t kOutAxis, size_t kInAxis>
 absl::Status Convolution(const Node& node, const Tally& tally) {
   ACCEL_ASSIGN(const Shape data, node.Ranked(0, kRank));
   ACCEL_ASSIGN(const Shape filter, node.Ranked(1, kRank));
@@ -87,7 +118,8 @@ absl::Status Convolution(const Node& node, const Tally& tally) {
   const int64_t groups = data.back() / filter[kInAxis], filters = filter[kOutAxis];
   if (groups == 0 || filters % groups != 0) return Mismatch(data, filter);
   return AddFilterWork(node, tally, 0,
-                       {pixels, Elements(filter) / filters, filters / groups, groups});
+                       {pixels, Elements(filter) / filters, filters / groups, groups},
+                       WindowOf<Table>(node, groups));
 }
 
 // One filter over all channels, as the built-in networks have it.
@@ -97,7 +129,8 @@ absl::Status DepthwiseConvolution(const Node& node, const Tally& tally) {
   ACCEL_ASSIGN(const int64_t pixels, OutputPixels(node, 4));
   if (data[3] == 0 || filter[3] % data[3] != 0) return Mismatch(data, filter);
   return AddFilterWork(node, tally, 0,
-                       {.m = pixels, .k = Elements(filter), .n = 1, .output_depth = filter[3]});
+                       {.m = pixels, .k = Elements(filter), .n = 1, .output_depth = filter[3]},
+                       WindowOf<schema::Depthwise>(node, 1));
 }
 
 // Each input pixel is spread over a window of the output.
@@ -236,8 +269,8 @@ absl::Status BidirectionalRnn(const Node& node, const Tally& tally) {
 
 LayerRule FindLayerRule(const OpCode& code) {
   static const RuleTable<LayerRule> rules = {
-      {"CONV_2D", Convolution<4, 0, 3>},
-      {"CONV_3D", Convolution<5, 4, 3>},
+      {"CONV_2D", Convolution<schema::Conv2D, 4, 0, 3>},
+      {"CONV_3D", Convolution<schema::Conv3D, 5, 4, 3>},
       {"DEPTHWISE_CONV_2D", DepthwiseConvolution},
       {"TRANSPOSE_CONV", TransposedConvolution<4, 2>},
       {"CONV_3D_TRANSPOSE", TransposedConvolution<5, 2>},
