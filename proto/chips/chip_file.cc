@@ -6,6 +6,7 @@
 #include <map>
 
 #include "proto/abi/usage_buffer.h"
+#include "proto/base/key_values.h"
 #include "proto/base/text.h"
 #include "proto/base/time.h"
 
@@ -115,35 +116,6 @@ bool SetSysfsFolder(std::string_view text, Chip& chip) {
                       [](std::string_view part) { return part.empty() || part[0] == '.'; });
 }
 
-struct ChipLine {
-  size_t number;
-  std::string value;
-};
-using ChipLines = std::map<std::string, ChipLine, std::less<>>;  // By key.
-
-// People who know TOML write quotes and brackets, and some end a line with a semicolon.
-std::string_view BareValue(std::string_view value) {
-  constexpr std::string_view kWrapping = " \t\v\f\"'[];,";
-  value.remove_prefix(std::min(value.find_first_not_of(kWrapping), value.size()));
-  return value.substr(0, value.find_last_not_of(kWrapping) + 1);
-}
-
-absl::Status AddChipLine(std::string_view line, size_t number, ChipLines& lines) {
-  line = Trim(line.substr(0, line.find('#')));
-  if (line.empty()) return absl::OkStatus();
-  const size_t equals = line.find_first_of("=:");
-  if (equals == std::string_view::npos) return Invalid("{} is not KEY = VALUE", Quote(line));
-  const std::string key = Lower(Trim(line.substr(0, equals)));
-  std::vector<std::string_view> names;
-  for (const ChipKey& known : ChipKeys()) names.push_back(known.name);
-  if (std::count(names.begin(), names.end(), key) == 0) {
-    return Invalid("unknown key {}; {}", Quote(key), Suggest(key, names));
-  }
-  const auto [first, added] =
-      lines.emplace(key, ChipLine{number, std::string(BareValue(line.substr(equals + 1)))});
-  return added ? absl::OkStatus() : Invalid("{} is also on line {}", key, first->second.number);
-}
-
 }  // namespace
 
 const std::vector<ChipKey>& ChipKeys() {
@@ -191,21 +163,9 @@ const std::vector<ChipKey>& ChipKeys() {
 }
 
 absl::StatusOr<ChipFile> ParseChipFile(std::string_view bytes, std::string_view place) {
-  const std::string text = NormalizeText(bytes);
-  ChipLines lines;
-  size_t number = 0;
-  absl::Status status;
-  for (const std::string_view line : Split(text, '\n')) {
-    ++number;
-    status.Update(At(fmt::format("{}:{}", place, number), AddChipLine(line, number, lines)));
-  }
-  // A later version may have keys that this one does not know, so its number is judged first.
-  if (const auto version = lines.find("version");
-      version != lines.end() && version->second.value != "1") {
-    return Invalid("{}:{}: version: {} is not 1, the only one that this accelstat reads", place,
-                   version->second.number, Quote(version->second.value));
-  }
-  ACCEL_TRY(status);
+  std::vector<std::string_view> names;
+  for (const ChipKey& known : ChipKeys()) names.push_back(known.name);
+  ACCEL_ASSIGN(const KeyLines lines, ParseKeyLines(bytes, place, names));
   if (!lines.contains("name")) return Invalid("{}: has no name; add a line name = NAME", place);
   ChipFile file{.name_line = lines.at("name").number};
   // Janeiro's own file has every key but `like`, so it never asks for itself.
@@ -214,7 +174,7 @@ absl::StatusOr<ChipFile> ParseChipFile(std::string_view bytes, std::string_view 
   for (const auto& [key, value, meaning] : ChipKeys()) {
     const auto found = lines.find(key);
     if (found == lines.end()) continue;
-    const ChipLine& line = found->second;
+    const KeyLine& line = found->second;
     if (!value.set(line.value, file.chip)) {
       return Invalid("{}:{}: {}: {} is not {}", place, line.number, key, Quote(line.value),
                      value.takes);
