@@ -54,7 +54,10 @@ void Executor::EndStep() {
   if (step_.kind == Step::Kind::kDone || now == step_began_) return;
   const bool stall = step_.kind != Step::Kind::kBusy;
   (stall ? stats_.stalled : stats_.busy) += now - step_began_;
-  if (timeline_ != nullptr) timeline_->Span(track_, step_.label, stall, step_began_, now);
+  if (timeline_ == nullptr) return;
+  if (step_.details == nullptr)
+    return timeline_->Span(track_, step_.label, stall, step_began_, now);
+  timeline_->DetailedSpan(track_, step_.label, step_began_, now, *step_.details);
 }
 
 void Executor::Wake() {

@@ -10,12 +10,14 @@
 
 namespace accelstat {
 
-// What a task does next. The label must last until the task is resumed.
+// What a task does next. The label and details must last until the task is resumed.
 struct Step {
   enum class Kind : uint8_t { kDone, kBusy, kStall, kAwait };
 
   static Step Done() { return {}; }
-  static Step Busy(SimTime time, std::string_view label) { return {Kind::kBusy, time, {}, label}; }
+  static Step Busy(SimTime time, std::string_view label, const SpanDetails* details = nullptr) {
+    return {Kind::kBusy, time, {}, label, details};
+  }
   static Step Stall(SimTime time, std::string_view label) {
     return {Kind::kStall, time, {}, label};
   }
@@ -28,6 +30,7 @@ struct Step {
   SimTime time = 0;
   Signal signal;
   std::string_view label;
+  const SpanDetails* details = nullptr;
 };
 
 // Work in steps. The executor that it is pushed to owns it, and destroys it when it is done.
@@ -75,6 +78,7 @@ class Executor final : public Actor {
 
   const std::string& name() const { return name_; }
   const Stats& stats() const { return stats_; }
+  bool traced() const { return timeline_ != nullptr; }
   bool idle() const { return !running_.task && queue_.empty(); }
   size_t queued() const { return queue_.size(); }
   // For reporting a deadlock: the task that is running, or else the one at the head of the queue,

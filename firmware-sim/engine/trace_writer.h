@@ -19,12 +19,17 @@ class TraceWriter final : public Timeline {
 
   uint32_t AddTrack(std::string_view name) override;
   void Span(uint32_t track, std::string_view name, bool stall, SimTime begin, SimTime end) override;
+  void DetailedSpan(uint32_t track, std::string_view name, SimTime begin, SimTime end,
+                    const SpanDetails& details) override;
   void Level(std::string_view name, SimTime when, uint64_t value) override;
   absl::Status Close();
 
  private:
   TraceWriter(FileWriter file, TimeUnit unit) : file_(std::move(file)), unit_(unit) {}
   std::string Microseconds(SimTime time) const;
+  // `kind` is the event's name and category, as JSON members.
+  void WriteSpan(uint32_t track, std::string_view kind, SimTime begin, SimTime end,
+                 const SpanDetails& details);
 
   FileWriter file_;
   TimeUnit unit_;
