@@ -16,6 +16,14 @@ inline void CheckNetwork(const Network& network) {
     }
     if (layer.m_floor > layer.m || layer.input_elements == 0) std::abort();
     if (layer.weight_sets > layer.repeats || layer.output_depth > layer.k) std::abort();
+    if (layer.window) {
+      __uint128_t pixels = layer.window->batch;
+      for (const WindowAxis& axis : layer.window->axes) {
+        if (axis.stride == 0 || axis.dilation == 0) std::abort();
+        pixels *= axis.outputs;
+      }
+      if (pixels != layer.m) std::abort();
+    }
     macs += __uint128_t{layer.m} * layer.n * layer.k * layer.repeats;
     if (macs > kMaxNetworkMacs) std::abort();
   }

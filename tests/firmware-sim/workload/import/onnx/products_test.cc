@@ -1,5 +1,6 @@
 // Each op's layers. The expected sizes are worked out by hand from ONNX's description of the op.
 #include "tests/firmware-sim/workload/import/onnx/read.h"
+#include "tests/support/window_text.h"
 
 namespace accelstat::onnx_test {
 namespace {
@@ -27,6 +28,19 @@ TEST(OnnxProducts, ConvolutionSidesFollowStridePadsAndDilation) {
   EXPECT_THAT(shape({{"strides", {0, 1}}}), HasSubstr("Conv 'y': strides must be 2 numbers"));
   EXPECT_THAT(shape({{"dilations", {6, 1}}}),
               HasSubstr("a window of 13 does not fit a side of 11"));
+}
+
+TEST(OnnxProducts, AConvolutionKeepsItsWindow) {
+  const auto window = [](const Shape& weights, const std::vector<OnnxAttribute>& attributes) {
+    return WindowText(Must(Read(WithWeights("Conv", {2, 6, 10, 8}, weights, attributes))));
+  };
+  EXPECT_EQ(window({4, 3, 3, 2}, {{"group", 2}, {"pads", {1, 0, 2, 0}}, {"dilations", {1, 3}}}),
+            "2, 1+10 3/1 11/1, 0+8 2/3 5/1, 3");
+  // Five windows of 3 at a stride of 2 span 11, so one zero is added.
+  EXPECT_EQ(window({6, 1, 3, 1}, {{"group", 6}, {"strides", {2, 2}}, {"auto_pad", "SAME_UPPER"}}),
+            "2, 0+10 3/1 5/2, 0+8 1/1 4/2, 6");
+  EXPECT_EQ(window({1, 6, 3, 1}, {{"strides", {2, 2}}, {"auto_pad", "SAME_LOWER"}}),
+            "2, 1+10 3/1 5/2, 0+8 1/1 4/2, 6");
 }
 
 TEST(OnnxProducts, GroupsRepeatAndDepthwiseIsOneFilter) {

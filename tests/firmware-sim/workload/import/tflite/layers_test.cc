@@ -1,4 +1,5 @@
 #include "tests/firmware-sim/workload/import/tflite/reading.h"
+#include "tests/support/window_text.h"
 
 namespace accelstat::tfl {
 namespace {
@@ -32,6 +33,19 @@ TEST(TfliteLayers, OtherConvolutions) {
   EXPECT_THAT(
       LayersOf(NetworkOf(OneOp(kConv3D, {1, 4, 5, 6, 2}, {2, 3, 3, 2, 7}, {1, 3, 3, 4, 7}))),
       ElementsAre("y 36x36x7 x1/1"));
+}
+
+TEST(TfliteLayers, AConvolutionKeepsItsWindow) {
+  // The fields are the padding (SAME), then the strides across and down.
+  const Options same = {{{0, 0}, {1, 1}, {2, 2}}};
+  EXPECT_EQ(
+      WindowText(NetworkOf(OneOp(kConv2D, {1, 10, 12, 6}, {8, 3, 5, 3}, {1, 5, 12, 8}, same))),
+      "1, 0+10 3/1 5/2, 2+12 5/1 12/1, 3");
+  EXPECT_EQ(
+      WindowText(NetworkOf(OneOp(kDepthwise, {2, 5, 4, 3}, {1, 3, 3, 6}, {2, 3, 4, 6}, same))),
+      "2, 1+5 3/1 3/2, 1+4 3/1 4/1, 3");
+  EXPECT_EQ(WindowText(NetworkOf(OneOp(kConv2D, {1, 4, 4, 3}, {6, 3, 3, 3}, {1, 4, 4, 6}))), "none")
+      << "without options its strides are 0";
 }
 
 TEST(TfliteLayers, TransposedConvolutionsGoByInputPixels) {
