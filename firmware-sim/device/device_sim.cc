@@ -7,18 +7,21 @@
 namespace accelstat {
 
 absl::StatusOr<std::unique_ptr<DeviceSim>> DeviceSim::Create(const Chip& chip, Scenario scenario,
-                                                             Timeline* timeline, SimTime start) {
+                                                             Timeline* timeline, SimTime start,
+                                                             TraceLevel level) {
   const auto& listed = chip.frequencies_khz;
   const std::optional<uint32_t> khz = scenario.device.frequency_khz;
   if (khz && std::find(listed.begin(), listed.end(), *khz) == listed.end()) {
     return Invalid("{}: frequency_khz is {}, but {} runs at {}", Printable(scenario.name), *khz,
                    chip.name, fmt::join(listed, ", "));
   }
-  return std::unique_ptr<DeviceSim>(new DeviceSim(chip, std::move(scenario), timeline, start));
+  return std::unique_ptr<DeviceSim>(
+      new DeviceSim(chip, std::move(scenario), timeline, start, level));
 }
 
-DeviceSim::DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline, SimTime start)
-    : scenario_(std::move(scenario)), hardware_(chip, scenario_.device, timeline) {
+DeviceSim::DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline, SimTime start,
+                     TraceLevel level)
+    : scenario_(std::move(scenario)), hardware_(chip, scenario_.device, timeline, level) {
   engine().Run(start);
   if (start > 0) usage().Ran(Thread::kRestart, 1);
   for (size_t i = 0; i < scenario_.tenants.size(); ++i) {

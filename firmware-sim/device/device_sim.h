@@ -12,7 +12,8 @@ class DeviceSim {
  public:
   static absl::StatusOr<std::unique_ptr<DeviceSim>> Create(const Chip& chip, Scenario scenario,
                                                            Timeline* timeline = nullptr,
-                                                           SimTime start = 0);
+                                                           SimTime start = 0,
+                                                           TraceLevel level = TraceLevel::kSteps);
 
   Engine& engine() { return hardware_.engine; }
   Scheduler& scheduler() { return scheduler_; }
@@ -37,7 +38,8 @@ class DeviceSim {
   std::vector<Record> TakeReport(uint32_t version, bool announce);
 
  private:
-  DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline, SimTime start);
+  DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline, SimTime start,
+            TraceLevel level);
 
   Scenario scenario_;
   Hardware hardware_;

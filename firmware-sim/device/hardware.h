@@ -8,12 +8,16 @@
 
 namespace accelstat {
 
+// What a timeline shows of the clusters: each job's stay on one, or each layer, stall and transfer.
+enum class TraceLevel : uint8_t { kJobs, kSteps };
+
 // The parts of the chip that the scheduler, the jobs and the power manager all touch.
 struct Hardware {
-  Hardware(const Chip& which, const DeviceSettings& given, Timeline* trace)
+  Hardware(const Chip& which, const DeviceSettings& given, Timeline* trace, TraceLevel level)
       : chip(which),
         settings(given),
         timeline(trace),
+        step_timeline(level == TraceLevel::kSteps ? trace : nullptr),
         usage(which),
         cache(given.cache_bytes.value_or(which.cache_bytes)) {}
 
@@ -22,8 +26,9 @@ struct Hardware {
   const Chip& chip;
   DeviceSettings settings;
   Timeline* timeline;
-  Engine engine;  // In nanoseconds.
-  Executor dma{engine, "dma", timeline};
+  Timeline* step_timeline;  // Null if the timeline shows only the jobs.
+  Engine engine;            // In nanoseconds.
+  Executor dma{engine, "dma", step_timeline};
   UsageTracker usage;
   ParamCache cache;
   BusyMeter occupied;           // 1 while any cluster holds a job.

@@ -16,6 +16,17 @@ uint64_t StalledCycles(SimTime elapsed, uint64_t beats) {
   return std::max(elapsed * probe::kCyclesPerNs, beats) - beats;
 }
 
+// Of the cycles in which an array computes this layer.
+ArrayUtilization Utilization(const Chip& chip, const Layer& layer) {
+  const Mapping mapping(ArrayOf(chip), layer);
+  const uint64_t mapped = mapping.over_rows * mapping.over_columns * mapping.repeats;
+  return {{.cycles = mapping.folds() * mapping.fold_cycles() - 1,
+           .folds = mapping.folds(),
+           .macs = mapped * mapping.in_time,
+           .mapped_elements = mapped},
+          mapping.array};
+}
+
 }  // namespace
 
 JobRun::JobRun(Hardware& hardware, Scheduler& scheduler, Executor& executor, uint32_t cluster,
@@ -201,8 +212,29 @@ Step JobRun::Compute() {
   }
   hardware_.computing.Add(phase_began_, BusyArrays());
   hardware_.usage.Ran(width_ > 1 ? Thread::kIntercore : Thread::kTpu, mapping.folds());
-  if (hardware_.timeline != nullptr) label_ = fmt::format("uid {} {}", job_->uid, layer().name);
-  return Step::Busy(TimeOfRounds(rounds_), label_);
+  if (hardware_.step_timeline == nullptr) return Step::Busy(TimeOfRounds(rounds_), {});
+  label_ = fmt::format("uid {} {}", job_->uid, layer().name);
+  const ArrayUtilization percent = Utilization(hardware_.chip, layer());
+  details_ = ShapeDetails(layer());
+  details_.insert(details_.end(), {{"folds", mapping.folds()},
+                                   {"overall_util_percent", percent.overall},
+                                   {"mapping_efficiency_percent", percent.mapping}});
+  return Step::Busy(TimeOfRounds(rounds_), label_, &details_);
+}
+
+void JobRun::TraceStay(uint32_t track) const {
+  const SimTime now = hardware_.engine.now();
+  if (now == dispatched_) return;
+  const double computing = static_cast<double>(job_->computed - computed_before_) /
+                           static_cast<double>((now - dispatched_) * width_);
+  const auto cycles = static_cast<double>(std::max<uint64_t>(job_->cycles - cycles_before_, 1));
+  hardware_.timeline->DetailedSpan(track, fmt::format("uid {} {}", job_->uid, job_->network->name),
+                                   dispatched_, now,
+                                   {{"first_layer", first_layer_},
+                                    {"layers", job_->layer - first_layer_},
+                                    {"clusters", uint64_t{width_}},
+                                    {"computing_percent", 100 * computing},
+                                    {"overall_util_percent", percent_cycles_ / cycles}});
 }
 
 SimTime JobRun::TimeOfRounds(uint64_t rounds) const {
@@ -228,6 +260,9 @@ bool JobRun::BookFolds() {
   const uint64_t cycles = folds * fold_cycles_ - (ends_layer ? 1 : 0);
   hardware_.usage.Charge(job_->uid, step_, cycles);
   job_->cycles += cycles;
+  if (hardware_.timeline != nullptr) {
+    percent_cycles_ += static_cast<double>(cycles) * Utilization(hardware_.chip, layer()).overall;
+  }
   job_->folds_done += ends_folds_ ? folds : 0;
   job_->fold_cycles_done = ends_folds_ ? 0 : job_->fold_cycles_done + fold_cycles_;
   return ends_layer;

@@ -21,6 +21,9 @@ class JobRun final : public Task {
   // The rest of a layer runs as one step. This ends that step at the next fence instead.
   void StopAtFence();
 
+  // Shows the whole stay, which ends now, as one span.
+  void TraceStay(uint32_t track) const;
+
   const std::shared_ptr<Job>& job() const { return job_; }
   bool saving() const { return phase_ == Phase::kSaving; }
 
@@ -73,7 +76,13 @@ class JobRun final : public Task {
   bool ends_folds_ = true;    // Otherwise more pieces follow.
   uint64_t loading_bytes_ = 0;
   uint64_t rounds_ = 0;
+  // For a timeline.
+  const size_t first_layer_ = job_->layer;
+  const SimTime computed_before_ = job_->computed;
+  const uint64_t cycles_before_ = job_->cycles;
+  double percent_cycles_ = 0;  // Each cycle of this stay, weighted by its layer's utilization.
   std::string label_;
+  SpanDetails details_;
 };
 
 }  // namespace accelstat

@@ -6,8 +6,12 @@ namespace accelstat {
 
 Scheduler::Scheduler(Hardware& hardware) : hardware_(hardware) {
   for (uint32_t i = 0; i < hardware.chip.clusters; ++i) {
-    clusters_.push_back({std::make_unique<Executor>(hardware.engine, fmt::format("cluster {}", i),
-                                                    hardware.timeline)});
+    const std::string name = fmt::format("cluster {}", i);
+    clusters_.push_back(
+        {std::make_unique<Executor>(hardware.engine, name, hardware.step_timeline)});
+    if (hardware.timeline != hardware.step_timeline) {
+      clusters_.back().job_track = hardware.timeline->AddTrack(name);
+    }
   }
 }
 
@@ -179,6 +183,9 @@ void Scheduler::LeaveQueue(Job& job) {
 }
 
 std::shared_ptr<Job> Scheduler::Vacate(uint32_t cluster) {
+  if (const std::optional<uint32_t> track = clusters_[cluster].job_track) {
+    clusters_[cluster].run->TraceStay(*track);
+  }
   if (--running_ == 0) hardware_.occupied.Set(hardware_.engine.now(), 0);
   Poke();
   return std::exchange(clusters_[cluster].run, nullptr)->job();

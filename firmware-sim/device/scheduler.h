@@ -44,6 +44,7 @@ class Scheduler {
     bool throttle = false;
     uint64_t preempted = 0;
     uint32_t ticks_stuck = 0;
+    std::optional<uint32_t> job_track;  // If the timeline shows only the jobs.
   };
 
   JobQueue& QueueOf(const Job& job) { return queues_[static_cast<size_t>(job.priority)]; }

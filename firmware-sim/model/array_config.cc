@@ -1,5 +1,7 @@
 #include "firmware-sim/model/array_config.h"
 
+#include <absl/strings/str_split.h>
+
 #include <algorithm>
 #include <map>
 
@@ -11,10 +13,9 @@ namespace {
 
 constexpr size_t kMaxConfigWarnings = 10;
 
-// Settings that have no bearing on dense compute cycles while memory keeps up.
+// Settings that have no bearing on what we model.
 constexpr std::string_view kIdleSettings =
-    "runname topologycsvloc ifmapsramsz filtersramsz ofmapsramsz ifmapsramszkb filtersramszkb "
-    "ofmapsramszkb ifmapoffset filteroffset ofmapoffset bandwidth memorybanks readrequestbuffer "
+    "runname topologycsvloc ifmapoffset filteroffset ofmapoffset memorybanks readrequestbuffer "
     "writerequestbuffer ifmapsrambankbandwidth ifmapsrambanknum ifmapsrambankport "
     "filtersrambankbandwidth filtersrambanknum filtersrambankport sparserep optimizedmapping "
     "blocksize randomnumbergeneratorseed onchipmemorybanks onchipmemorybankports";
@@ -23,7 +24,7 @@ constexpr std::string_view kIdleSettings =
 std::string_view InsteadOfSwitch(std::string_view key) {
   if (key == "sparsitysupport") return "layers are taken as dense";
   if (key == "ifmapcustomlayout" || key == "filtercustomlayout") return "banks never conflict";
-  if (key == "useramulatortrace") return "DRAM never stalls the array";
+  if (key == "useramulatortrace") return "DRAM has a bandwidth and no latency";
   return {};
 }
 
@@ -31,6 +32,15 @@ std::string SettingKey(std::string_view written) {
   std::string key = Lower(written);
   std::erase_if(key, [](char c) { return c == '_' || c == ' ' || c == '\t'; });
   return key;
+}
+
+// Version 1 leaves the unit out of the name, but also means KB.
+std::optional<Operand> SramOf(std::string_view key) {
+  if (key.ends_with("kb")) key.remove_suffix(2);
+  for (const Operand operand : kOperands) {
+    if (key == fmt::format("{}sramsz", kOperandNames[operand])) return operand;
+  }
+  return std::nullopt;
 }
 
 std::string_view Unquoted(std::string_view text) {
@@ -57,6 +67,8 @@ class ConfigReader {
       return Invalid("{0}: {1} is missing; add a line such as '{1}: 32'", name_,
                      config_.rows == 0 ? "ArrayHeight" : "ArrayWidth");
     }
+    TakeSramSizes();
+    ACCEL_TRY(TakeBandwidth());
     if (unknown_ > kMaxConfigWarnings) {
       config_.warnings.push_back(fmt::format("{}: {} more unknown settings are ignored", name_,
                                              unknown_ - kMaxConfigWarnings));
@@ -91,7 +103,7 @@ class ConfigReader {
   }
 
   absl::Status Set(std::string_view written, std::string_view value) {
-    const std::string key = SettingKey(written);
+    std::string key = SettingKey(written);
     if (std::count(idle_.begin(), idle_.end(), key) > 0) return absl::OkStatus();
     if (key == "arrayheight" || key == "arraywidth") {
       const std::optional<uint64_t> side = ParseArraySide(value);
@@ -102,6 +114,13 @@ class ConfigReader {
       (key == "arrayheight" ? config_.rows : config_.columns) = *side;
     } else if (key == "dataflow") {
       ACCEL_ASSIGN(config_.dataflow, ParseDataflow(value));
+    } else if (const std::optional<Operand> sram = SramOf(key)) {
+      const absl::StatusOr<uint64_t> kb = ParseSramKb(value);
+      ACCEL_TRY(At(Printable(written), kb.status()));
+      sram_kb_[*sram] = *kb;
+      key = kOperandNames[*sram];  // Its two names are one setting.
+    } else if (key == "bandwidth") {
+      bandwidth_ = value;
     } else if (key == "interfacebandwidth") {
       ACCEL_TRY(SetBandwidthMode(value));
     } else if (const std::string_view instead = InsteadOfSwitch(key); !instead.empty()) {
@@ -118,11 +137,35 @@ class ConfigReader {
   }
 
   absl::Status SetBandwidthMode(std::string_view value) {
-    if (Lower(value) == "user") {
-      Warn("InterfaceBandwidth USER is not modelled; as with CALC, memory never stalls the array");
-    } else if (Lower(value) != "calc") {
-      return Invalid("InterfaceBandwidth is {}; write CALC or USER", Quote(value));
+    limits_bandwidth_ = Lower(value) == "user";
+    if (limits_bandwidth_ || Lower(value) == "calc") return absl::OkStatus();
+    return Invalid("InterfaceBandwidth is {}; write CALC or USER", Quote(value));
+  }
+
+  void TakeSramSizes() {
+    const auto missing = std::ranges::count(sram_kb_, 0);
+    if (missing == 0) config_.sram_kb = sram_kb_;
+    if (missing == 0 || missing == std::ssize(sram_kb_)) return;
+    config_.warnings.push_back(fmt::format(
+        "{}: its SRAM sizes are ignored, since they need all of IfmapSramSzkB, FilterSramSzkB and "
+        "OfmapSramSzkB",
+        name_));
+  }
+
+  // With CALC the value means nothing, and so is not checked.
+  absl::Status TakeBandwidth() {
+    if (!limits_bandwidth_) return absl::OkStatus();
+    if (!bandwidth_) {
+      line_ = set_on_line_.at("interfacebandwidth");
+      Warn("InterfaceBandwidth USER is not used, since the file names no Bandwidth");
+      return absl::OkStatus();
     }
+    line_ = set_on_line_.at("bandwidth");
+    const size_t comma = bandwidth_->find(',');
+    if (comma != std::string_view::npos) Warn("only the first Bandwidth is used, as in SCALE-Sim");
+    const absl::StatusOr<uint64_t> bandwidth = ParseBandwidth(bandwidth_->substr(0, comma));
+    ACCEL_TRY(At(Place(), bandwidth.status()));
+    config_.bandwidth = *bandwidth;
     return absl::OkStatus();
   }
 
@@ -141,6 +184,9 @@ class ConfigReader {
   const std::vector<std::string_view> idle_ = Split(kIdleSettings, ' ');
   ArrayConfig config_;
   std::map<std::string, size_t> set_on_line_;
+  SramSizes sram_kb_ = {};
+  std::optional<std::string_view> bandwidth_;
+  bool limits_bandwidth_ = false;
   size_t line_ = 0;
   size_t unknown_ = 0;
   bool in_network_ = false;
@@ -177,6 +223,39 @@ absl::StatusOr<Dataflow> ParseDataflow(std::string_view text) {
     if (Lower(text) == DataflowName(dataflow)) return dataflow;
   }
   return Invalid("{} is not a dataflow; write ws, os or is", Quote(text));
+}
+
+absl::StatusOr<uint64_t> ParseSramKb(std::string_view text) {
+  text = Trim(text);
+  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
+  const std::string unit = Lower(Trim(text.substr(digits)));
+  const bool in_kb = unit.empty() || unit == "k" || unit == "kb" || unit == "kib";
+  const uint64_t scale = unit == "m" || unit == "mb" || unit == "mib" ? 1024 : 1;
+  const uint64_t number = ParseInteger<uint64_t>(text.substr(0, digits)).value_or(0);
+  if ((in_kb || scale > 1) && number >= 1 && number <= kMaxSramKb / scale) return number * scale;
+  return Invalid("{} is not an SRAM's size; write whole KB from 1 to {}, as in 64", Quote(text),
+                 kMaxSramKb);
+}
+
+absl::StatusOr<SramSizes> ParseSramSizes(std::string_view text, std::string_view separators) {
+  const std::vector<std::string> parts =
+      absl::StrSplit(std::string(text), absl::ByAnyChar(std::string(separators)));
+  SramSizes sizes{};
+  if (parts.size() != 1 && parts.size() != sizes.size()) {
+    return Invalid("{0} has {1} sizes; write one, or three as IFMAP{2}FILTER{2}OFMAP", Quote(text),
+                   parts.size(), separators.front());
+  }
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    ACCEL_ASSIGN(sizes[i], ParseSramKb(parts[i % parts.size()]));
+  }
+  return sizes;
+}
+
+absl::StatusOr<uint64_t> ParseBandwidth(std::string_view text) {
+  const uint64_t bandwidth = ParseInteger<uint64_t>(Trim(text)).value_or(0);
+  if (bandwidth >= 1 && bandwidth <= kMaxBandwidth) return bandwidth;
+  return Invalid("{} is not a bandwidth; write whole bytes a cycle from 1 to {}", Quote(text),
+                 kMaxBandwidth);
 }
 
 std::string_view DataflowName(Dataflow dataflow) {

@@ -12,6 +12,8 @@
 namespace accelstat {
 
 inline constexpr uint64_t kMaxArraySide = 4096;
+inline constexpr uint64_t kMaxSramKb = 1 << 30;
+inline constexpr uint64_t kMaxBandwidth = 1'000'000'000'000;
 inline constexpr size_t kMaxConfigBytes = 64 << 10;
 
 struct ArrayConfig {
@@ -19,6 +21,8 @@ struct ArrayConfig {
   uint64_t columns = 0;
   std::optional<Dataflow> dataflow;
   std::vector<std::string> warnings;  // What the file says and we do not model.
+  std::optional<SramSizes> sram_kb;
+  std::optional<uint64_t> bandwidth;  // Only with InterfaceBandwidth USER.
 };
 
 // Errors and warnings start with `name` and the line.
@@ -28,6 +32,12 @@ absl::StatusOr<ArrayConfig> LoadArrayConfig(const std::string& path);
 // "32x64", which is weight-stationary.
 absl::StatusOr<ArrayShape> ParseArraySize(std::string_view text);
 absl::StatusOr<Dataflow> ParseDataflow(std::string_view text);
+// "64", "64KB" or "2MB".
+absl::StatusOr<uint64_t> ParseSramKb(std::string_view text);
+// One size for all three SRAMs, or one for each with one of `separators` between them.
+absl::StatusOr<SramSizes> ParseSramSizes(std::string_view text, std::string_view separators);
+absl::StatusOr<uint64_t> ParseBandwidth(std::string_view text);
+
 std::string_view DataflowName(Dataflow dataflow);
 
 }  // namespace accelstat

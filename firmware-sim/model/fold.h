@@ -1,6 +1,8 @@
 // What one fold costs, by either timing model.
 #pragma once
 
+#include <algorithm>
+
 #include "firmware-sim/model/mapping.h"
 
 namespace accelstat {
@@ -10,11 +12,47 @@ enum class FoldModel : uint8_t {
   kEqueue,    // A fold pays for the rows and columns that it uses.
 };
 
+// One piece of a layer that fits on the array.
 struct Fold {
   uint64_t rows = 0;  // In use.
   uint64_t columns = 0;
-  bool last = false;  // Of its layer.
+  bool last = false;   // Of its layer.
+  uint64_t index = 0;  // In its layer.
+  uint64_t repeat = 0;
+  uint64_t first_row = 0;  // Of the two sides that are laid over the array.
+  uint64_t first_column = 0;
 };
+
+// Folds run through the rows, then the columns, then the repeats.
+inline Fold FoldAt(const Mapping& mapping, uint64_t index, uint64_t repeat, uint64_t row,
+                   uint64_t column) {
+  Fold fold{.rows = std::min(mapping.array.rows, mapping.over_rows - row),
+            .columns = std::min(mapping.array.columns, mapping.over_columns - column),
+            .index = index,
+            .repeat = repeat,
+            .first_row = row,
+            .first_column = column};
+  fold.last = row + fold.rows == mapping.over_rows &&
+              column + fold.columns == mapping.over_columns && repeat + 1 == mapping.repeats;
+  return fold;
+}
+
+inline Fold FirstFold(const Mapping& mapping) { return FoldAt(mapping, 0, 0, 0, 0); }
+
+inline Fold LastFold(const Mapping& mapping) {
+  return FoldAt(mapping, mapping.folds() - 1, mapping.repeats - 1,
+                (mapping.row_folds() - 1) * mapping.array.rows,
+                (mapping.column_folds() - 1) * mapping.array.columns);
+}
+
+// `fold` must not be the last.
+inline Fold NextFold(const Mapping& mapping, const Fold& fold) {
+  const uint64_t index = fold.index + 1;
+  const uint64_t row = fold.first_row + fold.rows, column = fold.first_column + fold.columns;
+  if (row < mapping.over_rows) return FoldAt(mapping, index, fold.repeat, row, fold.first_column);
+  if (column < mapping.over_columns) return FoldAt(mapping, index, fold.repeat, 0, column);
+  return FoldAt(mapping, index, fold.repeat + 1, 0, 0);
+}
 
 struct FoldTiming {
   // In cycles, one after the other.
@@ -23,6 +61,8 @@ struct FoldTiming {
   uint64_t drain = 0;
   // The cycles that compute utilization is measured against.
   uint64_t compute_window = 0;
+
+  uint64_t cycles() const { return load + stream + drain; }
 };
 
 inline FoldTiming TimeFold(FoldModel model, const Mapping& mapping, const Fold& fold) {

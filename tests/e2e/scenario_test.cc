@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "tests/e2e/harness/harness.h"
 
 namespace accelstat {
@@ -49,6 +51,30 @@ TEST(Scenarios, TheTimelineHasNamedTracksAndStalls) {
               testing::ElementsAre("load weights", "restore", "save", "stream activations"));
   EXPECT_NEAR(busy_us, booked_us,
               25);  // Rounding: under 1 us for each uid and frequency, 1 ns a span.
+}
+
+TEST(Scenarios, ALongerTraceHasASliceForEachJob) {
+  const TempDir dir;
+  dir.Write("net.csv",
+            "Layer,M,N,K\n" +
+                fmt::format("{}", fmt::join(std::vector<std::string>(100, "a,130,64,128\n"), "")));
+  const std::string run = fmt::format(
+      "accelctl sim {} --trace {}",
+      dir.Write("s.toml",
+                "duration = \"1s\"\n[[tenant]]\nuid = 7\nnetwork = \"net.csv\"\nrate = 500\n"),
+      dir / "t");
+  EXPECT_THAT(Shell(run).err, HasSubstr("--trace-detail adds"));
+  size_t jobs = 0;
+  for (const Json& event : Json::parse(Slurp(dir / "t"))) {
+    if (event["ph"] != "X") continue;
+    ++jobs;
+    EXPECT_EQ(event["args"]["layers"], 100);
+    // One fold of 3 x 128 + 130 - 2 cycles, less one, on half of the columns.
+    EXPECT_NEAR(event["args"]["overall_util_percent"], 50.0 * 130 / 511, 0.005);
+  }
+  EXPECT_EQ(jobs, 500u);
+  EXPECT_EQ(Output(run + " --trace-detail >/dev/null && grep -c '\"m\":130,\"n\":64' " + dir / "t"),
+            "50000\n");
 }
 
 TEST(Scenarios, ATimedReplayTellsHowFarItHasPlayed) {

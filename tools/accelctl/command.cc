@@ -1,5 +1,8 @@
 #include "tools/accelctl/command.h"
 
+#include <algorithm>
+#include <filesystem>
+
 #include "proto/base/time.h"
 #include "proto/formats/json.h"
 
@@ -27,6 +30,25 @@ int WrongUsage(std::string_view message) {
 }
 
 void PrintJson(const google::protobuf::Message& message) { fmt::print("{}\n", ToJson(message)); }
+
+bool IsSameFile(const std::string& a, const std::string& b) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  const auto whole = [&ignored](const std::string& path) {
+    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
+  };
+  return fs::equivalent(a, b, ignored) || (!whole(a).empty() && whole(a) == whole(b));
+}
+
+absl::Status CheckOutputFile(std::string_view option, const std::string& path,
+                             const std::vector<std::string>& inputs) {
+  const auto overwritten = [&path](const std::string& input) {
+    std::error_code ignored;
+    return std::filesystem::equivalent(path, input, ignored);
+  };
+  if (path != "-" && std::ranges::none_of(inputs, overwritten)) return absl::OkStatus();
+  return Invalid("{} needs a file of its own", option);
+}
 
 absl::StatusOr<std::chrono::nanoseconds> ParseSeconds(const std::string& text) {
   ACCEL_ASSIGN(const uint64_t ns, ParseDurationNs(text, 1'000'000'000));

@@ -30,6 +30,12 @@ void WarnIfStale(const accel::v1::Device& device);
 int WrongUsage(std::string_view message);
 void PrintJson(const google::protobuf::Message& message);
 
+// Neither need exist yet. False if one is empty.
+bool IsSameFile(const std::string& a, const std::string& b);
+// Refuses standard output, and a path that would overwrite an input. An empty path passes.
+absl::Status CheckOutputFile(std::string_view option, const std::string& path,
+                             const std::vector<std::string>& inputs);
+
 // For options that take a time, where a bare number is seconds.
 absl::StatusOr<std::chrono::nanoseconds> ParseSeconds(const std::string& text);
 

@@ -16,6 +16,7 @@ Run DeclareStatus(Options& options);
 Run DeclareReplay(Options& options);
 Run DeclareRun(Options& options);
 Run DeclareSim(Options& options);
+Run DeclareSweep(Options& options);
 Run DeclareStats(Options& options);
 Run DeclareExec(Options& options);
 Run DeclareStat(Options& options);
@@ -66,6 +67,8 @@ constexpr Command kCommands[] = {
    kOffline},
   {"sim", DeclareSim, "Simulate a network, a program or a scenario", "sim mobilenet --array 32x32",
    kOffline},
+  {"sweep", DeclareSweep, "Simulate a network on many designs, and mark the best",
+   "sweep mobilenet --array 16x16,32x32 --dataflow all --sram 64,256 --bandwidth 4,16", kOffline},
   {"elf", DeclareElf, "Show the program memory that core ELFs need", "elf build/ --symbols",
    kOffline},
   {"probes", DeclareProbes, "Write, check and read control traces", "probes check trace.ct",

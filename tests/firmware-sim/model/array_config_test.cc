@@ -23,7 +23,7 @@ TEST(ArrayConfig, ReadsEveryShippedConfig) {
   const std::map<std::string, std::string> expected = {
       {"v1_scale", "32x32 os, 0 warnings"},    {"v2_eyeriss", "12x14 ws, 0 warnings"},
       {"v2_google", "256x256 ws, 0 warnings"}, {"v2_scale", "32x32 os, 0 warnings"},
-      {"v3_eyeriss", "12x14 ws, 0 warnings"},  {"v3_google", "256x256 os, 1 warnings"},
+      {"v3_eyeriss", "12x14 ws, 0 warnings"},  {"v3_google", "256x256 os, 0 warnings"},
       {"v3_scale", "32x32 ws, 0 warnings"}};
   EXPECT_EQ(read, expected);
 }
@@ -51,12 +51,28 @@ TEST(ArrayConfig, WarnsOfWhatIsNotModelled) {
       "ArrayHeight: 1\nArrayWidth: 4096\nInterfaceBandwidth: USER\nSparsitySupport: true\n"
       "IfmapCustomLayout: True\nFilterCustomLayout: 1\nUseRamulatorTrace: yes\nDataflw: os\n",
       "a.cfg"));
-  EXPECT_THAT(config.warnings, ElementsAre(StartsWith("a.cfg:3: InterfaceBandwidth USER is not"),
-                                           StartsWith("a.cfg:4: SparsitySupport is not"),
-                                           StartsWith("a.cfg:5: IfmapCustomLayout is not"),
-                                           StartsWith("a.cfg:6: FilterCustomLayout is not"),
-                                           StartsWith("a.cfg:7: UseRamulatorTrace is not"),
-                                           StartsWith("a.cfg:8: unknown setting 'Dataflw'")));
+  EXPECT_THAT(config.warnings,
+              testing::UnorderedElementsAre(StartsWith("a.cfg:3: InterfaceBandwidth USER is not"),
+                                            StartsWith("a.cfg:4: SparsitySupport is not"),
+                                            StartsWith("a.cfg:5: IfmapCustomLayout is not"),
+                                            StartsWith("a.cfg:6: FilterCustomLayout is not"),
+                                            StartsWith("a.cfg:7: UseRamulatorTrace is not"),
+                                            StartsWith("a.cfg:8: unknown setting 'Dataflw'")));
+}
+
+TEST(ArrayConfig, ReadsTheMemory) {
+  const auto read = [](const std::string& lines) {
+    return Must(ParseArrayConfig("ArrayHeight: 1\nArrayWidth: 1\n" + lines, "a.cfg"));
+  };
+  const std::string sizes = "IfmapSramSzkB: 1\nFilterSramSz: 2\nofmapsramszkb = 3 \n";
+  EXPECT_EQ(read(sizes).sram_kb, (SramSizes{1, 2, 3}));
+  EXPECT_EQ(read(sizes + "Bandwidth: any\nInterfaceBandwidth: CALC").bandwidth, std::nullopt);
+  EXPECT_EQ(read(sizes + "InterfaceBandwidth: user\nBandwidth: 7").bandwidth, 7u);
+  const ArrayConfig partial = read("IfmapSramSzkB: 1\nBandwidth: 7,9\nInterfaceBandwidth: USER");
+  EXPECT_EQ(partial.sram_kb, std::nullopt);
+  EXPECT_EQ(partial.bandwidth, 7u);
+  EXPECT_THAT(partial.warnings, ElementsAre(StartsWith("a.cfg: its SRAM sizes are ignored"),
+                                            StartsWith("a.cfg:4: only the first Bandwidth")));
 }
 
 TEST(ArrayConfig, CountsUnknownSettingsPastTheTenth) {
@@ -77,6 +93,10 @@ TEST(ArrayConfig, ErrorsNameTheLineAndTheCause) {
       {"ArrayWidth: 4\narraywidth: 8", "a.cfg:2: arraywidth was already set on line 1"},
       {"Dataflow: rs", "a.cfg:1: 'rs' is not a dataflow"},
       {"InterfaceBandwidth: 10", "a.cfg:1: InterfaceBandwidth is '10'"},
+      {"IfmapSramSzkB: 0", "a.cfg:1: IfmapSramSzkB: '0' is not an SRAM's size"},
+      {"IfmapSramSzkB: 1\nIfmapSramSz: 1", "a.cfg:2: IfmapSramSz was already set on line 1"},
+      {"ArrayHeight: 1\nArrayWidth: 1\nBandwidth: 0\nInterfaceBandwidth: USER",
+       "a.cfg:3: '0' is not a bandwidth"},
       {"SparsitySupport: maybe", "a.cfg:1: SparsitySupport is 'maybe'"},
       {"[general", "a.cfg:1: '[general' lacks its closing"},
       {"a,1,2,3", "a.cfg:1: 'a,1,2,3' is not a setting"},

@@ -1,9 +1,7 @@
 // The real `accelctl sim`, on networks.
-#include <nlohmann/json.hpp>
 #include <regex>
 
-#include "proto/base/text.h"
-#include "tests/support/process.h"
+#include "tests/firmware-sim/model/sim_fixture.h"
 
 namespace accelstat {
 namespace {
@@ -11,38 +9,6 @@ namespace {
 using nlohmann::json;
 using testing::ContainsRegex;
 using testing::HasSubstr;
-
-class SimNetwork : public testing::Test {
- protected:
-  Outcome Sim(const std::string& arguments) {
-    return Shell(fmt::format("cd {} && accelctl sim {}", ShellQuote(dir_.path()), arguments));
-  }
-  json SimJson(const std::string& arguments) {
-    const Outcome outcome = Sim(arguments + " --json");
-    EXPECT_EQ(outcome.status, 0) << outcome.err;
-    return json::parse(outcome.out);
-  }
-  // "name begin+length" for each span, by the name of its track.
-  std::map<std::string, std::vector<std::string>> Spans(const std::string& file) {
-    std::map<int, std::string> tracks;
-    std::map<std::string, std::vector<std::string>> spans;
-    for (const json& event : json::parse(Slurp(dir_ / file))) {
-      if (event["name"] == "thread_name") tracks[event["tid"]] = event["args"]["name"];
-      if (event["ph"] != "X") continue;
-      spans[tracks.at(event["tid"])].push_back(fmt::format(
-          "{} {}+{}", event["name"].get<std::string>(), event["ts"].dump(), event["dur"].dump()));
-    }
-    return spans;
-  }
-
-  void SetUp() override {
-    // On 4x4 ws: two folds of 2*4 + 4 + 10 - 2 = 20 cycles, then one of 12; each layer less one.
-    dir_.Write("net.csv", "Layer,M,N,K\nfirst,10,3,6\nsecond,2,4,4\n");
-    dir_.Write("os.cfg", "ArrayHeight: 2\nArrayWidth: 3\nDataflow: os\nSparsitySupport: true\n");
-  }
-
-  TempDir dir_;
-};
 
 TEST_F(SimNetwork, OnCoralTellsTheLatencyAndItsParts) {
   // 9 MB of weights in 47 x 47 folds of 200 cycles; 2.2 MB of them take 5 ms on the link.
@@ -54,6 +20,7 @@ TEST_F(SimNetwork, OnCoralTellsTheLatencyAndItsParts) {
       "weight_streaming_us": 4116.402, "input_us": 100, "output_us": 200, "overhead_us": 560})"));
   EXPECT_EQ(result["streamed_weight_bytes"], 2'200'000);
   EXPECT_EQ(result["notes"].size(), 1u);
+  EXPECT_EQ(result["layers"][0]["bound"], "link");
 
   const std::string text = Sim(big).out;
   EXPECT_THAT(text, ContainsRegex("\nweight streaming +4.116 +67.8 +2200000 bytes\n"));
@@ -112,7 +79,8 @@ TEST_F(SimNetwork, PrintsLayersAndMemories) {
   const std::string text = Sim("net.csv --array 4x4").out;
   EXPECT_THAT(text, ContainsRegex("first +39 +2 +0 +28.85 +56.25 +24.46\n"));
   EXPECT_THAT(text, ContainsRegex("total +50 +3 +0 +26.50 +70.83 +21.72\n"));
-  EXPECT_THAT(text, ContainsRegex("dram +112 +40\n"));
+  EXPECT_THAT(text, ContainsRegex("dram +112 +40\ndram is the minimum"));
+  EXPECT_EQ(result["dram_is_minimum"], true);
 }
 
 TEST_F(SimNetwork, ChoosesTheArray) {
@@ -139,7 +107,8 @@ TEST_F(SimNetwork, BadFlagsAreWrongUsage) {
   for (const std::string flags :
        {"--array 32", "--array 0x4", "--array 4x4097", "--array 4x4x4", "--dataflow rs",
         "--model fast", "--duration 1", "--array 4x4 --config os.cfg",
-        "--trace os.cfg --config os.cfg"}) {
+        "--trace os.cfg --config os.cfg", "--sram 0", "--sram 1,2", "--sram 1.5", "--bandwidth 0",
+        "--bandwidth 4 --sram none", "--sram 64 --chip coral", "--trace-detail"}) {
     const Outcome outcome = Sim("net.csv " + flags);
     EXPECT_EQ(outcome.status, 2) << flags;
     EXPECT_THAT(outcome.err, HasSubstr(flags.substr(0, flags.find(' '))));

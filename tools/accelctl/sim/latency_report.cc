@@ -98,8 +98,10 @@ std::string LatencyReport::Json() const {
 
 std::string LatencyReport::LayerJson(size_t index) const {
   const LayerTime& time = latency.layers[index];
-  return fmt::format(R"(,"compute_us":{},"weight_streaming_us":{},"streamed_weight_bytes":{})",
-                     InUs(time.compute_ns), InUs(time.streaming_ns), time.weights.streamed_bytes);
+  return fmt::format(
+      R"(,"compute_us":{},"weight_streaming_us":{},"streamed_weight_bytes":{},"bound":"{}")",
+      InUs(time.compute_ns), InUs(time.streaming_ns), time.weights.streamed_bytes,
+      time.streaming_ns > 0 ? "link" : "compute");
 }
 
 }  // namespace accelstat

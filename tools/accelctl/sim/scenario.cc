@@ -14,6 +14,9 @@
 namespace accelstat {
 namespace {
 
+// A run this short is traced step by step in a few megabytes. A trial run tells if it is.
+constexpr uint64_t kMaxEventsTracedUnasked = 50'000;
+
 // Runs a finite scenario to its end, with no wall clock. After each simulated `period` that holds
 // an event, and at the end, `on_report` gets the buffers that a driver would.
 using ReportSink = std::function<void(const std::vector<std::vector<uint8_t>>& buffers)>;
@@ -54,14 +57,18 @@ absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenT
                      Printable(args.file)));
   }
   if (args.duration) scenario.duration_ns = ToNs(*args.duration);
-  const Chip& chip = *args.chip;
+  const Chip& chip = *args.design.chip;
   ACCEL_ASSIGN(std::unique_ptr<DeviceSim> sim, DeviceSim::Create(chip, scenario));
   if (sim->endless()) {
     return Invalid("{}: never ends; give it a duration, or use --duration", Printable(args.file));
   }
   ACCEL_ASSIGN(Timeline * timeline, open());
   if (timeline != nullptr) {
-    ACCEL_ASSIGN(sim, DeviceSim::Create(chip, scenario, timeline));
+    const bool detail = args.trace_detail || sim->engine().Run(kForever, kMaxEventsTracedUnasked);
+    if (!detail)
+      Warn("the trace has a slice for each job; --trace-detail adds layers and transfers");
+    ACCEL_ASSIGN(sim, DeviceSim::Create(chip, scenario, timeline, 0,
+                                        detail ? TraceLevel::kSteps : TraceLevel::kJobs));
   }
 
   std::optional<FileWriter> file;

@@ -1,7 +1,5 @@
 #include "tools/accelctl/sim/sim.h"
 
-#include <filesystem>
-
 #include "firmware-sim/engine/trace_writer.h"
 #include "firmware-sim/workload/scenario.h"
 
@@ -16,33 +14,43 @@ struct InputKind {
   std::vector<std::string> options;  // Those that mean something for it, besides --trace.
 };
 
-InputKind KindOf(const std::string& file) {
+const InputKind kScenarioInput = {
+    "a scenario",
+    SimulateScenario,
+    TraceWriter::TimeUnit::kNanoseconds,
+    {"--chip", "--duration", "--metrics-version", "--record", "--trace-detail"}};
+const InputKind kProgramInput = {
+    "an EQueue program", SimulateProgram, TraceWriter::TimeUnit::kCycles, {}};
+const InputKind kNetworkInput = {
+    "a network",
+    SimulateNetwork,
+    TraceWriter::TimeUnit::kCycles,
+    {"--chip", "--config", "--array", "--dataflow", "--sram", "--bandwidth", "--energy", "--model",
+     "--report", "--dim", "--input-bytes", "--output-bytes"}};
+
+const InputKind& KindOf(const std::string& file) {
   const std::string name = Lower(file);
-  const std::vector<std::string_view> shipped = BuiltinScenarioNames();
-  if (name.ends_with(".toml") || std::count(shipped.begin(), shipped.end(), name) > 0) {
-    return {"a scenario",
-            SimulateScenario,
-            TraceWriter::TimeUnit::kNanoseconds,
-            {"--chip", "--duration", "--metrics-version", "--record"}};
-  }
-  if (name.ends_with(".mlir") || name.ends_with(".mlir.gz")) {
-    return {"an EQueue program", SimulateProgram, TraceWriter::TimeUnit::kCycles, {}};
-  }
-  return {"a network",
-          SimulateNetwork,
-          TraceWriter::TimeUnit::kCycles,
-          {"--chip", "--config", "--array", "--dataflow", "--model", "--report", "--dim",
-           "--input-bytes", "--output-bytes"}};
+  if (name.ends_with(".toml") || std::ranges::count(BuiltinScenarioNames(), name) > 0)
+    return kScenarioInput;
+  return name.ends_with(".mlir") || name.ends_with(".mlir.gz") ? kProgramInput : kNetworkInput;
 }
 
-// Neither need exist yet.
-bool IsSameFile(const std::string& a, const std::string& b) {
-  namespace fs = std::filesystem;
-  std::error_code ignored;
-  const auto whole = [&ignored](const std::string& path) {
-    return fs::weakly_canonical(fs::absolute(path, ignored), ignored);
-  };
-  return fs::equivalent(a, b, ignored) || (!whole(a).empty() && whole(a) == whole(b));
+// What is wrong with the options, for this kind of input.
+absl::Status CheckSimOptions(const Options& options, const SimArgs& args, const InputKind& kind) {
+  for (const InputKind* other : {&kNetworkInput, &kScenarioInput}) {
+    for (const std::string& option : other->options) {
+      if (!options.Given(option) || std::ranges::count(kind.options, option) > 0) continue;
+      const bool has_key = kind.simulate == SimulateScenario && option == "--dim";
+      return Invalid("{} does not apply to {}{}", option, kind.name,
+                     has_key ? "; give its tenant dims = { NAME = N }" : "");
+    }
+  }
+  if (args.trace_detail && args.trace.empty()) return Invalid("--trace-detail needs --trace FILE");
+  const std::vector<std::string> inputs = {args.file, args.design.config, args.design.energy};
+  ACCEL_TRY(CheckOutputFile("--trace", args.trace, inputs));
+  ACCEL_TRY(CheckOutputFile("--record", args.record, inputs));
+  if (IsSameFile(args.record, args.trace)) return Invalid("--record needs a file of its own");
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -53,40 +61,20 @@ Run DeclareSim(Options& options) {
                "An EQueue program (.mlir, .mlir.gz), a scenario (.toml or a shipped name), or a "
                "network (.tflite, .onnx, a topology CSV or a built-in name)");
   options.Text("--trace", "FILE", args->trace, "Write the timeline as Trace Event JSON");
-  options.Parsed("--chip", ChipChoices(), args->chip, LoadChip, "Default: janeiro");
+  options.Flag("--trace-detail", args->trace_detail,
+               "Scenario: trace each layer and transfer, however long the run");
+  DeclareDesignOptions(options, args->design, DesignCount::kOne);
   DeclareDimOption(options, args->network_options);
   DeclareTrafficOptions(options, args->network_options);
-  options.Text("--config", "FILE", args->config, "Network: take the array from a SCALE-Sim .cfg");
-  options.Text("--array", "RxC", args->array, "Network: the array's rows and columns");
-  options.Text("--dataflow", "ws|os|is", args->dataflow, "Network: what stays in the array");
-  options.Text("--model", "scalesim|equeue", args->model,
-               "Network: fold timing. Default: scalesim");
-  options.Text("--report", "DIR", args->report, "Network: write COMPUTE_REPORT.csv there");
+  options.Text("--report", "DIR", args->report, "Network: write SCALE-Sim's three reports there");
   options.Parsed("--duration", "TIME", args->duration, ParseSeconds,
                  "Scenario: replace its duration");
   options.Number("--metrics-version", "1|2", args->metrics_version, 1, 2, "Scenario. Default: 2");
   options.Text("--record", "FILE", args->record, "Scenario: write its buffers as a recording");
-  options.Exclusive({"--chip", "--config", "--array"});
   return [args, &options](const Globals& globals) -> absl::StatusOr<int> {
-    const InputKind kind = KindOf(args->file);
-    for (const char* option :
-         {"--chip", "--config", "--array", "--dataflow", "--model", "--report", "--dim",
-          "--input-bytes", "--output-bytes", "--duration", "--metrics-version", "--record"}) {
-      if (options.Given(option) &&
-          std::count(kind.options.begin(), kind.options.end(), option) == 0) {
-        const bool has_key = kind.simulate == SimulateScenario && option == std::string("--dim");
-        return WrongUsage(fmt::format("{} does not apply to {}{}", option, kind.name,
-                                      has_key ? "; give its tenant dims = { NAME = N }" : ""));
-      }
-    }
-    std::error_code ignored;
-    const bool is_file = std::filesystem::exists(args->file, ignored);
-    if (args->trace == "-" || (is_file && IsSameFile(args->trace, args->file))) {
-      return WrongUsage("--trace needs a file of its own");
-    }
-    if (args->record == "-" || (is_file && IsSameFile(args->record, args->file)) ||
-        IsSameFile(args->record, args->trace)) {
-      return WrongUsage("--record needs a file of its own");
+    const InputKind& kind = KindOf(args->file);
+    if (const absl::Status usable = CheckSimOptions(options, *args, kind); !usable.ok()) {
+      return WrongUsage(Message(usable));
     }
     std::unique_ptr<TraceWriter> trace;
     absl::StatusOr<int> result =

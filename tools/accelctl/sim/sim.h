@@ -2,26 +2,23 @@
 #pragma once
 
 #include "firmware-sim/engine/timeline.h"
-#include "proto/chips/chip.h"
 #include "tools/accelctl/network_input.h"
+#include "tools/accelctl/sim/design_options.h"
 
 namespace accelstat {
 
 struct SimArgs {
   std::string file;
-  const Chip* chip = &Janeiro();
   std::string trace;
+  DesignArgs design;  // Of these, only the chip also applies to a scenario.
   // Networks.
   NetworkOptions network_options;
-  std::string config;
-  std::string array;
-  std::string dataflow;
-  std::string model;
   std::string report;
   // Scenarios.
   std::optional<std::chrono::nanoseconds> duration;
   uint32_t metrics_version = 2;
   std::string record;
+  bool trace_detail = false;
 };
 
 // Opens the trace; null without --trace. Call it after reading the input, so that a bad input

@@ -1,0 +1,185 @@
+// `accelctl sim` with SRAMs, a bandwidth and energy, and `accelctl sweep`.
+#include "tests/firmware-sim/model/sim_fixture.h"
+
+namespace accelstat {
+namespace {
+
+using nlohmann::json;
+using testing::ContainsRegex;
+using testing::HasSubstr;
+
+// The cells of each row, by heading.
+std::vector<std::map<std::string, std::string>> CsvRows(const std::string& text) {
+  const std::vector<std::string_view> lines = Split(Trim(text), '\n');
+  const std::vector<std::string_view> headings = Split(lines.at(0), ',');
+  std::vector<std::map<std::string, std::string>> rows(lines.size() - 1);
+  for (size_t row = 0; row < rows.size(); ++row) {
+    const std::vector<std::string_view> cells = Split(lines[row + 1], ',');
+    EXPECT_EQ(cells.size(), headings.size());
+    for (size_t i = 0; i < cells.size(); ++i)
+      rows[row][std::string(Trim(headings.at(i)))] = Trim(cells[i]);
+  }
+  return rows;
+}
+
+TEST_F(SimNetwork, ReportsAreScaleSimsWhereTheyAreModelled) {
+  SKIP_WITHOUT_SHARED_DATA();
+  size_t equal = 0;
+  for (const std::string name : {"ws_calc_2k", "ws_calc_64k", "os_calc_2k", "is_calc_8k"}) {
+    const std::string folder = SharedPath("networks/memory/" + name);
+    SimJson(
+        fmt::format("{0}/topology.csv --config {0}/config.cfg --report out", ShellQuote(folder)));
+    for (const std::string file : {"/BANDWIDTH_REPORT.csv", "/DETAILED_ACCESS_REPORT.csv"}) {
+      const std::string our_text = Slurp(dir_ / "out" + file), their_text = Slurp(folder + file);
+      EXPECT_EQ(Split(our_text, '\n')[0], Split(their_text, '\n')[0]);
+      const auto ours = CsvRows(our_text), theirs = CsvRows(their_text);
+      ASSERT_EQ(ours.size(), theirs.size());
+      for (size_t layer = 0; layer < ours.size(); ++layer) {
+        for (const auto& [heading, cell] : ours[layer]) {
+          // SCALE-Sim divides by a span of DRAM cycles that is not modelled.
+          if (cell.empty() || heading.ends_with("DRAM BW")) continue;
+          EXPECT_EQ(cell, theirs[layer].at(heading)) << name << " " << layer << " " << heading;
+          ++equal;
+        }
+      }
+    }
+  }
+  EXPECT_EQ(equal, 4u * 4 * (4 + 13));
+}
+
+TEST_F(SimNetwork, TellsTheStallsAndTracesTheTransfers) {
+  // The example that memory_test.cc works out.
+  dir_.Write("long.csv", "Layer,M,N,K\nlong,150,1,10\n");
+  const std::string run = "long.csv --array 10x1 --sram 1 --bandwidth 4";
+  const json result = SimJson(run + " --trace trace --report out");
+  EXPECT_EQ(result["total_cycles"], 125 + 168 + 146 + 38);
+  EXPECT_EQ(result["layers"][0]["bound"], "ifmap");
+  EXPECT_EQ(result["layers"][0]["dram_bytes"],
+            json::parse(R"({"ifmap":1500,"filter":10,"ofmap":150})"));
+  EXPECT_THAT(Sim(run).out, HasSubstr("168 computing, 146 stalled, 125 filling, 38 draining"));
+  EXPECT_THAT(Sim(run).out, ContainsRegex("\nlong +ifmap +125 +38 +1510 +150 "));
+
+  auto spans = Spans("trace");
+  EXPECT_THAT(spans["ifmap port"],
+              testing::ElementsAre("read 0+125", "read 135+125", "read 260+125"));
+  EXPECT_THAT(spans["ofmap port"], testing::ElementsAre("write 439+38"));
+  EXPECT_THAT(spans["array"],
+              testing::ElementsAre("stall 0+125", "load 125+10", "stream 135+9", "stream 144+45",
+                                   "stall 189+71", "stream 260+50", "stall 310+75", "stream 385+54",
+                                   "stall 439+38"));
+  const json layer = json::parse(Slurp(dir_ / "trace")).back()["args"];
+  EXPECT_EQ(layer["m"], 150);
+  EXPECT_NEAR(layer["overall_util_percent"], 100.0 * 1500 / (477 * 10), 0.005);
+
+  EXPECT_EQ(CsvRows(Slurp(dir_ / "out/COMPUTE_REPORT.csv")).at(0)["Total Cycles"], "314");
+  EXPECT_EQ(CsvRows(Slurp(dir_ / "out/DETAILED_ACCESS_REPORT.csv")).at(0)["DRAM IFMAP Start Cycle"],
+            "-125.0");
+}
+
+TEST_F(SimNetwork, FlagsOverrideTheFilesMemory) {
+  dir_.Write("user.cfg",
+             "ArrayHeight: 2\nArrayWidth: 3\nIfmapSramSzkB: 4\nFilterSramSzkB: 5\n"
+             "OfmapSramSzkB: 6\nBandwidth: 7\nInterfaceBandwidth: USER\n");
+  const std::pair<std::string, const char*> cases[] = {
+      {"--config user.cfg", R"({"filter":5,"ifmap":4,"ofmap":6} 7)"},
+      {"--config user.cfg --sram 1,2KB,1M", R"({"filter":2,"ifmap":1,"ofmap":1024} 7)"},
+      {"--config user.cfg --bandwidth none", R"({"filter":5,"ifmap":4,"ofmap":6} null)"},
+      {"--config user.cfg --sram none", "null null"},
+      {"--bandwidth 9", R"({"filter":64,"ifmap":64,"ofmap":64} 9)"}};
+  for (const auto& [flags, memory] : cases) {
+    const json result = SimJson("net.csv " + flags);
+    EXPECT_EQ(result["sram_kb"].dump() + " " + result["bandwidth"].dump(), memory);
+  }
+  EXPECT_THAT(Sim("net.csv --bandwidth 9").err, HasSubstr("using 64 KB each"));
+}
+
+TEST_F(SimNetwork, TakesAnEnergyTable) {
+  dir_.Write("pj",
+             "mac = 1\nsram_read = 10\nsram_write = 100\ndram_read = 1000\ndram_write = 10000\n");
+  const json result = SimJson("net.csv --array 4x4 --energy pj");
+  // The second layer: 2 x 4 inputs and outputs, and 4 x 4 weights.
+  EXPECT_EQ(result["layers"][1]["energy_pj"], 32 + 24 * 10 + 8 * 100 + 24 * 1000 + 8 * 10000);
+  EXPECT_EQ(result["energy_parts_pj"]["mac"], 180 + 32);
+  EXPECT_THAT(Sim("net.csv --array 4x4 --energy pj").out,
+              ContainsRegex("\ndram_write +40 +10000 +0.400 +76.9\n"));
+  EXPECT_EQ(Sim("net.csv --energy pj --trace pj").status, 2);
+}
+
+class SweepNetwork : public SimNetwork {
+ protected:
+  void SetUp() override {
+    dir_.Write("a<b&c.csv", "conv,12,12,3,3,8,20,1,\nfc,1,1,1,1,200,40,1,\n");
+  }
+  const std::string file_ = "'a<b&c.csv'";
+  const std::string sweep_ =
+      "sweep " + file_ + " --array 4x4,8x16 --dataflow all --sram 1,64/2/1 --bandwidth 1,8";
+};
+
+TEST_F(SweepNetwork, MarksExactlyTheDesignsThatNoOtherBeats) {
+  const json designs = JsonOf(sweep_ + " --jobs 3")["designs"];
+  ASSERT_EQ(designs.size(), 2u * 3 * 2 * 2);
+  for (const json& design : designs) {
+    const bool beaten = std::ranges::any_of(designs, [&design](const json& other) {
+      const std::pair ours(design["total_cycles"], design["energy_pj"]);
+      const std::pair theirs(other["total_cycles"], other["energy_pj"]);
+      return theirs.first <= ours.first && theirs.second <= ours.second && theirs != ours;
+    });
+    EXPECT_EQ(design["pareto"], !beaten) << design;
+  }
+  EXPECT_EQ(JsonOf(sweep_ + " --jobs 1")["designs"], designs);
+
+  const json alone = SimJson(file_ + " --array 8x16 --dataflow is --sram 64,2,1 --bandwidth 8");
+  for (const auto& [key, value] : designs.back().items()) {
+    if (key != "pareto") {
+      EXPECT_EQ(value, alone[key]) << key;
+    }
+  }
+}
+
+TEST_F(SweepNetwork, EqualDesignsAreBothUnbeaten) {
+  dir_.Write("flat", "sram_read = 1\nsram_write = 1\n");
+  const json designs = JsonOf("sweep " + file_ + " --sram 64,128,64 --energy flat")["designs"];
+  ASSERT_EQ(designs.size(), 2u);
+  EXPECT_TRUE(designs[0]["pareto"] == true && designs[1]["pareto"] == true);
+}
+
+TEST_F(SweepNetwork, TheTableTheCsvAndThePlotAgree) {
+  const json designs = JsonOf(sweep_)["designs"];
+  const auto rows = CsvRows(Accelctl(sweep_ + " --csv --plot plot.svg").out);
+  const std::string table = Accelctl(sweep_).out, plot = Slurp(dir_ / "plot.svg");
+  ASSERT_EQ(rows.size(), designs.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    const std::string cycles = designs[i]["total_cycles"].dump();
+    EXPECT_EQ(rows[i].at("total_cycles"), cycles);
+    EXPECT_EQ(rows[i].at("pareto"), designs[i]["pareto"].dump());
+    EXPECT_THAT(table,
+                ContainsRegex(fmt::format(
+                    "\n{} +{}x{} +{} .* {} ", designs[i]["pareto"] == true ? "\\*" : "",
+                    rows[i].at("rows"), rows[i].at("columns"), rows[i].at("dataflow"), cycles)));
+    EXPECT_THAT(plot, HasSubstr(": " + cycles + " cycles, "));
+  }
+  EXPECT_THAT(plot, HasSubstr(">a&lt;b&amp;c.csv: 24 simulated designs<"));
+}
+
+TEST_F(SweepNetwork, OneDesignWithNoCyclesAndNoEnergyHasAPlot) {
+  dir_.Write("one.csv", "Layer,M,N,K\na,1,1,1\n");
+  dir_.Write("free", "mac=0\nsram_read=0\nsram_write=0\ndram_read=0\ndram_write=0\n");
+  EXPECT_EQ(Accelctl("sweep one.csv --array 1x1 --dataflow os --energy free --plot p.svg").status,
+            0);
+  EXPECT_THAT(Slurp(dir_ / "p.svg"), HasSubstr("translate(390.0 300.0)"));  // The frame's middle.
+}
+
+TEST_F(SweepNetwork, BadFlagsAreWrongUsage) {
+  for (const std::string flags :
+       {"--array 4x4,", "--dataflow ws,rs", "--sram 1/2", "--bandwidth 4,0", "--jobs 0",
+        "--chip coral", "--csv --json", "--plot 'a<b&c.csv'"}) {
+    const Outcome outcome = Accelctl("sweep " + file_ + " " + flags);
+    EXPECT_EQ(outcome.status, 2) << flags;
+    EXPECT_THAT(outcome.err, HasSubstr(flags.substr(0, flags.find(' '))));
+  }
+  EXPECT_THAT(Accelctl("sweep mobilenet --sram $(seq -s, 101) --bandwidth $(seq -s, 100)").err,
+              HasSubstr("10100 designs are past the limit of 10000"));
+}
+
+}  // namespace
+}  // namespace accelstat

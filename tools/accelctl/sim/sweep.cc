@@ -1,0 +1,145 @@
+#include "firmware-sim/model/sweep.h"
+
+#include <sched.h>
+
+#include "firmware-sim/model/array_config.h"
+#include "proto/base/file.h"
+#include "proto/formats/json.h"
+#include "tools/accelctl/network_input.h"
+#include "tools/accelctl/progress.h"
+#include "tools/accelctl/sim/array_report.h"
+#include "tools/accelctl/sim/design_options.h"
+#include "tools/accelctl/sim/sweep_plot.h"
+#include "tools/accelctl/table.h"
+
+namespace accelstat {
+namespace {
+
+constexpr int64_t kMaxSweepJobs = 1024;
+
+// Those that this process may run on.
+size_t UsableCores() {
+  cpu_set_t cores;
+  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
+  return static_cast<size_t>(CPU_COUNT(&cores));
+}
+
+struct SweepArgs {
+  std::string file;
+  DesignArgs design;
+  NetworkOptions network_options;
+  size_t jobs = UsableCores();
+  bool csv = false;
+  std::string plot;
+};
+
+absl::Status CheckSweepOptions(const SweepArgs& args, bool json) {
+  if (args.csv && json) return Invalid("--csv and --json exclude each other");
+  if (const Chip& chip = *args.design.chip; chip.has_host_link()) {
+    return Invalid("a sweep needs DRAM, which {} lacks; use --array {}x{} in place of --chip",
+                   chip.name, chip.array_rows, chip.array_columns);
+  }
+  ACCEL_TRY(
+      CheckOutputFile("--plot", args.plot, {args.file, args.design.config, args.design.energy}));
+  return CheckDesignOptions(args.design);
+}
+
+std::string BandwidthText(const ArrayShape& array, const char* if_none) {
+  return array.srams && array.srams->bandwidth ? std::to_string(*array.srams->bandwidth) : if_none;
+}
+
+std::string SweepText(const Network& network, const std::vector<SweepPoint>& points) {
+  Table table("lllrrrrrrrr", {"", "array", "dataflow", "sram KB", "bandwidth", "cycles", "stalled",
+                              "overall %", "dram bytes", "energy uJ", "bound by"});
+  bool minimum = false;
+  for (const SweepPoint* point : FastestFirst(points)) {
+    const auto& [array, usage, energy_pj, unbeaten] = *point;
+    minimum = minimum || !array.srams;
+    table.Add({unbeaten ? "*" : "", fmt::format("{}x{}", array.rows, array.columns),
+               std::string(DataflowName(array.dataflow)),
+               array.srams ? SramText(array.srams->kb) : "-", BandwidthText(array, "-"),
+               std::to_string(usage.cycles), std::to_string(usage.stall_cycles),
+               fmt::format("{:.2f}", ArrayUtilization(usage, array).overall),
+               std::to_string(usage.dram_read_bytes + usage.dram_written_bytes),
+               Microjoules(energy_pj), BoundName(usage)});
+  }
+  return fmt::format(
+      "{} on {} simulated design{}, fastest first\n\n{}\n"
+      "* No other design beats it in both cycles and estimated energy.\n{}",
+      Printable(network.name), points.size(), points.size() > 1 ? "s" : "", table.Text(),
+      minimum ? "Without an SRAM size, dram bytes are the minimum; --sram KB sets one.\n" : "");
+}
+
+std::string SweepCsv(const std::vector<SweepPoint>& points) {
+  std::string text =
+      "rows,columns,dataflow,ifmap_sram_kb,filter_sram_kb,ofmap_sram_kb,bandwidth,total_cycles,"
+      "stall_cycles,fill_cycles,drain_cycles,overall_util_percent,dram_read_bytes,"
+      "dram_written_bytes,energy_pj,bound,pareto\n";
+  for (const auto& [array, usage, energy_pj, unbeaten] : points) {
+    const auto kb = [](uint64_t size) { return std::to_string(size); };
+    text += fmt::format(
+        "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", array.rows, array.columns,
+        DataflowName(array.dataflow), array.srams ? JoinEach(array.srams->kb, ",", kb) : ",,",
+        BandwidthText(array, ""), usage.cycles, usage.stall_cycles, usage.fill_cycles,
+        usage.drain_cycles, ArrayUtilization(usage, array).overall, usage.dram_read_bytes,
+        usage.dram_written_bytes, energy_pj, BoundName(usage), unbeaten);
+  }
+  return text;
+}
+
+std::string SweepJson(const Network& network, const SweepOptions& options,
+                      const std::vector<SweepPoint>& points) {
+  const std::string designs = JoinEach(points, ",", [&options](const SweepPoint& point) {
+    return fmt::format(R"({{{},"total_cycles":{}{}{},"pareto":{}}})", DesignJson(point.array),
+                       point.usage.cycles, UsageJson(point.usage, point.array),
+                       EnergyJson(point.usage, point.array, options.energy), point.unbeaten);
+  });
+  return fmt::format(R"({{"network":{},"model":"{}"{},"designs":[{}]}}{})",
+                     JsonString(network.name), ModelName(options.model), NetworkFactsJson(network),
+                     designs, '\n');
+}
+
+absl::StatusOr<std::vector<SweepPoint>> SweepWithProgress(const Network& network,
+                                                          const std::vector<ArrayShape>& designs,
+                                                          SweepOptions options) {
+  const size_t layers = network.layers.size();
+  Progress progress;
+  options.progress = [&](size_t done) {
+    progress.Show(static_cast<double>(done) / static_cast<double>(layers * designs.size()),
+                  fmt::format("{} of {} designs", done / layers, designs.size()));
+  };
+  return Sweep(network, designs, options);
+}
+
+absl::StatusOr<int> RunSweep(const SweepArgs& args, bool json) {
+  if (const absl::Status usable = CheckSweepOptions(args, json); !usable.ok()) {
+    return WrongUsage(Message(usable));
+  }
+  ACCEL_ASSIGN(const std::vector<ArrayShape> designs, LoadDesigns(args.design));
+  SweepOptions options{.model = args.design.model, .threads = args.jobs};
+  ACCEL_ASSIGN(options.energy, LoadEnergyOption(args.design));
+  ACCEL_ASSIGN(const Network network, LoadNetworkAndWarn(args.file, args.network_options));
+  ACCEL_ASSIGN(const std::vector<SweepPoint> points, SweepWithProgress(network, designs, options));
+  // The figures come first, so that a bad path for the plot does not lose a long run.
+  fmt::print("{}", json       ? SweepJson(network, options, points)
+                   : args.csv ? SweepCsv(points)
+                              : SweepText(network, points));
+  if (!args.plot.empty()) ACCEL_TRY(WriteFile(args.plot, SweepPlot(network.name, points)));
+  return 0;
+}
+
+}  // namespace
+
+Run DeclareSweep(Options& options) {
+  const auto args = std::make_shared<SweepArgs>();
+  options.Text("file", "FILE", args->file, kNetworkHelp);
+  DeclareDesignOptions(options, args->design, DesignCount::kMany);
+  DeclareDimOption(options, args->network_options);
+  options.Flag("--csv", args->csv, "Print CSV");
+  options.Text("--plot", "FILE.svg", args->plot, "Draw cycles against energy");
+  options.Number("--jobs", "N", args->jobs, 1, kMaxSweepJobs,
+                 "Threads. Default: one for each core");
+  return [args](const Globals& globals) { return RunSweep(*args, globals.json); };
+}
+
+}  // namespace accelstat
