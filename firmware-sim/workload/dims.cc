@@ -68,10 +68,7 @@ std::vector<std::string> Dims::UnusedWarnings() const {
 }
 
 std::string DimFlags(const std::vector<std::string>& names) {
-  const std::span shown(names.data(), std::min(names.size(), kMaxDimsShown));
-  const size_t more = names.size() - shown.size();
-  return fmt::format("{}{} (in a scenario, dims)", JoinEach(shown, " ", DimFlag),
-                     more > 0 ? fmt::format(" and {} more", more) : "");
+  return JoinFirst(names, kMaxDimsShown, " ", DimFlag) + " (in a scenario, dims)";
 }
 
 absl::Status MissingDims(const std::vector<std::string>& names) {

@@ -39,6 +39,18 @@ std::string JoinEach(const Items& items, std::string_view separator, const TextO
   return text;
 }
 
+// The same for the first `most` items, and then " and N more".
+template <typename Items, typename TextOf>
+std::string JoinFirst(const Items& items, size_t most, std::string_view separator,
+                      const TextOf& text_of) {
+  std::string text;
+  for (size_t shown = 0; const auto& item : items) {
+    if (shown == most) return text + " and " + std::to_string(items.size() - shown) + " more";
+    text.append(shown++ == 0 ? "" : separator).append(text_of(item));
+  }
+  return text;
+}
+
 // The whole of `text` as an integer that fits T.
 template <typename T>
 std::optional<T> ParseInteger(std::string_view text, int base = 10) {

@@ -8,7 +8,6 @@ namespace accelstat {
 namespace {
 
 constexpr size_t kMaxModelNameBytes = 256;
-constexpr size_t kMaxModelWarnings = 20;
 constexpr size_t kMaxOpsShown = 20;
 
 // Converters join the names of fused ops with ';', and the end of a path is what tells it apart.
@@ -119,14 +118,6 @@ void ModelBuilder::AddWeights(const std::string& tensor, uint64_t stored_bytes) 
 
 void ModelBuilder::NoteUnmodelled(const std::string& op) { ++facts_.unmodelled_ops[ShortName(op)]; }
 
-void ModelBuilder::Warn(std::string warning) {
-  if (network_.warnings.size() == kMaxModelWarnings) {
-    ++unshown_warnings_;
-    return;
-  }
-  network_.warnings.push_back(std::move(warning));
-}
-
 absl::StatusOr<Network> ModelBuilder::Finish() && {
   ACCEL_TRY(CheckDims());
   const std::string unmodelled = OpCountsText(facts_.unmodelled_ops);
@@ -135,8 +126,7 @@ absl::StatusOr<Network> ModelBuilder::Finish() && {
     return Invalid("has no convolution or matrix product that can be simulated{}",
                    unmodelled.empty() ? "" : "; not modelled: " + unmodelled);
   }
-  std::vector<std::string>& warnings = network_.warnings;
-  if (unshown_warnings_ > 0) warnings.push_back(fmt::format("{} more warnings", unshown_warnings_));
+  std::vector<std::string>& warnings = network_.warnings = std::move(warnings_).Take();
   if (!unmodelled.empty()) {
     warnings.push_back("the work of these ops is not modelled, and not counted: " + unmodelled);
   }
@@ -151,15 +141,9 @@ absl::StatusOr<Network> ModelBuilder::Finish() && {
 }
 
 std::string OpCountsText(const OpCounts& ops) {
-  std::string text;
-  size_t shown = 0;
-  for (const auto& [op, count] : ops) {
-    if (shown == kMaxOpsShown) return fmt::format("{} and {} more", text, ops.size() - shown);
-    if (shown++ > 0) text += ", ";
-    if (count > 1) text += fmt::format("{} x ", count);
-    text += Printable(op);
-  }
-  return text;
+  return JoinFirst(ops, kMaxOpsShown, ", ", [](const auto& op) {
+    return (op.second > 1 ? fmt::format("{} x ", op.second) : "") + Printable(op.first);
+  });
 }
 
 }  // namespace accelstat

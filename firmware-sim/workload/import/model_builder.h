@@ -4,6 +4,7 @@
 
 #include "firmware-sim/workload/dims.h"
 #include "firmware-sim/workload/import/shape.h"
+#include "firmware-sim/workload/import/warning_list.h"
 #include "firmware-sim/workload/layers.h"
 
 namespace accelstat {
@@ -45,7 +46,7 @@ class ModelBuilder {
   void NoteNotEightBit() { facts_.eight_bit = false; }
 
   void NoteUnmodelled(const std::string& op);
-  void Warn(std::string warning);
+  void Warn(std::string warning) { warnings_.Add(std::move(warning)); }
 
   absl::StatusOr<Network> Finish() &&;
 
@@ -56,7 +57,7 @@ class ModelBuilder {
   LayerList layers_;
   std::vector<std::string> missing_dims_;
   std::set<std::string> weights_;
-  size_t unshown_warnings_ = 0;
+  WarningList warnings_;
   bool has_empty_layers_ = false;
 };
 

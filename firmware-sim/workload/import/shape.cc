@@ -36,6 +36,13 @@ absl::StatusOr<size_t> AxisIndex(int64_t axis, size_t rank) {
   return static_cast<size_t>(axis < 0 ? axis + count : axis);
 }
 
+Shape Splice(const Shape& from, size_t first, size_t last, std::span<const int64_t> inserted) {
+  Shape shape(from.data(), from.data() + first);
+  shape.insert(shape.end(), inserted.begin(), inserted.end());
+  shape.insert(shape.end(), from.data() + last, from.data() + from.size());
+  return shape;
+}
+
 absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b) {
   Shape result = a.size() >= b.size() ? a : b;
   const Shape& shorter = a.size() >= b.size() ? b : a;

@@ -27,6 +27,9 @@ std::string ShapeText(const Shape& shape);  // "1x3x224x224", or "scalar".
 // An axis counted from either end, as an index.
 absl::StatusOr<size_t> AxisIndex(int64_t axis, size_t rank);
 
+// `from`, with its axes from `first` up to `last` replaced by `inserted`.
+Shape Splice(const Shape& from, size_t first, size_t last, std::span<const int64_t> inserted);
+
 // By NumPy's rule.
 absl::StatusOr<Shape> Broadcast(const Shape& a, const Shape& b);
 

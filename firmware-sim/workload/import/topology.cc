@@ -5,6 +5,7 @@
 #include "firmware-sim/workload/import/csv_row.h"
 #include "firmware-sim/workload/import/symbolic_cells.h"
 #include "firmware-sim/workload/import/topology_columns.h"
+#include "firmware-sim/workload/import/warning_list.h"
 #include "firmware-sim/workload/layers.h"
 #include "firmware-sim/workload/network.h"
 #include "firmware-sim/workload/summary_rows.h"
@@ -14,7 +15,6 @@ namespace accelstat {
 namespace {
 
 constexpr size_t kMaxLayerNameBytes = 256;
-constexpr size_t kMaxTopologyWarnings = 20;
 
 // Whether `text` has the three whole numbers of a layer, whatever separates them.
 bool HoldsALayer(std::string_view text) {
@@ -61,10 +61,8 @@ class TopologyReader {
       return Invalid("{}: no layers; expected a header such as 'Layer, M, N, K' and a row a layer",
                      Printable(name_));
     }
-    if (unshown_warnings_ > 0) {
-      warnings_.push_back(fmt::format("{}: {} more warnings", Printable(name_), unshown_warnings_));
-    }
-    return Network{std::string(name_), std::move(layers_).Take(), std::move(warnings_)};
+    return Network{std::string(name_), std::move(layers_).Take(),
+                   std::move(warnings_).Take(Printable(name_) + ": ")};
   }
 
  private:
@@ -72,11 +70,7 @@ class TopologyReader {
 
   template <typename... Args>
   void Warn(fmt::format_string<Args...> format, Args&&... args) {
-    if (warnings_.size() == kMaxTopologyWarnings) {
-      ++unshown_warnings_;
-      return;
-    }
-    warnings_.push_back(Place() + ": " + fmt::format(format, std::forward<Args>(args)...));
+    warnings_.Add(Place() + ": " + fmt::format(format, std::forward<Args>(args)...));
   }
 
   // True once for each column of a header.
@@ -306,8 +300,7 @@ class TopologyReader {
   size_t layer_like_line_ = 0;  // Of a title that could be a broken layer, if no header follows.
   SummaryRows summaries_;
   LayerList layers_;
-  std::vector<std::string> warnings_;
-  size_t unshown_warnings_ = 0;
+  WarningList warnings_;
   std::set<size_t> warned_columns_;
 };
 

@@ -11,13 +11,9 @@ constexpr size_t kMaxLabelBytes = 48;
 constexpr size_t kMaxInputsShown = 6;
 
 std::string InputsText(const std::vector<ModelInput>& inputs) {
-  const std::span shown(inputs.data(), std::min(inputs.size(), kMaxInputsShown));
-  std::string text = JoinEach(shown, ", ", [](const ModelInput& input) {
+  return JoinFirst(inputs, kMaxInputsShown, ", ", [](const ModelInput& input) {
     return fmt::format("{} {}", Printable(input.name), ShapeText(input.shape));
   });
-  if (shown.size() < inputs.size())
-    text += fmt::format(" and {} more", inputs.size() - shown.size());
-  return text;
 }
 
 }  // namespace

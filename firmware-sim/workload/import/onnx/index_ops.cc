@@ -56,7 +56,7 @@ absl::Status GatherRule(Node& node) {
   const Shape& from = node.shape(0);
   ACCEL_ASSIGN(const size_t axis, node.Axis(0, from.size()));
   const int64_t inner = Strides(from)[axis], picks = Elements(node.shape(1));
-  return node.Set(ReplaceAxis(from, axis, node.shape(1)), CanIndex(node), [&](int64_t i) {
+  return node.Set(Splice(from, axis, axis + 1, node.shape(1)), CanIndex(node), [&](int64_t i) {
     const int64_t pick = Position(node.at(1, i / inner % picks), from[axis]);
     return node.at(0, (i / inner / picks * from[axis] + pick) * inner + i % inner);
   });
@@ -68,7 +68,7 @@ absl::Status GatherQuantizedRule(Node& node) {
   // Each uint8 packs several elements.
   if (node.in(0).type == kUint8) from.back() *= 8 / std::clamp<int64_t>(node.Int("bits", 4), 1, 8);
   node.outputs[0].type = node.in(2).type;
-  return node.Set(ReplaceAxis(from, axis, node.shape(1)));
+  return node.Set(Splice(from, axis, axis + 1, node.shape(1)));
 }
 
 absl::Status GatherElementsRule(Node& node) {
@@ -150,7 +150,7 @@ absl::Status SplitRule(Node& node) {
   const Integers strides = Strides(from);
   int64_t first = 0;
   for (size_t output = 0; output < parts.size(); ++output) {
-    const Shape shape = ReplaceAxis(from, axis, {parts[output]});
+    const Shape shape = Splice(from, axis, axis + 1, Shape{parts[output]});
     const auto element = [&](int64_t i) { return node.at(0, first + Offset(i, shape, strides)); };
     ACCEL_TRY(node.Set(shape, node.known(0), element, output));
     first += parts[output] * strides[axis];

@@ -8,13 +8,6 @@
 
 namespace accelstat::onnx_import {
 
-// `shape` with `sizes` in place of one axis.
-inline Shape ReplaceAxis(Shape shape, size_t axis, const Shape& sizes) {
-  const auto place = shape.erase(shape.begin() + static_cast<ptrdiff_t>(axis));
-  shape.insert(place, sizes.begin(), sizes.end());
-  return shape;
-}
-
 // Lengthens `whole` along `axis`.
 inline absl::Status Append(Shape& whole, const Shape& part, size_t axis) {
   // Exporters start from an empty list, whatever the rank of what they add to it.

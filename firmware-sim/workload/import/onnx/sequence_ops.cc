@@ -35,7 +35,7 @@ absl::Status SplitToSequenceRule(Node& node) {
   const bool keep = node.has(1) || node.Int("keepdims", 1) != 0;
   std::vector<Shape> items(count);
   for (size_t i = 0; i < count; ++i) {
-    items[i] = ReplaceAxis(from, axis, keep ? Shape{parts[i]} : Shape{});
+    items[i] = Splice(from, axis, axis + 1, keep ? Shape{parts[i]} : Shape{});
   }
   return SetItems(node, std::move(items));
 }

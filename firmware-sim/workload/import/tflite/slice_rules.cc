@@ -154,14 +154,6 @@ absl::StatusOr<Sizes> Unpack(const Node& node) {
   return part;
 }
 
-// `from`, with its axes from `first` up to `last` replaced by `inserted`.
-Shape Splice(const Shape& from, size_t first, size_t last, std::span<const int64_t> inserted) {
-  Shape shape(from.data(), from.data() + first);
-  shape.insert(shape.end(), inserted.begin(), inserted.end());
-  shape.insert(shape.end(), from.data() + last, from.data() + from.size());
-  return shape;
-}
-
 absl::StatusOr<Sizes> Gather(const Node& node) {
   const Sizes &from = node.In(0), &indices = node.In(1);
   const auto& options = node.Options<schema::Gather>();
