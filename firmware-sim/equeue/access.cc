@@ -12,9 +12,9 @@ constexpr uint64_t kDmaElementsPerCycle = 10'485'760;
 
 class CopyTask final : public ProgramTask {
  public:
-  CopyTask(Machine& machine, const Op& op, std::shared_ptr<Buffer> from, std::shared_ptr<Buffer> to,
-           Object* connection)
-      : machine_(machine),
+  CopyTask(Machine& machine, const Ticket& issuer, const Op& op, std::shared_ptr<Buffer> from,
+           std::shared_ptr<Buffer> to, Object* connection)
+      : ProgramTask(machine, issuer),
         lease_(machine, 3 * sizeof(CopyTask)),
         op_(op),
         from_(std::move(from)),
@@ -27,12 +27,13 @@ class CopyTask final : public ProgramTask {
 
   Step Resume() override {
     if (std::exchange(started_, true)) return Step::Done();
+    if (!from_ || !to_) return Step::Busy(1, op_.mnemonic);
     const uint64_t elements = op_.number ? static_cast<uint64_t>(*op_.number)
                                          : std::min(from_->elements(), to_->elements());
     const uint64_t read_bits = elements * from_->alloc.data_bits;
     const uint64_t written_bits = elements * to_->alloc.data_bits;
-    if (!CheckBuffer(machine_, op_, *from_, op_.bank) ||
-        !CheckBuffer(machine_, op_, *to_, op_.to_bank) ||
+    if (!CheckBuffer(machine_, op_, *from_, op_.bank, ticket_) ||
+        !CheckBuffer(machine_, op_, *to_, op_.to_bank, ticket_) ||
         !machine_.CountBits(op_, read_bits + written_bits)) {
       return Halt();
     }
@@ -45,7 +46,6 @@ class CopyTask final : public ProgramTask {
   }
 
  private:
-  Machine& machine_;
   Lease lease_;
   const Op& op_;
   std::shared_ptr<Buffer> from_;
@@ -56,15 +56,17 @@ class CopyTask final : public ProgramTask {
 
 }  // namespace
 
-bool CheckBuffer(Machine& machine, const Op& op, const Buffer& buffer,
-                 std::optional<uint32_t> bank) {
+bool CheckBuffer(Machine& machine, const Op& op, const Buffer& buffer, std::optional<uint32_t> bank,
+                 const Ticket& task) {
   const uint32_t banks = buffer.memory.memory->config().banks;
-  if (buffer.dealloc != nullptr) {
+  const bool issued_in_time =
+      task.issuer == buffer.first_refused.issuer && task.number < buffer.first_refused.number;
+  if (buffer.dealloc != nullptr && !issued_in_time) {
     machine.Fail(op, "the buffer from line {} was deallocated at line {}", buffer.alloc.place.line,
                  buffer.dealloc->place.line);
   } else if (bank && *bank >= banks) {
     machine.Fail(op, "{} has no bank {}: its banks are 0 to {}",
-                 Quote(Machine::PathOf(buffer.memory)), *bank, banks - 1);
+                 Quote(machine.PathOf(buffer.memory)), *bank, banks - 1);
   }
   return machine.ok();
 }
@@ -76,11 +78,12 @@ Access::Access(const Op& op, std::shared_ptr<Buffer> buffer, Object* connection)
       elements_(op.number ? static_cast<uint64_t>(*op.number) : buffer_->elements()),
       bits_(elements_ * buffer_->alloc.data_bits) {}
 
-Step Access::Resume(Machine& machine) {
+Step Access::Resume(Machine& machine, const Ticket& task) {
   const SimTime now = machine.engine().now();
   const bool read = op_.kind == OpKind::kRead;
   if (phase_ == Phase::kConnection) {
     std::optional<SimTime> ready = now;
+    if (connection_ != nullptr) machine.NoteChange();
     if (connection_ != nullptr && read) ready = connection_->connection->Read(bits_);
     if (!ready) {
       machine.AddSteps(1);
@@ -92,11 +95,13 @@ Step Access::Resume(Machine& machine) {
     if (*ready > now) return Step::Stall(*ready - now, "connection");
   }
   if (phase_ == Phase::kPort) {
-    if (!CheckBuffer(machine, op_, *buffer_, op_.bank)) return Halt();
+    if (!CheckBuffer(machine, op_, *buffer_, op_.bank, task)) return Halt();
     Memory& memory = *buffer_->memory.memory;
     duration_ = read ? memory.Read(elements_, bits_) : memory.Write(bits_);
     // Count the search for a free port against the limit on steps.
     if (duration_ > 0 && !op_.bank) machine.AddSteps(memory.config().ports / 8);
+    // Once ports are named, it matters which of them was used last.
+    if (duration_ > 0 && op_.bank) machine.NoteChange();
     const SimTime begin = memory.Reserve(now, duration_, op_.bank);
     if (!machine.CheckTime(op_, begin + duration_)) return Halt();
     phase_ = Phase::kTransfer;
@@ -108,15 +113,17 @@ Step Access::Resume(Machine& machine) {
   return Step::Done();
 }
 
-std::string Access::Shortfall() const {
+std::string Access::Shortfall(const Machine& machine) const {
   return fmt::format("{} bits from the connection {}, which holds {}", bits_,
-                     Printable(Machine::PathOf(*connection_)),
+                     Printable(machine.PathOf(*connection_)),
                      connection_->connection->queued_bits());
 }
 
-std::unique_ptr<Task> MakeCopy(Machine& machine, const Op& op, std::shared_ptr<Buffer> from,
-                               std::shared_ptr<Buffer> to, Object* connection) {
-  return std::make_unique<CopyTask>(machine, op, std::move(from), std::move(to), connection);
+std::unique_ptr<Task> MakeCopy(Machine& machine, const Ticket& issuer, const Op& op,
+                               std::shared_ptr<Buffer> from, std::shared_ptr<Buffer> to,
+                               Object* connection) {
+  return std::make_unique<CopyTask>(machine, issuer, op, std::move(from), std::move(to),
+                                    connection);
 }
 
 }  // namespace accelstat::equeue

@@ -8,18 +8,19 @@ namespace accelstat::equeue {
 // What a task returns once the run has failed.
 inline Step Halt() { return Step::Await(Signal::Pending(), {}); }
 
-// Whether the buffer still exists and its memory has that bank. If not, it fails the run.
-bool CheckBuffer(Machine& machine, const Op& op, const Buffer& buffer,
-                 std::optional<uint32_t> bank);
+// Whether the buffer still exists for that task, and its memory has that bank. If not, it fails the
+// run.
+bool CheckBuffer(Machine& machine, const Op& op, const Buffer& buffer, std::optional<uint32_t> bank,
+                 const Ticket& task);
 
 // A read or a write under way.
 class Access {
  public:
   Access(const Op& op, std::shared_ptr<Buffer> buffer, Object* connection);
 
-  Step Resume(Machine& machine);
+  Step Resume(Machine& machine, const Ticket& task);
   // For a deadlock report: the bits that a read is waiting for from its connection.
-  std::string Shortfall() const;
+  std::string Shortfall(const Machine& machine) const;
 
  private:
   enum class Phase : uint8_t { kConnection, kPort, kTransfer, kDone };
@@ -33,7 +34,9 @@ class Access {
   Phase phase_ = Phase::kConnection;
 };
 
-std::unique_ptr<Task> MakeCopy(Machine& machine, const Op& op, std::shared_ptr<Buffer> from,
-                               std::shared_ptr<Buffer> to, Object* connection);
+// A null buffer is one beyond the edge of a grid: the copy takes a cycle, and moves nothing.
+std::unique_ptr<Task> MakeCopy(Machine& machine, const Ticket& issuer, const Op& op,
+                               std::shared_ptr<Buffer> from, std::shared_ptr<Buffer> to,
+                               Object* connection);
 
 }  // namespace accelstat::equeue

@@ -7,6 +7,7 @@ namespace {
 std::string_view KindMadeBy(OpKind kind) {
   if (kind == OpKind::kCreateExecutor) return "a processor or a DMA";
   if (kind == OpKind::kCreateMemory) return "a memory";
+  if (kind == OpKind::kSplat) return "a grid";
   return kind == OpKind::kCreateConnection ? "a connection" : "a component";
 }
 
@@ -14,6 +15,7 @@ std::string_view KindOfValue(const Value& value) {
   if (const auto* object = std::get_if<Object*>(&value)) return KindMadeBy((*object)->op.kind);
   if (std::holds_alternative<int64_t>(value)) return "an integer";
   if (std::holds_alternative<Signal>(value)) return "a signal";
+  if (std::holds_alternative<OffGrid>(value)) return "beyond the edge of its grid";
   return std::holds_alternative<Data>(value) ? "data" : "a buffer";
 }
 
@@ -67,6 +69,7 @@ Object* Frame::ConnectionFrom(const Op& op, size_t first) {
   for (size_t i = first; i < op.operands.size(); ++i) {
     const Value& value = Operand(op, i);
     if (std::holds_alternative<Data>(value) || std::holds_alternative<int64_t>(value)) continue;
+    if (IsOffGrid(op, i)) continue;
     if (connection != nullptr) Mismatch(op, i, "an offset");
     connection = ObjectAt(op, i, OpKind::kCreateConnection);
   }

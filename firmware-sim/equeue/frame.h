@@ -18,6 +18,9 @@ class Frame {
   // returned yet, returns the signal to await.
   Signal Resolve(const Op& op, size_t count);
 
+  bool IsOffGrid(const Op& op, size_t index) const {
+    return std::holds_alternative<OffGrid>(Operand(op, index));
+  }
   const int64_t* IntegerAt(const Op& op, size_t index);
   const Signal* SignalAt(const Op& op, size_t index);
   std::shared_ptr<Buffer> BufferAt(const Op& op, size_t index);

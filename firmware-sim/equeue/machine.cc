@@ -7,7 +7,7 @@ namespace accelstat::equeue {
 namespace {
 
 // What these take on the heap, rounded up.
-constexpr size_t kObjectBytes = 640;
+constexpr size_t kObjectBytes = 720;
 constexpr size_t kQueueBytes = 768;  // Of an executor or a connection.
 constexpr size_t kNameCopies = 2;    // One to show, and one in the index of names.
 constexpr size_t kFieldBytes = 96;
@@ -26,7 +26,36 @@ uint64_t Origin(const Op& op, uint64_t executor = 0) {
          static_cast<uint8_t>(op.kind);
 }
 
+// Such as "[0,1]".
+std::string CellName(int64_t cell, const std::vector<int64_t>& sides) {
+  std::string name = "]";
+  for (size_t i = sides.size(); i-- > 0; cell /= sides[i]) {
+    name.insert(0, fmt::format("{}{}", i == 0 ? '[' : ',', cell % sides[i]));
+  }
+  return name;
+}
+
 }  // namespace
+
+Tally Object::tally() const {
+  Tally total = skipped;
+  if (executor) {
+    total.tasks += executor->stats().tasks;
+    total.busy += executor->stats().busy;
+    total.stalled += executor->stats().stalled;
+  } else if (memory) {
+    total.read_bits += memory->stats().read_bits;
+    total.written_bits += memory->stats().written_bits;
+  }
+  return total;
+}
+
+ProgramTask::ProgramTask(Machine& machine, const Ticket& issuer)
+    : machine_(machine), ticket_(machine.NewTicket(issuer)) {
+  ++machine_.ledger_.tasks;
+}
+
+ProgramTask::~ProgramTask() { --machine_.ledger_.tasks; }
 
 Machine::Machine(const Program& program, const RunOptions& options)
     : program_(program),
@@ -44,11 +73,12 @@ void Machine::FailWith(const Op& op, const std::string& message) {
 }
 
 bool Machine::Spend(const Op& op, uint64_t steps) {
-  steps_ += steps;
-  if (steps_ > options_.max_steps) {
+  ledger_.steps += steps;
+  if (ledger_.steps > options_.max_steps) {
     Fail(op, "more than the limit of {} steps; shorten the loops", options_.max_steps);
   }
-  if (++ops_ % kOpsPerProgress == 0 && options_.progress) options_.progress(engine_.now(), ops_);
+  if (++ledger_.ops % kOpsPerProgress == 0 && options_.progress)
+    options_.progress(engine_.now(), ledger_.ops);
   return CheckMemory(op);
 }
 
@@ -63,8 +93,14 @@ bool Machine::CheckMemory(const Op& op) {
 }
 
 bool Machine::CountBits(const Op& op, uint64_t bits) {
-  bits_ += bits;
-  if (bits_ > kMaxTotal) Fail(op, "more than the limit of 2^62 bits allocated and moved");
+  ledger_.bits += bits;
+  if (ledger_.bits > kMaxTotal) Fail(op, "more than the limit of 2^62 bits allocated and moved");
+  return ok();
+}
+
+bool Machine::CountOps(const Op& op, uint64_t ops) {
+  ledger_.ops += ops;
+  if (ledger_.ops > kMaxTotal) Fail(op, "more than the limit of 2^62 ops run");
   return ok();
 }
 
@@ -79,6 +115,8 @@ Object* Machine::Create(const Op& op) {
          options_.max_objects);
   }
   Object& object = objects_.emplace_back(*this, op, static_cast<uint32_t>(objects_.size()));
+  object.listed_only_if_used = op.kind == OpKind::kCreateMemory && op.type == kHostMemoryType;
+  NoteChange();
   // An object lasts to the end of the run, so what its names take is never given back.
   live_bytes_ += kNameCopies * (op.name.size() + op.type.size());
   size_t bytes = kObjectBytes;
@@ -94,6 +132,7 @@ Object* Machine::Create(const Op& op) {
 }
 
 void Machine::SetField(Object& component, std::string_view name, const Value& value) {
+  NoteChange();
   component.fields[name] = value;
   component.lease.Resize(kObjectBytes + component.fields.size() * kFieldBytes);
   Object* const* child = std::get_if<Object*>(&value);
@@ -103,19 +142,30 @@ void Machine::SetField(Object& component, std::string_view name, const Value& va
   live_bytes_ += kNameCopies * (name.size() + kMaxNameBytes);
 }
 
-std::string Machine::PathOf(const Object& object) {
+void Machine::AddCell(Object& grid, Object& cell) {
+  cell.parent = &grid;
+  cell.cell = static_cast<uint32_t>(grid.cells.size());
+  grid.cells.push_back(&cell);
+  live_bytes_ += kNameCopies * kMaxNameBytes;
+}
+
+std::string Machine::PathOf(const Object& object) const {
   std::string path;
   // Components can contain each other, so the length limit ends a cycle.
   for (const Object* part = &object; part && path.size() < kMaxNameBytes; part = part->parent) {
     const Op& op = part->op;
-    std::string name(part->parent != nullptr ? part->field : op.name);
+    const Object* parent = part->parent;
+    std::string name(parent != nullptr ? part->field : op.name);
+    if (parent != nullptr && parent->op.kind == OpKind::kSplat) {
+      name = CellName(part->cell, program_.grids[parent->op.target]);
+    }
     if (name.empty()) name = fmt::format("line{}", op.place.line);
-    path = path.empty() ? name : fmt::format("{}.{}", name, path);
+    path = fmt::format("{}{}{}", name, path.empty() || path[0] == '[' ? "" : ".", path);
   }
   return path;
 }
 
-std::string Machine::UniqueName(const Object& object, NameCounts& seen) {
+std::string Machine::UniqueName(const Object& object, NameCounts& seen) const {
   const std::string path = PathOf(object);
   const uint32_t count = ++seen[path];
   return count == 1 ? path : fmt::format("{} ({})", path, count);
@@ -131,12 +181,14 @@ Executor& Machine::ExecutorOf(Object& object) {
 }
 
 void Machine::Send(Object& connection, uint64_t bits) {
+  NoteChange();
   connection.connection->Write(bits);
   connection.lease.Resize(kObjectBytes + connection.connection->bursts() * kBurstBytes);
 }
 
-void Machine::ShowUse(Object& memory) {
-  if (options_.timeline == nullptr) return;
+void Machine::NoteUse(Object& memory) {
+  NoteChange();
+  if (!tracing() || memory.op.type == kHostMemoryType) return;
   if (memory.track.empty()) memory.track = UniqueName(memory, tracks_) + " bytes";
   options_.timeline->Level(memory.track, engine_.now(), (memory.memory->stats().used_bits + 7) / 8);
 }
@@ -189,19 +241,25 @@ absl::Status Machine::CheckDeadlock() const {
 }
 
 Report Machine::MakeReport() const {
-  Report report{engine_.now(), ops_};
+  Report report{engine_.now(), ledger_.ops};
   NameCounts seen;
   for (const Object& object : objects_) {
-    if (object.op.kind == OpKind::kCreateComponent) continue;
+    if (object.op.kind == OpKind::kCreateComponent || object.op.kind == OpKind::kSplat) continue;
+    const Tally tally = object.tally();
+    const bool used = tally.tasks > 0 || tally.read_bits > 0 || tally.written_bits > 0 ||
+                      (object.connection && object.connection->stats().written_bits > 0);
+    if (object.listed_only_if_used && !used) continue;
     const std::string name = UniqueName(object, seen);
     const std::string& type = object.op.type;
     if (const auto& memory = object.memory) {
-      report.memories.push_back({name, type, memory->stats(), memory->config().capacity_bits});
+      const Memory::Stats stats{tally.read_bits, tally.written_bits, memory->stats().used_bits,
+                                memory->stats().peak_bits};
+      report.memories.push_back(
+          {name, type, stats, memory->config().capacity_bits, object.op.data_bits});
     } else if (const auto& link = object.connection) {
       report.connections.push_back({name, type, link->stats(), link->bandwidth()});
     } else {
-      report.executors.push_back(
-          {name, type, object.executor ? object.executor->stats() : Executor::Stats()});
+      report.executors.push_back({name, type, {tally.tasks, tally.busy, tally.stalled}});
     }
   }
   return report;

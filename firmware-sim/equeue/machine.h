@@ -12,6 +12,17 @@ namespace accelstat::equeue {
 class Machine;
 struct Object;
 
+// A count, or just over kMaxTotal if it would be more.
+inline uint64_t CappedProduct(uint64_t a, uint64_t b) {
+  return b != 0 && a > kMaxTotal / b ? kMaxTotal + 1 : a * b;
+}
+
+// A task's place in the order in which all tasks were issued, and that of its issuer.
+struct Ticket {
+  uint64_t number = 0;
+  uint64_t issuer = 0;
+};
+
 // Counts bytes against the limit on live memory, for as long as it exists.
 class Lease {
  public:
@@ -35,6 +46,7 @@ struct Buffer {
   Object& memory;
   const Op& alloc;
   const Op* dealloc = nullptr;
+  Ticket first_refused;  // Tasks that the deallocating one issued earlier may still use it.
 };
 
 struct Results;
@@ -43,8 +55,10 @@ struct Promised {
   std::shared_ptr<Results> results;
   uint32_t index;
 };
-struct Data {};  // A data value. Only time is simulated, so it has no contents.
-using Value = std::variant<Data, int64_t, Signal, Object*, std::shared_ptr<Buffer>, Promised>;
+struct Data {};     // A data value. Only time is simulated, so it has no contents.
+struct OffGrid {};  // An element beyond the edge of a grid, or a part of one.
+using Value =
+    std::variant<Data, OffGrid, int64_t, Signal, Object*, std::shared_ptr<Buffer>, Promised>;
 
 struct Results {
   Results(Machine& machine, Signal done, size_t count)
@@ -55,41 +69,81 @@ struct Results {
   std::vector<Value> values;  // None of them is Promised.
 };
 
-// An executor, a memory, a connection or a component. It lasts to the end of the run.
+// What an executor or a memory has done.
+struct Tally {
+  uint64_t tasks = 0;
+  uint64_t busy = 0;
+  uint64_t stalled = 0;
+  uint64_t read_bits = 0;
+  uint64_t written_bits = 0;
+};
+inline constexpr uint64_t Tally::*kTallyCounts[] = {&Tally::tasks, &Tally::busy, &Tally::stalled,
+                                                    &Tally::read_bits, &Tally::written_bits};
+
+// An executor, a memory, a connection, a component or a grid. It lasts to the end of the run.
 struct Object {
   Object(Machine& machine, const Op& op, uint32_t id) : lease(machine, 0), op(op), id(id) {}
+  // With what it did in skipped trips.
+  Tally tally() const;
 
   Lease lease;
   const Op& op;
   uint32_t id;
   const Object* parent = nullptr;  // The first component that it was put in, and as what.
   std::string_view field;
+  uint32_t cell = 0;                 // Its place, if the parent is a grid.
+  bool listed_only_if_used = false;  // The pattern of a grid, or the memory of @graph's arguments.
   std::string track;
+  Tally skipped;
 
   std::unique_ptr<Executor> executor;  // Made at its first task, when it usually has a name.
   std::unique_ptr<Memory> memory;
   std::unique_ptr<Connection> connection;
   std::map<std::string_view, Value> fields;
+  std::vector<Object*> cells;  // Of a grid, row by row.
 };
 
 // A task that can say where it is held up.
 class ProgramTask : public Task {
  public:
+  ProgramTask(Machine& machine, const Ticket& issuer);
+  ~ProgramTask() override;
+
   // The launch or memcpy that queued it.
   virtual const Op& issuer() const = 0;
   // Such as "line 7 for room in the queue of dma". Only asked while it awaits `blocker`.
   virtual std::string Wait(const Signal& blocker) const = 0;
+
+ protected:
+  Machine& machine_;
+  const Ticket ticket_;
 };
 
 // The state of one run: the hardware that the program has made, and its use of the limits. The
 // program and the options must outlive it.
 class Machine {
  public:
+  // Counts over the whole run.
+  struct Ledger {
+    uint64_t ops = 0;
+    uint64_t steps = 0;    // The simulator's own work, so without skipped trips.
+    uint64_t bits = 0;     // Allocated and moved.
+    uint64_t tasks = 0;    // Queued or running now.
+    uint64_t changes = 0;  // To anything that a later op can see.
+  };
+
   Machine(const Program& program, const RunOptions& options);
 
   const Program& program() const { return program_; }
   Engine& engine() { return engine_; }
   Object& host() { return objects_.front(); }
+  std::deque<Object>& objects() { return objects_; }
+  const Ledger& ledger() const { return ledger_; }
+  bool tracing() const { return options_.timeline != nullptr; }
+  // Whether nothing will happen unless the task that is running causes it.
+  bool AtRest() { return engine_.NextEvent() == kForever; }
+  void NoteChange() { ++ledger_.changes; }
+  Ticket NewTicket(const Ticket& issuer) { return {++last_ticket_, issuer.number}; }
   // Runs what has been queued.
   absl::StatusOr<Report> Run();
 
@@ -102,29 +156,33 @@ class Machine {
   // Counts one op, and checks the budgets.
   bool Spend(const Op& op, uint64_t steps);
   bool CheckMemory(const Op& op);
-  void AddSteps(uint64_t steps) { steps_ += steps; }
+  void AddSteps(uint64_t steps) { ledger_.steps += steps; }
   // Checks that no total can overflow.
   bool CountBits(const Op& op, uint64_t bits);
+  bool CountOps(const Op& op, uint64_t ops);
   bool CheckTime(const Op& op, SimTime time);
 
   Object* Create(const Op& op);
   void SetField(Object& component, std::string_view name, const Value& value);
+  void AddCell(Object& grid, Object& cell);
   Executor& ExecutorOf(Object& object);
   void Send(Object& connection, uint64_t bits);
-  void ShowUse(Object& memory);
+  // After an alloc or a dealloc.
+  void NoteUse(Object& memory);
   Signal DoneSignal(const Op& op, const Object& executor);
   Signal Combine(const Op& op, std::span<const Signal> inputs);
 
-  // Such as "tile.core".
-  static std::string PathOf(const Object& object);
+  // Such as "tile.core" or "pes[0,1].mem".
+  std::string PathOf(const Object& object) const;
   // Such as "the launch at line 4 on tile.core".
   std::string Describe(const Signal& signal) const;
 
  private:
   friend class Lease;
+  friend class ProgramTask;
   using NameCounts = std::unordered_map<std::string, uint32_t>;
 
-  static std::string UniqueName(const Object& object, NameCounts& seen);
+  std::string UniqueName(const Object& object, NameCounts& seen) const;
   void FailWith(const Op& op, const std::string& message);
   absl::Status CheckDeadlock() const;
   Report MakeReport() const;
@@ -133,9 +191,8 @@ class Machine {
   const RunOptions& options_;
   size_t max_live_bytes_;
   size_t live_bytes_ = 0;  // Declared before every Lease, so that it outlives them.
-  uint64_t ops_ = 0;
-  uint64_t steps_ = 0;
-  uint64_t bits_ = 0;
+  Ledger ledger_;
+  uint64_t last_ticket_ = 0;
   absl::Status status_;
   Engine engine_;
   Op host_op_;

@@ -9,7 +9,7 @@
 
 namespace accelstat::equeue {
 
-// For cycles, and for the bits allocated and moved.
+// For cycles, for ops, and for the bits allocated and moved.
 inline constexpr uint64_t kMaxTotal = uint64_t{1} << 62;
 
 // For the parsed program and its run together, so that the whole process fits in 512 MiB.
@@ -31,6 +31,7 @@ struct Report {
     std::string type;
     Stats stats;
     std::optional<uint64_t> limit_bits;  // A memory's capacity, or a connection's bits a cycle.
+    uint32_t word_bits = 0;              // Of a memory.
   };
 
   SimTime cycles = 0;

@@ -14,12 +14,6 @@ bool IsDigit(char c) { return c >= '0' && c <= '9'; }
 bool IsLetter(char c) { return absl::ascii_isalpha(static_cast<unsigned char>(c)) || c == '_'; }
 bool InWord(char c) { return IsLetter(c) || IsDigit(c) || c == '.' || c == '$'; }
 
-// Saturates just outside the range of valid sizes, so that the op can refuse the result.
-int64_t TimesSide(int64_t product, int64_t side) {
-  if (product <= 0 || side <= 0) return 0;
-  return side > kMaxElements / product ? kMaxElements + 1 : product * side;
-}
-
 }  // namespace
 
 Scanner::Scanner(std::string_view text, std::string_view file) : text_(text), file_(file) {
@@ -36,8 +30,20 @@ void Scanner::Expected(std::string_view what) {
        at_end() ? "the end of the file" : Quote(text_.substr(at_, WordEnd(at_ + 1) - at_)));
 }
 
+void Scanner::Charge(size_t bytes) {
+  charged_ += bytes;
+  if (charged_ <= kMaxParsedBytes) return;
+  Fail(place(), "its ops and names need more than the limit of {} bytes; use loops",
+       kMaxParsedBytes);
+}
+
+bool Scanner::CheckDepth(size_t depth) {
+  if (depth > kMaxNesting) Fail(place(), "nested more than {} deep", kMaxNesting);
+  return ok();
+}
+
 void Scanner::Advance(size_t bytes) {
-  at_ = std::min(at_ + bytes, text_.size());
+  token_end_ = at_ = std::min(at_ + bytes, text_.size());
   while (!at_end()) {
     if (Peek() == '\n') {
       ++line_;
@@ -100,100 +106,49 @@ std::string_view Scanner::String() {
   return text;
 }
 
-Literal Scanner::Number() {
-  Literal literal{place()};
+std::optional<int64_t> Scanner::Number() {
+  std::optional<int64_t> number;
   const size_t digits = at_ + (Peek() == '-' ? 1 : 0);
   if (digits >= text_.size() || !IsDigit(text_[digits])) {
     Expected("a number");
-    return literal;
+    return number;
   }
   size_t end = WordEnd(digits);
   const std::string_view word = text_.substr(at_, end - at_);
   if (word.find('.') == std::string_view::npos) {
-    literal.number = word.starts_with("0x") ? ParseInteger<int64_t>(word.substr(2), 16)
-                                            : ParseInteger<int64_t>(word);
-    if (!literal.number) Fail(place(), "{} is not a 64-bit integer", Quote(word));
+    number = word.starts_with("0x") ? ParseInteger<int64_t>(word.substr(2), 16)
+                                    : ParseInteger<int64_t>(word);
+    if (!number) Fail(place(), "{} is not a 64-bit integer", Quote(word));
   } else if ((word.back() == 'e' || word.back() == 'E') && end < text_.size() &&
              (text_[end] == '+' || text_[end] == '-')) {
     end = WordEnd(end + 1);
   }
   if (ok()) Advance(end - at_);
-  return literal;
+  return number;
 }
 
 int64_t Scanner::Integer() {
-  const Literal literal = Number();
-  if (!literal.number) Fail(literal.place, "expected an integer");
-  return literal.number.value_or(0);
-}
-
-Literal Scanner::Shape() {
   const Place start = place();
-  int64_t product = 1;
-  Expect("[");
+  const std::optional<int64_t> number = Number();
+  if (!number) Fail(start, "expected an integer");
+  return number.value_or(0);
+}
+
+void Scanner::List(std::string_view open, std::string_view close,
+                   const std::function<void()>& item) {
+  Expect(open);
+  if (Take(close)) return;
   do {
-    product = TimesSide(product, Integer());
-    if (Take(":")) SkipType();
+    item();
   } while (Take(","));
-  Expect("]");
-  return {start, product};
+  Expect(close);
 }
 
-Literal Scanner::Dense() {
-  Literal literal{place()};
-  Expect("<");
-  const bool splat = Peek() != '[';
-  if (splat) {
-    literal.number = Number().number;
-  } else {
-    Expect("[");
-    literal.number = 1;
-    do {
-      if (Peek() == '[') {
-        SkipBrackets();
-        literal.number.reset();
-      } else if (const auto side = Number().number; side && literal.number) {
-        literal.number = TimesSide(*literal.number, *side);
-      } else {
-        literal.number.reset();
-      }
-    } while (Take(","));
-    Expect("]");
-  }
-  Expect(">");
-  Expect(":");
-  const std::string_view type = SkipType();
-  if (splat && literal.number) {
-    // MLIR prints [4, 4] as dense<4> : tensor<2xi64>.
-    const std::string_view inside = type.substr(type.find('<') + 1);
-    const int64_t sides =
-        ParseInteger<int64_t>(Trim(inside.substr(0, inside.find('x')))).value_or(1);
-    const int64_t side = *literal.number;
-    for (int64_t i = 1; i < std::min<int64_t>(sides, 64); ++i) {
-      literal.number = TimesSide(*literal.number, side);
-    }
-  }
-  return literal;
+std::string_view Scanner::Since(size_t start) const {
+  return text_.substr(start, std::max(token_end_, start) - start);
 }
 
-Literal Scanner::Value() {
-  Literal literal{place()};
-  if (Peek() == '"') {
-    literal.text = String();
-  } else if (Peek() == '[') {
-    literal = Shape();
-  } else if (Take("dense")) {
-    literal.number = Dense().number;
-  } else if (Take("affine_map")) {
-    SkipBrackets();
-  } else {
-    if (!Take("true") && !Take("false")) literal = Number();
-    if (Take(":")) SkipType();
-  }
-  return literal;
-}
-
-void Scanner::SkipBrackets() {
+void Scanner::SkipBrackets(std::string_view also) {
   constexpr std::string_view kOpeners = "(<[";
   constexpr std::string_view kClosers = ")>]";
   if (kOpeners.find(Peek()) == std::string_view::npos) return Expected("a bracket");
@@ -203,10 +158,11 @@ void Scanner::SkipBrackets() {
     if (c == '-' && Take("->")) continue;
     if (const size_t kind = kOpeners.find(c); kind != std::string_view::npos) {
       due.push_back(kClosers[kind]);
-      if (due.size() > kMaxNesting) return Fail(place(), "nested more than {} deep", kMaxNesting);
+      if (!CheckDepth(due.size())) return;
     } else if (c == due.back()) {
       due.pop_back();
-    } else if (!InWord(c) && std::string_view(",!?*+-:#").find(c) == std::string_view::npos) {
+    } else if (!InWord(c) && std::string_view(",!?*+-:#").find(c) == std::string_view::npos &&
+               also.find(c) == std::string_view::npos) {
       return Expected(Quote(std::string(1, due.back())));
     }
     Advance(1);
@@ -224,13 +180,7 @@ std::string_view Scanner::SkipType() {
       if (Peek() == '<') SkipBrackets();
     }
   } while (Take("->"));
-  return text_.substr(start, at_ - start);
-}
-
-void Scanner::SkipTypes() {
-  do {
-    SkipType();
-  } while (Take(","));
+  return Since(start);
 }
 
 }  // namespace accelstat::equeue

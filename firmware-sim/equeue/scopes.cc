@@ -5,7 +5,7 @@ namespace accelstat::equeue {
 namespace {
 
 constexpr size_t kBlockBytes = 24;  // What the allocator adds to a block, at most.
-constexpr size_t kMapEntryBytes = 64;
+constexpr size_t kMapEntryBytes = 72;
 
 size_t HeapBytes(const std::string& text) {
   return text.capacity() > std::string().capacity() ? text.capacity() + kBlockBytes : 0;
@@ -13,27 +13,19 @@ size_t HeapBytes(const std::string& text) {
 
 }  // namespace
 
-void Scopes::Charge(size_t bytes) {
-  bytes_ += bytes;
-  if (bytes_ <= kMaxParsedBytes) return;
-  scanner_.Fail(scanner_.place(),
-                "its ops and names need more than the limit of {} bytes; use loops",
-                kMaxParsedBytes);
-}
-
 void Scopes::Add(Op op) {
-  Charge(op.operands.capacity() * sizeof(Slot) + kBlockBytes + HeapBytes(op.name) +
-         HeapBytes(op.type) + op.names.capacity() * sizeof(std::string));
-  for (const std::string& name : op.names) Charge(HeapBytes(name));
-  if (op.kind == OpKind::kCreateMemory) Charge(2 * sizeof(Memory::Config));
+  scanner_.Charge(op.operands.capacity() * sizeof(Slot) + kBlockBytes + HeapBytes(op.name) +
+                  HeapBytes(op.type) + op.names.capacity() * sizeof(std::string));
+  for (const std::string& name : op.names) scanner_.Charge(HeapBytes(name));
+  if (op.kind == OpKind::kCreateMemory) scanner_.Charge(2 * sizeof(Memory::Config));
   std::vector<Op>& ops = routine().ops;
   const size_t room = ops.capacity();
   ops.push_back(std::move(op));
-  Charge((ops.capacity() - room) * sizeof(Op));
+  scanner_.Charge((ops.capacity() - room) * sizeof(Op));
 }
 
 void Scopes::OpenRoutine() {
-  Charge(2 * sizeof(Routine));
+  scanner_.Charge(2 * sizeof(Routine));
   frames_.emplace_back();
   OpenLoop();
 }
@@ -45,12 +37,7 @@ Scopes::Frame Scopes::CloseRoutine() {
   return frame;
 }
 
-void Scopes::OpenLoop() {
-  if (scopes_.size() > kMaxNesting) {
-    scanner_.Fail(scanner_.place(), "nested more than {} deep", kMaxNesting);
-  }
-  scopes_.push_back({frames_.size() - 1});
-}
+void Scopes::OpenLoop() { scopes_.push_back({frames_.size() - 1}); }
 
 Slot Scopes::NewSlots(Frame& frame, size_t count) {
   values_ += count;
@@ -61,10 +48,11 @@ Slot Scopes::NewSlots(Frame& frame, size_t count) {
   return std::exchange(frame.routine.slots, frame.routine.slots + static_cast<uint32_t>(count));
 }
 
-void Scopes::Define(std::string_view name, Place place, Slot first, uint32_t count) {
-  Charge(kMapEntryBytes);
-  if (!scopes_.back().names.emplace(name, Definition{first, count}).second) {
-    scanner_.Fail(place, "{} is already defined in this block", name);
+void Scopes::Define(const Definition& definition, Slot first) {
+  scanner_.Charge(kMapEntryBytes);
+  const Entry entry{first, definition.count, static_cast<uint32_t>(routine().ops.size())};
+  if (!scopes_.back().names.emplace(definition.name, entry).second) {
+    scanner_.Fail(definition.place, "{} is already defined in this block", definition.name);
   }
 }
 
@@ -73,7 +61,7 @@ Slot Scopes::Capture(Slot slot, size_t from_frame) {
     Frame& frame = frames_[i];
     const auto [entry, added] = frame.captured.try_emplace(slot);
     if (added) {
-      Charge(kMapEntryBytes);
+      scanner_.Charge(kMapEntryBytes);
       entry->second = NewSlots(frame, 1);
       frame.captures.push_back(slot);
       frame.routine.inputs.push_back(entry->second);
@@ -83,21 +71,37 @@ Slot Scopes::Capture(Slot slot, size_t from_frame) {
   return slot;
 }
 
-Slot Scopes::ParseUse() {
-  const Place place = scanner_.place();
-  const std::string_view name = scanner_.Name('%');
-  const int64_t index = scanner_.Take("#") ? scanner_.Integer() : 0;
+Scopes::Scope* Scopes::ScopeOf(const Use& use) {
   for (auto scope = scopes_.rbegin(); scope != scopes_.rend(); ++scope) {
-    const auto found = scope->names.find(name);
-    if (found == scope->names.end()) continue;
-    if (index < 0 || index >= found->second.count) {
-      scanner_.Fail(place, "{} has no result #{}: it has {}", name, index, found->second.count);
-      return 0;
-    }
-    return Capture(found->second.first + static_cast<Slot>(index), scope->frame);
+    if (scope->names.contains(use.name)) return &*scope;
   }
-  scanner_.Fail(place, "{} is not defined", name);
-  return 0;
+  scanner_.Fail(use.place, "{} is not defined", use.name);
+  return nullptr;
+}
+
+Slot Scopes::Find(const Use& use) {
+  Scope* scope = scanner_.ok() ? ScopeOf(use) : nullptr;
+  if (scope == nullptr) return 0;
+  Entry& entry = scope->names.at(use.name);
+  if (use.index >= entry.count) {
+    scanner_.Fail(use.place, "{} has no result #{}: it has {}", use.name, use.index, entry.count);
+    return 0;
+  }
+  entry.used = true;
+  return Capture(entry.first + use.index, scope->frame);
+}
+
+Op* Scopes::MakerOf(const Use& use) {
+  const Scope* scope = ScopeOf(use);
+  if (scope == nullptr) return nullptr;
+  const Entry& entry = scope->names.at(use.name);
+  std::vector<Op>& ops = frames_[scope->frame].routine.ops;
+  const bool made = entry.next_op < ops.size() && ops[entry.next_op].result == entry.first;
+  return made ? &ops[entry.next_op] : nullptr;
+}
+
+bool Scopes::IsUsed(const Definition& definition) const {
+  return scopes_.back().names.at(definition.name).used;
 }
 
 }  // namespace accelstat::equeue

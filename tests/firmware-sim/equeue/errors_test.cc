@@ -11,7 +11,7 @@ std::string Refusal(std::string_view body, const RunOptions& options = {}) {
 
 TEST(Errors, SyntaxHasALineAndAColumn) {
   const std::pair<std::string, std::string> cases[] = {
-      {"  affine.for %i = 0 to 4 {}", "2:3: unsupported op 'affine.for'; lower it"},
+      {"  affine.if #set() {}", "2:3: unsupported op 'affine.if'"},
       {Line("", "awiat"), "2:1: unsupported op 'equeue.awiat'; did you mean 'equeue.await'"},
       {Line("", "await", "%x"), "2:16: %x is not defined"},
       {Line("", "await", "%go#1"), "2:16: %go has no result #1"},
