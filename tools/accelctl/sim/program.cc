@@ -25,9 +25,11 @@ void PrintRowsJson(std::string_view key, const Rows& rows, const Fields& fields)
   fmt::print("]");
 }
 
+// Networks have the first spelling; programs also keep the second, which they had first.
 template <typename Stats>
 std::string TrafficJson(const Stats& stats) {
-  return fmt::format(R"("bytes_read":{},"bytes_written":{},"peak_bytes":{})",
+  return fmt::format(R"("read_bytes":{0},"written_bytes":{1},"bytes_read":{0},"bytes_written":{1},)"
+                     R"("peak_bytes":{2})",
                      WholeBytes(stats.read_bits), WholeBytes(stats.written_bits),
                      WholeBytes(stats.peak_bits));
 }
@@ -58,7 +60,7 @@ void PrintTraffic(const Rows& rows, const char* kind, const char* limit, uint64_
   if (rows.empty()) return;
   fmt::print("\n");
   LongTable table("llrrrr", {kind, "TYPE", "BYTES READ", "BYTES WRITTEN", "PEAK BYTES", limit});
-  for (const auto& [name, type, stats, bits] : rows) {
+  for (const auto& [name, type, stats, bits, word_bits] : rows) {
     table.Add({name, type, std::to_string(WholeBytes(stats.read_bits)),
                std::to_string(WholeBytes(stats.written_bits)),
                std::to_string(WholeBytes(stats.peak_bits)),
