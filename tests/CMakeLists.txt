@@ -37,7 +37,8 @@ accel_test(e2e_test DIRS e2e+compat LINK accel_harness)
 accel_test(daemon_test DIRS daemon/faces/*+daemon/record daemon/store
            LINK accel_harness accel_daemon accel_commands)
 accel_test(driver_test DIRS driver driver/runtime/*+driver/sources/* LINK accel_commands)
-accel_test(firmware_test DIRS firmware-sim/*+proto LINK accel_equeue accel_firmware accel_driver)
+accel_test(firmware_test DIRS firmware-sim/*+proto
+           LINK accel_lowering accel_firmware accel_driver)
 accel_test(models_test DIRS firmware-sim/workload/import/* LINK accel_workload)
 foreach(name driver_test firmware_test)
   target_link_libraries(${name} PRIVATE nlohmann_json::nlohmann_json)

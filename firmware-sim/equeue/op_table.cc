@@ -191,7 +191,7 @@ void SetGrid(std::string_view type, Op& op, Program& program, Scanner& scanner) 
 
 }  // namespace
 
-const OpSpec* FindOp(std::string_view name, Place place, Scanner& scanner) {
+const OpSpec* FindOp(std::string_view name) {
   std::string_view bare = name;
   for (const std::string_view dialect : {"std.", "arith.", "func."}) {
     if (name.starts_with(dialect)) bare.remove_prefix(dialect.size());
@@ -199,6 +199,11 @@ const OpSpec* FindOp(std::string_view name, Place place, Scanner& scanner) {
   for (const OpSpec& spec : kOps) {
     if (spec.name == bare) return &spec;
   }
+  return nullptr;
+}
+
+const OpSpec* FindOp(std::string_view name, Place place, Scanner& scanner) {
+  if (const OpSpec* spec = FindOp(name)) return spec;
   std::vector<std::string_view> known;
   for (const OpSpec& spec : kOps) known.push_back(spec.name);
   scanner.Fail(place, "unsupported op {}; {}", Quote(name),

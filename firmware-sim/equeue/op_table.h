@@ -46,6 +46,8 @@ struct OpSpec {
 // @graph is like a launch on the host.
 inline constexpr OpSpec kGraphSpec{"func", OpKind::kLaunch};
 
+// Null if there is none.
+const OpSpec* FindOp(std::string_view name);
 // Null, with an error in the scanner, if there is none.
 const OpSpec* FindOp(std::string_view name, Place place, Scanner& scanner);
 // Checks them, and fills in the op, which has its operands already.

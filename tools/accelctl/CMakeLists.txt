@@ -1,6 +1,6 @@
 # A library, so that tests can link what they would otherwise compile again.
 accel_library(accel_commands DIRS .+history+memory+record+run+wrap offline+sim+snoop probes+top
-              LINK accel_client accel_replay accel_cli accel_equeue accel_firmware absl::time
+              LINK accel_client accel_replay accel_cli accel_lowering accel_firmware absl::time
                    PkgConfig::NCURSES)
 accel_program(accelctl MAIN main.cc LINK accel_commands)
 

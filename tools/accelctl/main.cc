@@ -8,6 +8,7 @@ Run DeclareDecode(Options& options);
 Run DeclareElf(Options& options);
 Run DeclareEncode(Options& options);
 Run DeclareGet(Options& options);
+Run DeclareLower(Options& options);
 Run DeclareMem(Options& options);
 Run DeclareInject(Options& options);
 Run DeclareRecord(Options& options);
@@ -69,6 +70,8 @@ constexpr Command kCommands[] = {
    kOffline},
   {"sweep", DeclareSweep, "Simulate a network on many designs, and mark the best",
    "sweep mobilenet --array 16x16,32x32 --dataflow all --sram 64,256 --bandwidth 4,16", kOffline},
+  {"lower", DeclareLower, "Lower a layer to a systolic array, stage by stage",
+   "lower mobilenet --layer 0 --array 8x8", kOffline},
   {"elf", DeclareElf, "Show the program memory that core ELFs need", "elf build/ --symbols",
    kOffline},
   {"probes", DeclareProbes, "Write, check and read control traces", "probes check trace.ct",
