@@ -100,8 +100,8 @@ Step Access::Resume(Machine& machine, const Ticket& task) {
     duration_ = read ? memory.Read(elements_, bits_) : memory.Write(bits_);
     // Count the search for a free port against the limit on steps.
     if (duration_ > 0 && !op_.bank) machine.AddSteps(memory.config().ports / 8);
-    // Once ports are named, it matters which of them was used last.
-    if (duration_ > 0 && op_.bank) machine.NoteChange();
+    // It takes the port that has been free longest, which an access that names one can notice.
+    if (duration_ > 0 && !op_.bank && machine.program().names_banks) machine.NoteChange();
     const SimTime begin = memory.Reserve(now, duration_, op_.bank);
     if (!machine.CheckTime(op_, begin + duration_)) return Halt();
     phase_ = Phase::kTransfer;

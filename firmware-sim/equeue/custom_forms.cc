@@ -45,11 +45,11 @@ void Reader::CustomForm(Node& node) {
       return LoadOrStore(node);
     case Form::kSubview:
       node.operands.push_back(ReadUse());
-      for (const char* key : {"offsets", "sizes", "strides"}) node.attributes[key] = Value();
+      for (const char* key : {"offsets", "sizes", "strides"}) node.attributes[key] = ListValue();
       return Types(node, "to");
     case Form::kReshape:
       node.operands.push_back(ReadUse());
-      node.attributes["reassociation"] = Value();
+      node.attributes["reassociation"] = ListValue();
       return Types(node, "into");
     case Form::kLinalg:
       return LinalgGeneric(node);
@@ -69,6 +69,11 @@ void Reader::Types(Node& node, std::string_view joiner) {
     in_.SkipType();
   } while (in_.Take(joiner.empty() ? "," : joiner));
   node.type = in_.Since(start);
+}
+
+Literal Reader::ListValue() {
+  if (in_.Peek() != '[') in_.Expected("'['");
+  return Value();
 }
 
 Literal Reader::Label() {
@@ -96,8 +101,7 @@ void Reader::Part(Node& node) {
 
 // "[4, 4], f32"
 void Reader::ShapeAndElement(Node& node) {
-  if (in_.Peek() != '[') in_.Expected("'['");
-  node.attributes["shape"] = Value();
+  node.attributes["shape"] = ListValue();
   in_.Expect(",");
   node.attributes["data"] = Label();
 }

@@ -248,6 +248,7 @@ void ApplyAttributes(const Attributes& attributes, std::string_view type, Op& op
       op.number = read.Number<int64_t>("size", 1, kMaxElements);
       op.bank =
           read.Number<uint32_t>(op.kind == OpKind::kMemcpy ? "src_bank" : "bank", 0, kMaxBanks - 1);
+      program.names_banks |= read.Find("bank") != nullptr;
       op.to_bank = read.Number<uint32_t>("dest_bank", 0, kMaxBanks - 1);
       break;
     case OpKind::kCompute:

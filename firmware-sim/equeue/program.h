@@ -108,6 +108,7 @@ struct Program {
   std::vector<Memory::Config> memories;
   std::vector<std::shared_ptr<const AffineMap>> maps;
   std::vector<std::vector<int64_t>> grids;  // The sides of each.
+  bool names_banks = false;                 // Whether any access has the attribute `bank`.
   size_t bytes = 0;                         // The memory that parsing it took, estimated.
 };
 

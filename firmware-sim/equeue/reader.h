@@ -52,6 +52,7 @@ class Reader {
   // In custom_forms.cc: the ops that have a syntax of their own.
   void CustomForm(Node& node);
   void Types(Node& node, std::string_view joiner = {});
+  Literal ListValue();
   Literal Label();
   void Part(Node& node);
   void ShapeAndElement(Node& node);

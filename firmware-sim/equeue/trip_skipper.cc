@@ -4,6 +4,16 @@
 
 namespace accelstat::equeue {
 
+void TripSkipper::Enter() {
+  const uint64_t steps = machine_.ledger().steps;
+  loops_.push_back({steps});
+  // A first trip may be too short to be worth measuring, so that gets at most half of all steps.
+  const uint64_t cost = machine_.objects().size();
+  if (steps_on_first_trips_ + cost > steps / 2 || !machine_.AtRest()) return;
+  steps_on_first_trips_ += cost;
+  Measure(loops_.back());
+}
+
 void TripSkipper::Leave() {
   Forget(loops_.back());
   loops_.pop_back();

@@ -1,4 +1,4 @@
-// Runs a loop of a billion trips in the time of two.
+// Runs a loop of a billion trips in the time of one or two.
 //
 // Nothing uses the loop's index. If a trip starts and ends with the rest of the machine at rest,
 // and changes nothing that a later op can see, then every further trip must do just the same. So
@@ -15,7 +15,7 @@ class TripSkipper {
   TripSkipper(Machine& machine, Object& executor)
       : machine_(machine), executor_(executor), lease_(machine, 0) {}
 
-  void Enter() { loops_.push_back({machine_.ledger().steps}); }
+  void Enter();
   void Leave();
   // Call it after each trip but the last. If it accounts for all that are left, it returns their
   // time, for which the task must stall.
@@ -38,7 +38,8 @@ class TripSkipper {
   Machine& machine_;
   Object& executor_;
   Lease lease_;
-  size_t tallies_ = 0;
+  size_t tallies_ = 0;  // Held now.
+  uint64_t steps_on_first_trips_ = 0;
   std::vector<Loop> loops_;
 };
 
