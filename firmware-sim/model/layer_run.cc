@@ -25,13 +25,27 @@ class WaitTask final : public Task {
 
 }  // namespace
 
-// Runs to the next cycle at which an SRAM's halves swap, waits there if it must, and goes on.
-class LayerRun::FoldTask final : public Task {
+// Takes the folds in turn. It runs to the next cycle at which an SRAM's halves swap, waits there if
+// it must, and goes on.
+class LayerRun::FoldsTask final : public Task {
  public:
-  FoldTask(LayerRun& run, const Fold& fold)
+  FoldsTask(LayerRun& run, const Fold& fold)
       : run_(run), fold_(fold), timing_(TimeFold(run.hardware_.model, run.mapping_, fold)) {}
 
   Step Resume() override {
+    for (;;) {
+      if (std::optional<Step> step = NextStepOfFold()) return *std::move(step);
+      run_.EndFold(fold_, timing_, *began_);
+      if (fold_.last) return Step::Done();
+      fold_ = NextFold(run_.mapping_, fold_);
+      timing_ = TimeFold(run_.hardware_.model, run_.mapping_, fold_);
+      began_.reset();
+      cycle_ = 0;
+    }
+  }
+
+ private:
+  std::optional<Step> NextStepOfFold() {
     Engine& engine = run_.hardware_.engine;
     if (!began_) began_ = engine.now();
     uint64_t stop = timing_.cycles();
@@ -49,11 +63,9 @@ class LayerRun::FoldTask final : public Task {
     const uint64_t streamed = timing_.load + timing_.stream;
     if (cycle_ < streamed) return RunTo(std::min(stop, streamed), "stream");
     if (cycle_ < timing_.cycles()) return RunTo(stop, "drain");
-    run_.EndFold(fold_, timing_, *began_);
-    return Step::Done();
+    return std::nullopt;
   }
 
- private:
   Step RunTo(uint64_t cycle, std::string_view label) {
     return Step::Busy(cycle - std::exchange(cycle_, cycle), label);
   }
@@ -84,8 +96,8 @@ class LayerRun::FoldTask final : public Task {
   }
 
   LayerRun& run_;
-  const Fold fold_;
-  const FoldTiming timing_;
+  Fold fold_;
+  FoldTiming timing_;
   std::optional<SimTime> began_;
   uint64_t cycle_ = 0;  // Not counting stalls.
 };
@@ -121,10 +133,9 @@ LayerRun::LayerRun(ArrayHardware& hardware, const Layer& layer)
     const Signal inputs[] = {buffers_[kIfmap].ready(), buffers_[kFilter].ready()};
     hardware.array.Push(std::make_unique<WaitTask>(Signal::AllOf(inputs), "fill"));
   }
-  hardware.array.Push(std::make_unique<FoldTask>(*this, first));
+  hardware.array.Push(std::make_unique<FoldsTask>(*this, first));
 }
 
-// Each fold issues the next as it ends, so only two ever exist.
 void LayerRun::EndFold(const Fold& fold, const FoldTiming& timing, SimTime began) {
   const SimTime now = hardware_.engine.now();
   const uint64_t used = fold.rows * fold.columns;
@@ -136,9 +147,7 @@ void LayerRun::EndFold(const Fold& fold, const FoldTiming& timing, SimTime began
   usage_.stall_cycles += now - began - timing.cycles();
   usage_.compute_window += timing.compute_window;
   usage_.sram += FoldTraffic(hardware_.model, mapping_, fold);
-  if (!fold.last) {
-    return hardware_.array.Push(std::make_unique<FoldTask>(*this, NextFold(mapping_, fold)));
-  }
+  if (!fold.last) return;
   folds_ended_ = now;
   if (buffers_.empty()) return;
   buffers_[kOfmap].Flush();

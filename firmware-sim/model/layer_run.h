@@ -1,4 +1,4 @@
-// One layer on the array: the fill, each fold as a task of the engine, and the drain.
+// One layer on the array: the fill, the folds, and the drain.
 #pragma once
 
 #include "firmware-sim/model/array_usage.h"
@@ -29,7 +29,7 @@ class LayerRun {
   ArrayUsage Result() const;
 
  private:
-  class FoldTask;
+  class FoldsTask;
 
   // The first or last access to an SRAM. Its time depends on the stalls before it.
   struct Mark {
