@@ -119,6 +119,9 @@ int Main(int argc, char** argv) {
                "A file to keep the scenario in if it is empty, and else to take it from");
   flags.Number("--resume-at", "NS", options.firmware.start_ns, 0, INT64_MAX,
                "Go on from this simulated time, as after a restart");
+  flags.Number(
+      "--minute-offset", "NS", options.firmware.minute_offset_ns, 0, model::kMinute - 1,
+      "Wait for a report at the end of each minute with usage; time 0 is this far into one");
   flags.Flag("--idle", options.idle, "Run only what clients submit");
   flags.Text("--ledger", "FILE", options.ledger_path, "Write the firmware's own totals at exit");
   flags.Exclusive({"--scenario", "--idle"});

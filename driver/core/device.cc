@@ -9,6 +9,7 @@ Device::Device(const DeviceOptions& options, Source& source, Timer timer)
       info_(source.info()),
       ledger_(*info_.chip) {
   source.set_listener(*this);
+  if (info_.has_sensors) sensors_.emplace();
   UseLedger(Ledger(*info_.chip));
 }
 
@@ -34,7 +35,10 @@ absl::Status Device::OnInfo(const DeviceInfo& info) {
   }
   info_ = info;
   if (other_chip) UseLedger(Ledger(*info.chip));
-  if (info.coverage != ledger_.coverage()) UseLedger(std::move(ledger_));
+  // Once it has reported it may be served, and then its files must stay the same.
+  const bool gains_sensors = info.has_sensors && !sensors_ && !has_reported_;
+  if (gains_sensors) sensors_.emplace();
+  if (gains_sensors || info.coverage != ledger_.coverage()) UseLedger(std::move(ledger_));
   ledger_.set_chip(*info.chip);
   return absl::OkStatus();
 }
@@ -52,9 +56,14 @@ void Device::OnReport(Report report) {
 }
 
 void Device::Apply(Report& report, uint64_t losses) {
-  if (report.position.boot_id != position_.boot_id) ForEachTap(&Tap::OnReset);
+  if (report.position.boot_id != position_.boot_id) {
+    ForEachTap(&Tap::OnReset);
+    boot_energy_uj_ = 0;
+  }
+  has_reported_ = true;
   position_ = report.position;
   condition_ = report.condition;
+  NoteSensors(condition_.sensors);
   ledger_.Add(report);
   ForEachTap([&report](Tap& tap) { tap.OnReport(report); });
   if (report.follows_gap) Count(&Incidents::gaps);
@@ -63,6 +72,14 @@ void Device::Apply(Report& report, uint64_t losses) {
   source_.Acknowledge(position_);
   if (report.more_follows) return source_.Sample();
   sampler_.OnSample(condition_.suspended, [this] { ForEachTap(&Tap::OnSample); });
+}
+
+void Device::NoteSensors(const Sensors& reported) {
+  if (!sensors_ || !info_.has_sensors) return;
+  const uint64_t growth = reported.energy_uj - std::min(reported.energy_uj, boot_energy_uj_);
+  boot_energy_uj_ += growth;
+  sensors_ = {reported.temperature_mc, reported.power_uw,
+              sensors_->energy_uj + std::min(growth, UINT64_MAX - sensors_->energy_uj)};
 }
 
 void Device::OnDown(const absl::Status& why) {
@@ -101,6 +118,8 @@ absl::Status Device::Require(Need need) const {
       return unless(source_.runtime() != nullptr, "show or hold memory");
     case Need::kJobs:
       return unless(info_.runs_jobs, "run jobs");
+    case Need::kSteps:
+      return unless(info_.steps_jobs, "step time for a job");
     case Need::kTime:
       return unless(source_.time() != nullptr, "control its time");
     case Need::kFaults:

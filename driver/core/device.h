@@ -12,7 +12,7 @@
 namespace accelstat {
 
 // What a call needs of a device's source.
-enum class Need : uint8_t { kNothing, kMemory, kJobs, kTime, kFaults };
+enum class Need : uint8_t { kNothing, kMemory, kJobs, kSteps, kTime, kFaults };
 
 // One accelerator: it takes its source's reports through the journal into the ledger, and tells
 // the taps. It does not know what kind of source it has. All runs on one thread, and nothing
@@ -51,6 +51,8 @@ class Device final : public SourceListener {
   const Attributes& attributes() const { return attributes_; }
   const Incidents& incidents() const { return incidents_; }
   const Condition& condition() const { return condition_; }
+  // Its energy goes on across the firmware's boots.
+  const std::optional<Sensors>& sensors() const { return sensors_; }
 
   // For the source.
   void OnReport(Report report) override;
@@ -65,6 +67,7 @@ class Device final : public SourceListener {
  private:
   void UseLedger(Ledger ledger);
   void Apply(Report& report, uint64_t losses);
+  void NoteSensors(const Sensors& reported);
   void ForEachTap(const std::function<void(Tap&)>& call);
 
   DeviceOptions options_;
@@ -77,6 +80,9 @@ class Device final : public SourceListener {
   Incidents incidents_;
   Position position_;
   Condition condition_;
+  std::optional<Sensors> sensors_;
+  uint64_t boot_energy_uj_ = 0;  // The most that this boot has reported.
+  bool has_reported_ = false;
   uint64_t losses_ = 0;  // How often the source has gone down.
   Journal* journal_ = nullptr;
   std::vector<std::weak_ptr<Tap>> taps_;

@@ -91,12 +91,20 @@ struct Announcement {
   size_t charges_before = 0;
 };
 
+struct Sensors {
+  int32_t temperature_mc = 0;
+  uint64_t power_uw = 0;
+  uint64_t energy_uj = 0;  // In a report: since the boot that its position names.
+};
+
 // How the device was at the time of a report. It is shown, but not added up or stored.
 struct Condition {
   uint64_t simulated_ns = 0;
   uint64_t lag_ns = 0;         // How far simulated time is behind its pace.
   uint32_t frequency_khz = 0;  // 0 if it is unknown.
   bool suspended = false;
+  bool time_held = false;
+  Sensors sensors;  // If DeviceInfo says that it has them.
 };
 
 // The usage since the previous report.

@@ -27,6 +27,12 @@ void DescribeDevice(const Device& device, accel::v1::Device& out) {
   message.set_watchdog_timeout_count(device.incidents().timeouts);
   message.set_buffers_received(device.position().number);
   message.set_gap_count(device.incidents().gaps);
+  message.set_time_held(device.condition().time_held);
+  if (const std::optional<Sensors>& sensors = device.sensors()) {
+    out.mutable_sensors()->set_temperature_millicelsius(sensors->temperature_mc);
+    out.mutable_sensors()->set_power_microwatts(sensors->power_uw);
+    out.mutable_sensors()->set_energy_microjoules(sensors->energy_uj);
+  }
 }
 
 void FillTotals(const Ledger& ledger, accel::v1::Snapshot& out) {

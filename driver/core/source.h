@@ -22,6 +22,8 @@ struct DeviceInfo {
   Coverage coverage;
   std::string version = "none";
   bool runs_jobs = false;
+  bool steps_jobs = false;  // It can advance held time until a job has ended.
+  bool has_sensors = false;
   // It sends each report unasked as soon as there is usage, so nobody need wait for a sample.
   bool always_current = false;
   // What it has not reported when the daemon stops is lost.

@@ -35,11 +35,12 @@ void Contexts::SendNetwork(const Context& context, const NetworkPayload& network
   if (network.details) SendPayload(context, link::Code::kDetailNetwork, network.details);
 }
 
-absl::StatusOr<Context*> Contexts::Open(uid_t uid, pid_t pid) {
+absl::StatusOr<Context*> Contexts::Open(uid_t uid, pid_t pid, std::optional<uid_t> owner) {
   const std::shared_ptr<Budget> budget = budgets_.Of(uid);
   ACCEL_ASSIGN(Lease lease, budget->Take({price::kContext, Item::kContext, device_}));
   const uint64_t id = ++last_context_;
-  Context& context = contexts_[id] = {{uid, pid, id}, device_, budget, std::move(lease)};
+  Context& context =
+      contexts_[id] = {{owner.value_or(uid), pid, id}, device_, budget, std::move(lease)};
   Send(context, link::Code::kOpenContext, id);
   return &context;
 }

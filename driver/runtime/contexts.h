@@ -18,7 +18,8 @@ class Contexts {
       : device_(device), budgets_(budgets), memory_(memory, quota), jobs_(std::move(settle)) {}
 
   // The context stays where it is until it is closed.
-  absl::StatusOr<Context*> Open(uid_t uid, pid_t pid);
+  // With `owner` it is that user's, but what it costs the daemon is still in `uid`'s budget.
+  absl::StatusOr<Context*> Open(uid_t uid, pid_t pid, std::optional<uid_t> owner = {});
   void Close(Context& context);
 
   absl::StatusOr<accel::v1::Program> LoadProgram(Context& context,

@@ -33,8 +33,9 @@ absl::StatusOr<uint64_t> Jobs::Submit(Mailbox& mailbox, Context& context,
   ACCEL_ASSIGN(Lease lease, context.budget->Take({bytes, Item::kJob, context.device}));
   const uint64_t id = ++last_id_;
   ACCEL_PROBE(job_submit, &context, id, context.owner.uid);
-  const uint32_t flags =
-      static_cast<uint32_t>(priority) | (request.all_clusters() ? link::kAllClusters : 0);
+  const uint32_t flags = static_cast<uint32_t>(priority) |
+                         (request.all_clusters() ? link::kAllClusters : 0) |
+                         (request.step() ? link::kStep : 0);
   const auto on_answer = [this, id](const absl::Status& status, uint32_t) {
     if (!status.ok()) Finish(id, At(fmt::format("job {} failed", id), status));
   };

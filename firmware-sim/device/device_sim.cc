@@ -21,7 +21,7 @@ absl::StatusOr<std::unique_ptr<DeviceSim>> DeviceSim::Create(const Chip& chip, S
 
 DeviceSim::DeviceSim(const Chip& chip, Scenario scenario, Timeline* timeline, SimTime start,
                      TraceLevel level)
-    : scenario_(std::move(scenario)), hardware_(chip, scenario_.device, timeline, level) {
+    : scenario_(std::move(scenario)), hardware_(chip, scenario_.device, timeline, level, start) {
   engine().Run(start);
   if (start > 0) usage().Ran(Thread::kRestart, 1);
   for (size_t i = 0; i < scenario_.tenants.size(); ++i) {

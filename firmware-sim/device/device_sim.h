@@ -23,6 +23,8 @@ class DeviceSim {
   uint32_t khz() const { return hardware_.khz(); }
   bool suspended() const { return scheduler_.power().suspended(); }
 
+  EnergyMeter::Reading sensors() const { return hardware_.energy.Read(); }
+
   void JamNextFence() { hardware_.jam_next_fence = true; }
 
   bool endless() const;

@@ -19,12 +19,7 @@ uint64_t StalledCycles(SimTime elapsed, uint64_t beats) {
 // Of the cycles in which an array computes this layer.
 ArrayUtilization Utilization(const Chip& chip, const Layer& layer) {
   const Mapping mapping(ArrayOf(chip), layer);
-  const uint64_t mapped = mapping.over_rows * mapping.over_columns * mapping.repeats;
-  return {{.cycles = mapping.folds() * mapping.fold_cycles() - 1,
-           .folds = mapping.folds(),
-           .macs = mapped * mapping.in_time,
-           .mapped_elements = mapped},
-          mapping.array};
+  return {StallFreeUsage(mapping), mapping.array};
 }
 
 }  // namespace
@@ -130,6 +125,7 @@ Step JobRun::AtFence() {
 
 Step JobRun::CallOverLink() {
   job_->link_left = InputNs(hardware_.chip, *job_->network);
+  hardware_.energy.AddTraffic(job_->network->InputBytes(), job_->network->OutputBytes());
   phase_ = Phase::kCalling;
   phase_began_ = hardware_.engine.now();
   return Step::Stall(hardware_.chip.link_overhead_ns, "overhead");
@@ -191,6 +187,8 @@ Step JobRun::Wait(Phase phase, SimTime left, std::string_view label) {
 Step JobRun::Transfer(Phase phase, uint64_t bytes, std::string_view label) {
   phase_ = phase;
   hardware_.usage.Ran(phase == Phase::kLoading ? Thread::kGraphDma : Thread::kDma, bytes >> 10);
+  const bool writes = phase == Phase::kSaving;
+  hardware_.energy.AddTraffic(writes ? 0 : bytes, writes ? bytes : 0);
   Signal done = Signal::Pending();
   const Chip& chip = hardware_.chip;
   const uint64_t rate = phase == Phase::kLoading ? chip.weights_mb_per_s() : chip.dma_mb_per_s;
@@ -260,12 +258,22 @@ bool JobRun::BookFolds() {
   const uint64_t cycles = folds * fold_cycles_ - (ends_layer ? 1 : 0);
   hardware_.usage.Charge(job_->uid, step_, cycles);
   job_->cycles += cycles;
+  BookEnergy(cycles);
   if (hardware_.timeline != nullptr) {
     percent_cycles_ += static_cast<double>(cycles) * Utilization(hardware_.chip, layer()).overall;
   }
   job_->folds_done += ends_folds_ ? folds : 0;
   job_->fold_cycles_done = ends_folds_ ? 0 : job_->fold_cycles_done + fold_cycles_;
   return ends_layer;
+}
+
+// With a host link, what crosses it is the host's DRAM traffic, and activations stay on the chip.
+void JobRun::BookEnergy(uint64_t cycles) {
+  if (hardware_.chip.has_host_link()) {
+    return hardware_.energy.AddComputing(layer(), cycles, Weights().streamed_bytes, 0);
+  }
+  const DramTraffic traffic = CompulsoryDramTraffic(layer());
+  hardware_.energy.AddComputing(layer(), cycles, traffic.input_bytes, traffic.output_bytes);
 }
 
 void JobRun::BookTime(SimTime elapsed) {

@@ -50,6 +50,7 @@ class JobRun final : public Task {
   Step Transfer(Phase phase, uint64_t bytes, std::string_view label);
   Step Compute();
   bool BookFolds();
+  void BookEnergy(uint64_t cycles);
   void BookTime(SimTime elapsed);
   WeightSplit Weights() const;
   SimTime StreamTimeLeft() const;

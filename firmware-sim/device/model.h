@@ -9,12 +9,15 @@ namespace accelstat::model {
 inline constexpr SimTime kUs = 1'000;
 inline constexpr SimTime kMs = 1'000'000;
 inline constexpr SimTime kSecond = 1'000'000'000;
+inline constexpr SimTime kMinute = 60 * kSecond;
 // Far enough from the end of 64 bits that no sum of times wraps.
 inline constexpr SimTime kEndOfTime = kSecond * 86'400 * 36'500;
 
 inline constexpr SimTime kTick = 10 * kMs;  // Of the governor and the thermostat.
 inline constexpr uint64_t kStepUpPercent = 80;
 inline constexpr uint64_t kStepDownPercent = 30;
+
+inline constexpr SimTime kPowerLag = 100 * kMs;  // Of the power sensor.
 
 inline constexpr uint32_t kLockupTicks = 50;  // For which a job has waited on nothing.
 

@@ -16,7 +16,9 @@ Power::Power(Hardware& hardware, Scheduler& scheduler)
 void Power::Demand() {
   wanted_ = true;
   if (awake()) transition_.CancelWake();
-  if (suspended()) Enter(State::kResuming, hardware_.chip.resume_ns);
+  if (!suspended()) return;
+  hardware_.energy.SetSuspended(false);
+  Enter(State::kResuming, hardware_.chip.resume_ns);
 }
 
 void Power::Relax() {
@@ -32,6 +34,7 @@ void Power::Enter(State state, SimTime lasting) {
 void Power::OnTransition() {
   if (state_ == State::kAwake) return Suspend();
   state_ = state_ == State::kResuming ? State::kAwake : State::kSuspended;
+  hardware_.energy.SetSuspended(suspended());
   if (hardware_.timeline != nullptr) {
     hardware_.timeline->Level("awake", hardware_.engine.now(), awake() ? 1 : 0);
   }
@@ -78,6 +81,7 @@ void Power::WarmAndCool() {
 void Power::OnTick() {
   const SimTime now = hardware_.engine.now();
   WarmAndCool();
+  hardware_.energy.Settle();
   const SimTime occupied = hardware_.occupied.Total(now) - occupied_seen_;
   occupied_seen_ += occupied;
   if (!hardware_.settings.frequency_khz) {

@@ -43,6 +43,16 @@ ArrayUtilization::ArrayUtilization(const ArrayUsage& usage, const ArrayShape& ar
       mapping(PercentOfArray(usage.mapped_elements, usage.folds, array)),
       compute(PercentOfArray(usage.macs, usage.compute_window, array)) {}
 
+ArrayUsage StallFreeUsage(const Mapping& mapping) {
+  const uint64_t mapped = mapping.over_rows * mapping.over_columns * mapping.repeats;
+  return {.cycles = mapping.folds() * mapping.fold_cycles() - 1,
+          .folds = mapping.folds(),
+          .macs = mapped * mapping.in_time,
+          .mapped_elements = mapped,
+          .sram = {mapping.elements_moved(kIfmap), mapping.elements_moved(kFilter),
+                   mapping.elements_moved(kOfmap)}};
+}
+
 const char* BoundName(const ArrayUsage& usage) {
   const std::optional<Operand> operand = usage.bound();
   return operand ? kOperandNames[*operand] : "compute";

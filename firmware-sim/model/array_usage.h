@@ -44,6 +44,9 @@ struct ArrayUtilization {
   double compute;
 };
 
+// A weight-stationary layer's work and SRAM traffic by formula, with no run.
+ArrayUsage StallFreeUsage(const Mapping& mapping);
+
 // "compute", or the name of the operand that bounds it.
 const char* BoundName(const ArrayUsage& usage);
 

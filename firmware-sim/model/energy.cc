@@ -94,18 +94,27 @@ absl::StatusOr<EnergyTable> LoadEnergyTable(const std::string& path) {
   return ParseEnergyTable(bytes, path);
 }
 
-Energy::Energy(const ArrayUsage& usage, const ArrayShape& array, const EnergyTable& table) {
-  const SramSizes kb = array.srams ? array.srams->kb : kUsualSramKb;
+EnergyPrices::EnergyPrices(const EnergyTable& table, const SramSizes& kb)
+    : mac(table.mac),
+      idle(table.idle),
+      dram_read(table.dram_read),
+      dram_write(table.dram_write),
+      sram{AtSize(table.sram_read, kb[kIfmap]), AtSize(table.sram_read, kb[kFilter]),
+           AtSize(table.sram_write, kb[kOfmap])} {}
+
+Energy::Energy(const ArrayUsage& usage, const ArrayShape& array, const EnergyTable& table)
+    : Energy(usage, array, EnergyPrices(table, array.srams ? array.srams->kb : kUsualSramKb)) {}
+
+Energy::Energy(const ArrayUsage& usage, const ArrayShape& array, const EnergyPrices& prices) {
   const auto real = [](uint64_t count) { return static_cast<double>(count); };
   const double idle = real(usage.cycles) * real(array.rows * array.columns) - real(usage.macs);
-  parts = {
-      {{"mac", real(usage.macs), table.mac},
-       {"ifmap_sram_read", real(usage.sram.ifmap_reads), AtSize(table.sram_read, kb[kIfmap])},
-       {"filter_sram_read", real(usage.sram.filter_reads), AtSize(table.sram_read, kb[kFilter])},
-       {"ofmap_sram_write", real(usage.sram.ofmap_writes), AtSize(table.sram_write, kb[kOfmap])},
-       {"dram_read", real(usage.dram_read_bytes), table.dram_read},
-       {"dram_write", real(usage.dram_written_bytes), table.dram_write},
-       {"idle", std::max(idle, 0.0), table.idle}}};
+  parts = {{{"mac", real(usage.macs), prices.mac},
+            {"ifmap_sram_read", real(usage.sram.ifmap_reads), prices.sram[kIfmap]},
+            {"filter_sram_read", real(usage.sram.filter_reads), prices.sram[kFilter]},
+            {"ofmap_sram_write", real(usage.sram.ofmap_writes), prices.sram[kOfmap]},
+            {"dram_read", real(usage.dram_read_bytes), prices.dram_read},
+            {"dram_write", real(usage.dram_written_bytes), prices.dram_write},
+            {"idle", std::max(idle, 0.0), prices.idle}}};
 }
 
 double Energy::pj() const {

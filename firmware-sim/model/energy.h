@@ -27,6 +27,14 @@ struct EnergyTable {
 absl::StatusOr<EnergyTable> ParseEnergyTable(std::string_view bytes, std::string_view name);
 absl::StatusOr<EnergyTable> LoadEnergyTable(const std::string& path);
 
+// A table's figures for SRAMs of given sizes.
+struct EnergyPrices {
+  EnergyPrices(const EnergyTable& table, const SramSizes& kb);
+
+  double mac, idle, dram_read, dram_write;
+  PerOperand<double> sram;  // To read an input, or to write the output.
+};
+
 struct EnergyPart {
   const char* kind;
   double count;  // Idle cycles, summed over the array, can pass 2^64.
@@ -37,6 +45,7 @@ struct EnergyPart {
 
 struct Energy {
   Energy(const ArrayUsage& usage, const ArrayShape& array, const EnergyTable& table);
+  Energy(const ArrayUsage& usage, const ArrayShape& array, const EnergyPrices& prices);
   double pj() const;
 
   std::array<EnergyPart, 7> parts;

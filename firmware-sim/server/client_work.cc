@@ -117,7 +117,7 @@ absl::StatusCode ClientWork::Unload(uint64_t network) {
 absl::StatusCode ClientWork::Submit(const link::Command& command) {
   const auto loaded = networks_.find(command.address);
   if (loaded == networks_.end()) return absl::StatusCode::kNotFound;
-  const uint32_t priority = command.flags & ~link::kAllClusters;
+  const uint32_t priority = command.flags & ~(link::kAllClusters | link::kStep);
   if (priority >= kPriorityCount || jobs_.contains(command.seq))
     return absl::StatusCode::kInvalidArgument;
   const auto job = std::make_shared<Job>();
@@ -135,6 +135,7 @@ absl::StatusCode ClientWork::Submit(const link::Command& command) {
   };
   jobs_[command.seq] = job;
   context.jobs.insert(command.seq);
+  if ((command.flags & link::kStep) != 0) stepping_.insert(command.seq);
   sim_.scheduler().Submit(job);
   return absl::StatusCode::kOk;
 }
@@ -153,6 +154,7 @@ void ClientWork::OnEnd(uint64_t context_id, uint64_t seq, const Job& job) {
   }
   context.jobs.erase(seq);
   jobs_.erase(seq);
+  if (stepping_.erase(seq) > 0) sim_.engine().Interrupt();
 }
 
 // Sends as much of the result as fits. Returns whether all of it has been sent.
@@ -195,6 +197,7 @@ void ClientWork::CloseContext(uint64_t id) {
   for (const uint64_t seq : closed.mapped().jobs) {
     const std::shared_ptr<Job> job = jobs_.extract(seq).mapped();
     job->on_end = nullptr;
+    stepping_.erase(seq);
     sim_.scheduler().Cancel(job);
   }
   for (const uint64_t network : closed.mapped().networks) networks_.erase(network);

@@ -19,6 +19,8 @@ class ClientWork {
   // kUnimplemented for a command that is not about jobs.
   absl::StatusCode Handle(const link::Command& command);
   bool has_jobs() const { return !jobs_.empty(); }
+  // Whether a job that came with kStep is open. The end of each interrupts the engine.
+  bool stepping() const { return !stepping_.empty(); }
 
   // Sends traced jobs' results, which can be thousands of events each. Contexts take turns at the
   // ring's spare room, so that no answer and no other context waits behind them.
@@ -59,6 +61,7 @@ class ClientWork {
   std::map<uint64_t, Context> contexts_;
   std::deque<uint64_t> telling_;  // The contexts that have results.
   std::map<uint64_t, Loaded> networks_;
+  std::set<uint64_t> stepping_;
   std::map<uint64_t, std::shared_ptr<Job>>
       jobs_;  // By the number of the command that submitted each.
 };

@@ -36,7 +36,8 @@ Firmware::Firmware(const FirmwareOptions& options, std::unique_ptr<DeviceSim> si
     : metrics_version_(options.metrics_version),
       boot_id_(NewBootId()),
       sim_(std::move(sim)),
-      pacer_(options.speed) {
+      pacer_(options.speed),
+      stops_(sim_->engine(), options.minute_offset_ns) {
   pacer_.Skip(options.start_ns);
   while (NextFault() <= options.start_ns) ++next_fault_;
 }
@@ -87,14 +88,18 @@ bool Firmware::FaultAwaitsDriver() const {
 bool Firmware::Simulate() {
   Engine& engine = sim_->engine();
   SimTime target = kForever;
-  if (!pacer_.unlimited()) {
+  const bool stepping = Stepping();
+  if (!pacer_.unlimited() && !stepping) {
     target = pacer_.Target();
   } else if (engine.NextEvent() == kForever && !advances_.empty()) {
     target = advances_.rbegin()->first;
   }
-  const bool arrived = engine.Run(std::min(target, NextFault()), kEventsPerSlice);
+  const SimTime stop = stops_.Next();
+  const bool arrived = engine.Run(std::min({target, stop, NextFault()}), kEventsPerSlice);
+  if (stepping) pacer_.SkipTo(engine.now());
   if (sim_->scheduler().locked_up()) Halt(link::Notice::kJobLockup);
-  if (!arrived || halted_ || engine.now() != NextFault()) return arrived || halted_;
+  if (!arrived || halted_) return halted_;
+  if (engine.now() != NextFault() || stops_.waiting()) return true;
   if (FaultAwaitsDriver()) return true;
   const TimedFault& due = sim_->scenario().faults[next_fault_++];
   Inject(due.fault, due.time_ns);
@@ -132,6 +137,7 @@ void Firmware::ServeMailbox() {
     Handle(*command);
   }
   if (!faults_.hung() && !halted_) AnswerWaits();
+  if (stops_.TakeNewWait()) port_->Tell({.type = link::EventType::kReportDue});
   port_->Flush();
   client_work_->TellResults();
   port_->RingIfNews();
@@ -142,12 +148,14 @@ Clock::duration Firmware::SleepTime() {
   Clock::duration limit = faults_.TimeLeft();
   if (port_ && (port_->has_work() || client_work_->has_results()) && !faults_.hung())
     limit = std::min<Clock::duration>(limit, std::chrono::milliseconds(1));
-  if (halted_) return limit;
+  if (halted_ || stops_.waiting()) return limit;
   if (FaultAwaitsDriver()) return port_ ? std::chrono::milliseconds(1) : limit;
+  if (Stepping() && sim_->engine().NextEvent() != kForever) return {};
   const bool awaited = !advances_.empty() && !faults_.hung();
   limit = std::min(
       limit, pacer_.Until(std::min(NextFault(), awaited ? advances_.begin()->first : kForever)));
   const Clock::duration due = pacer_.Until(sim_->engine().NextEvent());
+  if (pacer_.unlimited() && stops_.Next() != kForever) return {};
   if (awaited || pacer_.unlimited()) return std::min(limit, due);
   const bool alert = client_work_ && client_work_->has_jobs();
   return std::min(limit, std::max<Clock::duration>(due, alert ? kAlertSleep : kLazySleep));
@@ -190,7 +198,7 @@ void Firmware::Handle(const link::Command& command) {
 }
 
 void Firmware::Identify() {
-  link::FirmwareInfo info{.boot_id = boot_id_};
+  link::FirmwareInfo info{.boot_id = boot_id_, .features = link::kSensors | link::kStepping};
   sim_->chip().name.copy(info.chip, sizeof info.chip);
   fmt::format("accel-fwsim {}", Version()).copy(info.version, sizeof info.version);
   port_->region().firmware = info;
@@ -205,6 +213,7 @@ StatusCode Firmware::SendUsage(const link::Command& command) {
   if ((!in_report_ || !outbox_.has_unsent()) && !outbox_.full()) {
     const uint32_t version = asks_v2 && command.flags >= 2 ? 2 : 1;
     const std::vector<Record> records = sim_->TakeReport(version, std::exchange(announce_, false));
+    stops_.NoteReport();
     for (auto& buffer : faults_.TakeBadBuffers(version)) outbox_.Add(std::move(buffer));
     for (auto& buffer : PackRecords(version, records)) outbox_.Add(std::move(buffer));
   }
@@ -218,9 +227,21 @@ StatusCode Firmware::SendUsage(const link::Command& command) {
   in_report_ = outbox_.has_unsent();
   if (in_report_) info.flags |= link::kMoreFollows;
   if (sim_->suspended()) info.flags |= link::kSuspended;
+  if (pacer_.held()) info.flags |= link::kTimeHeld;
+  FillSensors(info);
   if (behind_ && !pacer_.unlimited()) info.lag_ns = pacer_.Target() - info.simulated_ns;
   port_->region().buffer_info = info;
   return StatusCode::kOk;
+}
+
+void Firmware::FillSensors(link::BufferInfo& info) const {
+  const auto scaled = [](double value, double scale, double most) {
+    return std::round(std::clamp(value * scale, 0.0, most));
+  };
+  const EnergyMeter::Reading reading = sim_->sensors();
+  info.energy_uj = static_cast<uint64_t>(scaled(reading.joules, 1e6, 1e19));
+  info.power_uw = static_cast<uint64_t>(scaled(reading.watts, 1e6, 1e19));
+  info.temperature_mc = static_cast<int32_t>(scaled(reading.celsius, 1e3, INT32_MAX));
 }
 
 StatusCode Firmware::Advance(const link::Command& command) {

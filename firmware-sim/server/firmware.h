@@ -5,6 +5,7 @@
 #include "firmware-sim/device/device_sim.h"
 #include "firmware-sim/server/client_work.h"
 #include "firmware-sim/server/faults.h"
+#include "firmware-sim/server/minute_stops.h"
 #include "firmware-sim/server/outbox.h"
 #include "firmware-sim/server/pacer.h"
 #include "firmware-sim/server/port.h"
@@ -16,7 +17,8 @@ struct FirmwareOptions {
   uint32_t metrics_version = 2;
   double speed = 1;
   Scenario scenario;
-  SimTime start_ns = 0;  // After a restart: where the scenario goes on from.
+  SimTime start_ns = 0;                     // After a restart: where the scenario goes on from.
+  std::optional<SimTime> minute_offset_ns;  // For MinuteStops.
 };
 
 // One boot of the firmware: keeps the simulation in step with the wall clock, and answers a driver.
@@ -45,6 +47,8 @@ class Firmware {
 
   void Detach();
   bool Simulate();
+  bool Stepping() const { return pacer_.held() && client_work_ && client_work_->stepping(); }
+  void FillSensors(link::BufferInfo& info) const;
   void Handle(const link::Command& command);
   void Identify();
   absl::StatusCode SendUsage(const link::Command& command);
@@ -61,6 +65,7 @@ class Firmware {
   uint64_t boot_id_;
   std::unique_ptr<DeviceSim> sim_;
   Pacer pacer_;
+  MinuteStops stops_;
   Outbox outbox_;
   std::unique_ptr<Port> port_;
   std::optional<ClientWork> client_work_;

@@ -52,13 +52,20 @@ enum class Code : uint16_t {
   kInject = 0x102,         // flags: a Fault. address: its time in nanoseconds, or 0.
   kLoadNetwork = 0x110,    // address, size: a payload as in job.h.
   kUnloadNetwork = 0x111,  // address: the network.
-  kSubmit = 0x112,         // address: the network. flags: a priority, and kAllClusters.
+  kSubmit = 0x112,         // address: the network. flags: a priority, kAllClusters and kStep.
   kCancel = 0x113,         // address: the seq of the job's kSubmit.
   kSetProbes = 0x114,      // address, size: a payload as in probe.h.
   kDetailNetwork = 0x115,  // address, size: a payload as in job.h.
 };
 
 inline constexpr uint32_t kAllClusters = 0x100;
+inline constexpr uint32_t kStep = 0x200;  // If time is held, advance it until the job has ended.
+
+// What firmware may have besides the least. Older firmware leaves these bits at 0.
+enum Features : uint32_t {
+  kSensors = 1,   // It fills in those of BufferInfo.
+  kStepping = 2,  // It takes kStep.
+};
 
 struct Command {
   uint64_t seq = 0;
@@ -90,6 +97,7 @@ enum class EventType : uint32_t {
   kTenantBegin = 2,  // subject: a number. code: its uid. values: bytes of weights, of activations.
   kTenantEnd = 3,    // subject: that number.
   kProbeValues = 4,  // Before a kJobEnd, with its subject. code: the first of six slots.
+  kReportDue = 5,    // Time waits until the driver has asked for usage.
 };
 
 // What the firmware has to tell that does not fit a response.
@@ -103,7 +111,7 @@ struct Event {
 struct FirmwareInfo {
   uint64_t boot_id = 0;  // Not 0, and different at each boot.
   uint32_t link_version = kVersion;
-  uint32_t reserved = 0;
+  uint32_t features = 0;
   char chip[16] = {};  // Both texts are padded with NULs.
   char version[32] = {};
 };
@@ -111,6 +119,7 @@ struct FirmwareInfo {
 enum BufferFlags : uint32_t {
   kMoreFollows = 1,  // Ask again: the report goes on.
   kSuspended = 2,
+  kTimeHeld = 4,
 };
 
 struct BufferInfo {
@@ -119,7 +128,10 @@ struct BufferInfo {
   uint32_t frequency_khz = 0;
   uint64_t simulated_ns = 0;
   uint64_t lag_ns = 0;
-  uint8_t reserved[32] = {};
+  uint64_t energy_uj = 0;  // Since the boot.
+  uint64_t power_uw = 0;
+  int32_t temperature_mc = 0;
+  uint8_t reserved[12] = {};
 };
 
 // Both indexes count up and wrap; entry i is in slot i % kRingSlots.

@@ -48,6 +48,13 @@ struct Chip {
   uint64_t suspend_ns = 0;
   uint64_t long_suspend_ns = 0;
 
+  uint32_t energy_percent = 0;
+  uint32_t awake_mw = 0;
+  uint32_t suspended_mw = 0;
+  uint32_t ambient_celsius = 0;
+  uint32_t celsius_per_watt = 0;
+  uint64_t warming_ns = 0;
+
   uint32_t dram_banks = 0;
   uint64_t dram_reserved_bytes = 0;
   uint64_t dram_bytes = 0;

@@ -45,8 +45,12 @@ void Collector::OnAnswer(const absl::Status& status) {
   on_report_({.position = {boot_id_, received_},
               .follows_gap = std::exchange(gap_, false),
               .more_follows = answers_ != 0,
-              .condition = {info.simulated_ns, info.lag_ns, info.frequency_khz,
-                            (info.flags & link::kSuspended) != 0},
+              .condition = {info.simulated_ns,
+                            info.lag_ns,
+                            info.frequency_khz,
+                            (info.flags & link::kSuspended) != 0,
+                            (info.flags & link::kTimeHeld) != 0,
+                            {info.temperature_mc, info.power_uw, info.energy_uj}},
               .buffers = std::exchange(buffers_, {})});
 }
 

@@ -6,7 +6,8 @@ namespace accelstat {
 namespace {
 
 constexpr auto kLongestReport = std::chrono::minutes(1);  // On top of the watchdog's time.
-constexpr size_t kMaxEarlyEvents = 1 << 17;               // Twice a scenario's most tenants.
+constexpr size_t kMaxReportsDue = 8;         // Sound firmware asks again only once it was answered.
+constexpr size_t kMaxEarlyEvents = 1 << 17;  // Twice a scenario's most tenants.
 
 template <size_t N>
 std::string_view PaddedText(const char (&field)[N]) {
@@ -55,6 +56,8 @@ absl::Status FirmwareSource::Identify(const link::FirmwareInfo& firmware) {
   identified.chip = chip;
   identified.coverage = Coverage::Of(*chip);
   identified.version = Printable(PaddedText(firmware.version));
+  identified.has_sensors = (firmware.features & link::kSensors) != 0;
+  identified.steps_jobs = (firmware.features & link::kStepping) != 0;
   ACCEL_TRY(listener().OnInfo(identified));
   if (chip != info_.chip) runtime_.memory = DeviceMemory(*chip);
   info_ = identified;
@@ -108,8 +111,14 @@ void FirmwareSource::Acknowledge(const Position& position) {
 }
 
 void FirmwareSource::OnEvent(const link::Event& event) {
-  if (collector_) return runtime_.contexts.OnEvent(event);
-  if (early_events_.size() < kMaxEarlyEvents) early_events_.push_back(event);
+  if (!collector_) {
+    if (early_events_.size() < kMaxEarlyEvents) early_events_.push_back(event);
+  } else if (event.type != link::EventType::kReportDue) {
+    runtime_.contexts.OnEvent(event);
+  } else if (reports_due_ < kMaxReportsDue) {
+    ++reports_due_;
+    listener().Settle([this](const absl::Status&) { --reports_due_; });
+  }
 }
 
 void FirmwareSource::OnNotice(const link::Response& notice) {

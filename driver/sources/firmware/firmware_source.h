@@ -53,6 +53,7 @@ class FirmwareSource : public Source {
   std::unique_ptr<Mailbox> mailbox_;
   std::unique_ptr<Collector> collector_;   // Once the firmware has said who it is.
   std::vector<link::Event> early_events_;  // Until then, since the chip decides the memory.
+  size_t reports_due_ = 0;
   Clock::time_point attached_at_;
   std::optional<Clock::time_point> report_asked_at_;  // Until its last part has come.
   std::optional<FirmwareStatus> trouble_;
