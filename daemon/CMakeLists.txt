@@ -1,4 +1,4 @@
-accel_library(accel_daemon DIRS .+identity+sources+sources/*+store faces/fuse+faces/mapped+faces/socket
+accel_library(accel_daemon DIRS .+identity+sources+sources/*+store faces+faces/fuse+faces/mapped+faces/plain+faces/socket
                                 faces/http
               LINK accel_driver accel_cli Boost::headers PkgConfig::FUSE3 SQLite::SQLite3 Threads::Threads)
 target_compile_definitions(accel_daemon PRIVATE FUSE_USE_VERSION=35)

@@ -1,8 +1,10 @@
 #include "daemon/config.h"
 
 #include <grp.h>
+#include <sys/stat.h>
 
 #include "proto/base/cli/command_line.h"
+#include "proto/base/cli/moment.h"
 
 namespace accelstat {
 namespace {
@@ -39,11 +41,33 @@ absl::StatusOr<MemoryQuota> ParseQuota(const std::string& text) {
                  Quote(text));
 }
 
-void DeclareServing(Options& flags, Config& config) {
+absl::StatusOr<int64_t> ParseClockStart(const std::string& text) {
+  constexpr int64_t kYear9000 = 221'845'392'000;  // Simulated time can add a century.
+  ACCEL_ASSIGN(const int64_t date, ParseMoment(text, std::time(nullptr)));
+  if (date < kYear9000) return date;
+  return Invalid("{} is not before the year 9000", Quote(text));
+}
+
+absl::StatusOr<int> ParseLifeline(const std::string& text) {
+  const int fd = ParseInteger<int>(text).value_or(-1);
+  struct stat info {};
+  if (fstat(fd, &info) == 0 && (S_ISFIFO(info.st_mode) || S_ISSOCK(info.st_mode))) return fd;
+  return Invalid("{} is not the number of an open pipe or socket", Quote(text));
+}
+
+Config::Files FilesAskedFor(const Options& flags) {
+  if (flags.Given("--tree")) return Config::Files::kPlain;
+  if (flags.Given("--mount")) return Config::Files::kMount;
+  return flags.Given("--no-mount") ? Config::Files::kNone : Config::Files::kEither;
+}
+
+void DeclareServing(Options& flags, Config& config, bool& no_mount) {
   using std::chrono::milliseconds;
-  flags.Text("--mount", "DIR", config.mount,
-             "Default: /mnt/accel for root, else $XDG_RUNTIME_DIR/accel");
-  flags.Flag("--no-mount", config.no_mount, "Serve no file tree");
+  flags.Text(
+      "--mount", "DIR", config.mount,
+      "Default: /mnt/accel for root, else $XDG_RUNTIME_DIR/accel; --tree there if that fails");
+  flags.Text("--tree", "DIR", config.mount, "Keep the files there as ordinary ones, with no mount");
+  flags.Flag("--no-mount", no_mount, "Mount nothing; without --tree, serve no files");
   flags.Text("--socket", "PATH", config.socket,
              "Default: /run/accel/accel.sock for root, else $XDG_RUNTIME_DIR/accel.sock");
   flags.Text("--state", "DIR", config.state, "Keep totals and history there, across restarts");
@@ -63,7 +87,10 @@ void DeclareServing(Options& flags, Config& config) {
                "How long firmware may be silent before it is restarted. Default: 5s");
   flags.Parsed("--memory-quota", "SIZE", config.device.quota, ParseQuota,
                "For each uid on each device: bytes (512M), or a share of each pool (25%)");
+  flags.Parsed("--lifeline", "FD", config.lifeline, ParseLifeline,
+               "Stop when this pipe is closed, as it is when the test that holds it ends");
   flags.Exclusive({"--mount", "--no-mount"});
+  flags.Exclusive({"--mount", "--tree"});
 }
 
 }  // namespace
@@ -72,11 +99,11 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   Config config;
   uint32_t metrics_version = 2;
   std::string speed = "1", scenario;
-  bool idle = false;
+  bool idle = false, no_mount = false;
   CommandLine line("acceld", "Serves a simulated accelerator's usage as files and over a socket.",
                    "acceld --chip rio --scenario contention --mount ./accel --socket ./accel.sock");
   Options& flags = line.options();
-  DeclareServing(flags, config);
+  DeclareServing(flags, config, no_mount);
   flags.Parsed("--source", SourceKindNames(), config.open_sources, FindSourceKind,
                "Where usage comes from. Default: simulated, or replay with --replay");
   flags.Parsed("--chip", ChipChoices(), config.device.chip, LoadChip, "Default: janeiro");
@@ -88,6 +115,8 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   };
   flags.Value("--speed", "X|max", set_speed,
               "Simulated seconds a second; 0 holds time until 'accelctl advance'. Default: 1");
+  flags.Parsed("--clock", "DATE", config.clock_start, ParseClockStart,
+               "Book the history by simulated time, which begins at this date");
   flags.Text("--scenario", "FILE", scenario, "A scenario file, or the name of a shipped one");
   flags.Flag("--idle", idle, "Run only what clients submit");
   flags.Texts("--replay", "FILE", config.replay_files, "Serve the totals of these dumps");
@@ -96,10 +125,12 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   flags.Flag("--loop", config.replay_loop, "Replay recordings over and over, in recorded time");
   flags.Texts("--device", "PATH", config.device_paths, "Attach to firmware that is running");
   flags.Exclusive({"--scenario", "--idle", "--replay", "--device"});
+  flags.Exclusive({"--clock", "--replay", "--device"});
   for (const char* own : {"--devices", "--metrics-version", "--speed"}) {
     flags.Exclusive({own, "--device"});
   }
   if (const std::optional<int> status = line.Parse(argc, argv)) return *status;
+  config.files = FilesAskedFor(flags);
   if (config.replay_files.empty() && (config.replay_loop || flags.Given("--form"))) {
     return line.WrongUsage("--loop and --form need --replay");
   }
@@ -120,6 +151,11 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   }
   config.firmware_args = {"--chip", config.device.chip->stored, "--speed",
                           speed,    "--metrics-version",        std::to_string(metrics_version)};
+  if (config.clock_start) {
+    config.firmware_args.insert(
+        config.firmware_args.end(),
+        {"--minute-offset", std::to_string(*config.clock_start % 60 * 1'000'000'000)});
+  }
   if (idle) config.firmware_args.emplace_back("--idle");
   if (flags.Given("--scenario")) {
     config.firmware_args.insert(config.firmware_args.end(), {"--scenario", scenario});

@@ -17,8 +17,9 @@ namespace accelstat {
 inline constexpr uint32_t kMaxDevices = 256;
 
 struct Config {
-  std::string mount;  // Empty for the default.
-  bool no_mount = false;
+  // kEither mounts if it can, and else keeps plain files.
+  enum class Files : uint8_t { kNone, kMount, kPlain, kEither } files = Files::kEither;
+  std::string mount;  // Where the files go. Empty for the default.
   std::string socket;
   std::optional<gid_t> admin_group;
   OpenSources open_sources = OpenFirmware;
@@ -32,6 +33,8 @@ struct Config {
   bool replay_loop = false;
   bool chip_given = false;
   std::string state;
+  std::optional<int64_t> clock_start;
+  int lifeline = -1;
   HttpOptions http;
 };
 

@@ -6,6 +6,8 @@
 
 #include "daemon/faces/fuse/mount.h"
 #include "daemon/faces/fuse/mount_point.h"
+#include "daemon/faces/plain/plain_tree.h"
+#include "daemon/faces/plain/tree_folder.h"
 #include "daemon/faces/socket/server.h"
 #include "daemon/folders.h"
 #include "daemon/notify.h"
@@ -32,14 +34,16 @@ class Daemon {
       if (!error) Stop(absl::OkStatus());
     });
     ACCEL_TRY(folders_.Prepare(config_));
-    if (!config_.no_mount) ACCEL_TRY(ClaimMountPoint(config_.mount));
+    if (config_.lifeline >= 0) lifeline_.Start(config_.lifeline);
+    ACCEL_TRY(ClaimFolder());
     ACCEL_ASSIGN(UnixListener listener, UnixListener::Create(config_.socket, SOCK_STREAM, 0666));
     socket_.emplace(services_, std::move(listener));
     if (!config_.http.host.empty()) {
       ACCEL_ASSIGN(http_, HttpServer::Create(services_, config_.http));
     }
-    ACCEL_ASSIGN(
-        store_, Store::Open(loop_, config_.state, {.max_uid_series = config_.http.max_uid_series}));
+    ACCEL_ASSIGN(store_, Store::Open(loop_, config_.state,
+                                     {.max_uid_series = config_.http.max_uid_series,
+                                      .clock_start = config_.clock_start}));
     services_.store = store_.get();
     services_.devices = devices_.all();
     ACCEL_TRY(devices_.KeepIn(*store_));
@@ -50,21 +54,59 @@ class Daemon {
       });
     });
     loop_.run();
+    // Each may give the other more to do.
+    services_.turns.Drain();
+    services_.long_texts.Drain();
     services_.turns.Drain();
     services_.client_threads->Shutdown();
+    services_.files = nullptr;  // Connections that close from here on must not call it.
     result_.Update(store_->Close(drained_));
     return result_;
   }
 
  private:
-  void Serve() {
-    if (!config_.no_mount) {
+  // Done before anything starts, so that a folder that cannot be used fails at once.
+  absl::Status ClaimFolder() const {
+    if (config_.files == Config::Files::kNone) return absl::OkStatus();
+    ACCEL_TRY(RemoveDeadMount(config_.mount));
+    ACCEL_TRY(TreeFolder::RemoveDeadTree(config_.mount));
+    return config_.files == Config::Files::kPlain ? absl::OkStatus()
+                                                  : CheckMountPoint(config_.mount);
+  }
+
+  absl::StatusOr<std::unique_ptr<FileFace>> StartFiles() {
+    if (config_.files != Config::Files::kPlain) {
       auto mount = Mount::Create(services_, config_.mount, [this] {
         spdlog::info("{} was unmounted; stopping", Printable(config_.mount));
         Stop(absl::OkStatus());
       });
-      if (!mount.ok()) return Stop(mount.status());
-      mount_ = *std::move(mount);
+      if (mount.ok()) return *std::move(mount);
+      if (config_.files == Config::Files::kMount) {
+        return Error(mount.status().code(),
+                     "{}. For ordinary files, give --tree in place of --mount; for the socket "
+                     "alone, --no-mount",
+                     Message(mount.status()));
+      }
+      spdlog::warn("{}. Keeping ordinary files there instead, as --tree does",
+                   Message(mount.status()));
+    }
+    services_.plain_files = true;
+    return CreatePlainTree(services_, config_.mount, config_.device.poll_interval);
+  }
+
+  void OnLifeline() {
+    char ignored[256];
+    if (read(config_.lifeline, ignored, sizeof ignored) > 0) return;
+    lifeline_.Stop();
+    Stop(absl::OkStatus());
+  }
+
+  void Serve() {
+    if (config_.files != Config::Files::kNone) {
+      auto files = StartFiles();
+      if (!files.ok()) return Stop(files.status());
+      files_ = *std::move(files);
+      services_.files = files_.get();
       services_.mount = config_.mount;
     }
     socket_->Start();
@@ -75,7 +117,7 @@ class Daemon {
     std::puts(fmt::format("ready: {} {} {} device{}; {}{}socket {}", count, first.kind,
                           first.chip->name, count > 1 ? "s" : "",
                           http_ ? fmt::format("metrics http://{}/metrics; ", http_->address()) : "",
-                          mount_ ? fmt::format("files {}; ", Printable(config_.mount)) : "",
+                          files_ ? fmt::format("files {}; ", Printable(config_.mount)) : "",
                           Printable(config_.socket))
                   .c_str());
     std::fflush(stdout);
@@ -112,7 +154,8 @@ class Daemon {
   std::unique_ptr<Store> store_;
   std::optional<SocketServer> socket_;
   std::unique_ptr<HttpServer> http_;
-  std::unique_ptr<Mount> mount_;
+  std::unique_ptr<FileFace> files_;
+  ReadWatch lifeline_{loop_, [this] { OnLifeline(); }};
   Timer shutdown_timer_{loop_};
   std::vector<uint32_t> drained_;
   bool stopping_ = false;

@@ -11,12 +11,12 @@ namespace accelstat {
 namespace {
 
 // With links resolved as far as they can be: a dead mount cannot be looked at.
-std::string ResolvedPath(const std::string& given) {
+std::string ResolvedPath(const std::string& given, bool last_too = true) {
   std::error_code error;
   std::filesystem::path path = std::filesystem::absolute(given, error).lexically_normal();
   if (!path.has_filename()) path = path.parent_path();
   const std::filesystem::path whole = std::filesystem::weakly_canonical(path, error);
-  if (!error) return whole;
+  if (!error && last_too) return whole;
   const std::filesystem::path parent = std::filesystem::weakly_canonical(path.parent_path(), error);
   return error ? path : parent / path.filename();
 }
@@ -50,15 +50,17 @@ absl::Status Folders::MakeUserFolder() {
 
 absl::Status Folders::Prepare(Config& config) {
   const bool root = geteuid() == 0;
-  const bool default_mount = config.mount.empty() && !config.no_mount;
+  const bool default_mount = config.files == Config::Files::kEither;
   if (!root && (default_mount || config.socket.empty())) ACCEL_TRY(MakeUserFolder());
   if (default_mount) config.mount = root ? kSystemMount : UserMount();
   if (config.socket.empty()) config.socket = root ? kSystemSocket : UserSocket();
-  if (!config.no_mount) {
-    config.mount = ResolvedPath(config.mount);
+  if (config.files != Config::Files::kNone) {
+    const bool plain = config.files == Config::Files::kPlain;
+    config.mount = ResolvedPath(config.mount, !plain);
     for (const std::string& path : {config.socket, config.state}) {
       if (path.empty() || !(ResolvedPath(path) + "/").starts_with(config.mount + "/")) continue;
-      return Invalid("{}: the mount would hide it; put it elsewhere", Printable(path));
+      return Invalid("{}: {}; put it elsewhere", Printable(path),
+                     plain ? "the tree needs a folder of its own" : "the mount would hide it");
     }
     ACCEL_TRY(Make(config.mount, 0755));
   }

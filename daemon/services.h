@@ -2,6 +2,8 @@
 
 #include <vector>
 
+#include "daemon/faces/file_face.h"
+#include "daemon/faces/long_texts.h"
 #include "daemon/faces/mapped/publisher.h"
 #include "daemon/faces/socket/dump_writer.h"
 #include "daemon/faces/socket/pages.h"
@@ -20,8 +22,11 @@ struct Services {
   Budgets& budgets;
   std::vector<Device*> devices;
   Store* store = nullptr;
-  std::string mount;
+  FileFace* files = nullptr;
+  std::string mount;  // Where the files are, if there are any.
+  bool plain_files = false;
   mutable Turns turns{loop};
+  mutable LongTexts long_texts{loop, turns};
   mutable std::map<uint32_t, std::weak_ptr<Publisher>> publishers;  // By device.
   mutable std::map<uint32_t, SnapshotCache> snapshots;
   std::shared_ptr<ClientThreads> client_threads = std::make_shared<ClientThreads>(loop);

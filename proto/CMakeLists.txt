@@ -25,7 +25,7 @@ set_property(SOURCE base/version.cc PROPERTY SKIP_UNITY_BUILD_INCLUSION ON)
 set_property(SOURCE base/version.cc PROPERTY COMPILE_DEFINITIONS ACCEL_VERSION="${PROJECT_VERSION}")
 
 if(ACCEL_PROGRAMS)
-  accel_library(accel_cli DIRS base/cli LINK accel_proto CLI11::CLI11 spdlog::spdlog)
+  accel_library(accel_cli DIRS base/cli LINK accel_proto absl::time CLI11::CLI11 spdlog::spdlog)
   # Parsing a command line needs no speed, and this halves its compile time.
   target_compile_options(accel_cli PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-Og>)
 endif()

@@ -77,6 +77,7 @@ void DiskStore::Append(uint32_t device, const Report& report, std::function<void
   };
   if (idle && followed.position.idle) return change();
   Write({.device = device,
+         .unix_s = DateOf(report.condition),
          .kind = report.follows_gap ? Entry::kReportAfterGap : Entry::kReport,
          .position = position,
          .data = idle ? "" : PackReport(report)},
@@ -103,7 +104,6 @@ void DiskStore::Write(Entry entry, Effect effect, std::function<void()> then) {
   const int64_t id = entry.id = made_ + std::ssize(changes_);
   if (effect == Effect::kUsage) last_usage_ = id;
   if (mode_ != Mode::kWriting) return MakeChanges(id);
-  entry.unix_s = options_.unix_seconds();
   entry.chip = &followed.device->ledger().chip();
   journal_bytes_ += entry.data.size() + kEntryOverheadBytes;
   writer_.Run([database = database_, entry = std::move(entry)] { return database->Append(entry); },

@@ -1,7 +1,7 @@
 #pragma once
 
+#include "daemon/disk_thread.h"
 #include "daemon/store/database.h"
-#include "daemon/store/disk_thread.h"
 #include "daemon/store/folder_lock.h"
 #include "daemon/store/state.h"
 #include "daemon/store/store.h"

@@ -25,7 +25,7 @@ struct Entry {
 
   int64_t id = 0;
   uint32_t device = 0;
-  int64_t unix_s = 0;
+  int64_t unix_s = 0;  // Of a report.
   const Chip* chip = nullptr;
   Kind kind = kReport;
   Position position;

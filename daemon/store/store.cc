@@ -35,7 +35,9 @@ class Store::Follower : public Tap {
   Follower(Store& store, uint32_t device) : store_(store), device_(device) {}
 
   void OnReport(const Report& report) override {
-    store_.history_.Add(device_, store_.options_.unix_seconds(), report.charges);
+    store_.history_.Add(device_, store_.DateOf(report.condition), report.charges);
+    if (report.condition.simulated_ns > store_.furthest_.simulated_ns)
+      store_.furthest_ = report.condition;
   }
 
  private:
@@ -47,6 +49,15 @@ Store::Store(Loop& loop, Options options, History history)
     : options_(std::move(options)), history_(std::move(history)), steps_(loop) {}
 
 Store::~Store() = default;
+
+int64_t Store::DateOf(const Condition& condition) const {
+  if (!options_.clock_start) return options_.unix_seconds();
+  return *options_.clock_start + static_cast<int64_t>(condition.simulated_ns / 1'000'000'000);
+}
+
+std::optional<int64_t> Store::SimulatedDate() const {
+  return options_.clock_start ? std::optional(DateOf(furthest_)) : std::nullopt;
+}
 
 absl::Status Store::Adopt(Device& device) {
   device.AddTap(followers_.emplace_back(std::make_shared<Follower>(*this, device.index())));
@@ -63,7 +74,7 @@ void Store::StepQuery() {
   Question& question = questions_.front();
   if (!query_) {
     query_ = std::make_unique<HistoryQuery>(history_.buckets(), question.device, question.request,
-                                            options_.unix_seconds());
+                                            DateOf(furthest_));
     history_.set_pinned(true);
   }
   if (auto answer = query_->Step()) {

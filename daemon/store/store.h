@@ -23,6 +23,8 @@ class Store {
     Clock::duration patience = std::chrono::seconds(3);
     Clock::duration retry_interval = std::chrono::seconds(2);
     uint32_t max_uid_series = kDefaultUidSeries;
+    // If set, usage is booked by its device's simulated time, which began at this date.
+    std::optional<int64_t> clock_start;
   };
 
   // With an empty `folder` it keeps the history in memory, and nothing else. It fails only if
@@ -46,6 +48,9 @@ class Store {
   using OnHistory = std::function<void(absl::StatusOr<accel::v1::History>)>;
   void Query(uint32_t device, const accel::v1::HistoryRequest& request, OnHistory done);
 
+  // With a `clock_start`: the date of the device that has come furthest.
+  std::optional<int64_t> SimulatedDate() const;
+
   // Why nothing is being saved, or empty.
   virtual std::string problem() const { return ""; }
 
@@ -54,6 +59,8 @@ class Store {
   virtual absl::Status Close(const std::vector<uint32_t>& /*drained*/) { return absl::OkStatus(); }
 
  protected:
+  int64_t DateOf(const Condition& condition) const;
+
   Options options_;
   History history_;
 
@@ -67,6 +74,7 @@ class Store {
   void StepQuery();
 
   std::vector<std::shared_ptr<Tap>> followers_;
+  Condition furthest_;
   std::deque<Question> questions_;
   std::unique_ptr<HistoryQuery> query_;  // One at a time, which bounds their memory.
   BackgroundWork steps_;

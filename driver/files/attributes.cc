@@ -25,13 +25,22 @@ std::string ShowRuntimeStatus(FirmwareStatus status) {
 }  // namespace
 
 std::shared_ptr<const std::string> Attribute::Text(const Viewer& viewer) const {
+  if (std::shared_ptr<const std::string> current = Current()) return current;
+  return Share(show_to ? show_to(viewer) : show(), version ? version() : 0);
+}
+
+std::shared_ptr<const std::string> Attribute::Current() const {
+  return version && version() == shared_version ? shared_text.lock() : nullptr;
+}
+
+std::shared_ptr<const std::string> Attribute::Share(std::string text, uint64_t its_version) const {
   std::shared_ptr<const std::string> shared = shared_text.lock();
-  if (shared && version && version() == shared_version) return shared;
-  std::string text = show_to ? show_to(viewer) : show();
-  text.shrink_to_fit();  // Its readers pay for its capacity.
-  if (!shared || *shared != text) shared = std::make_shared<const std::string>(std::move(text));
+  if (!shared || *shared != text) {
+    text.shrink_to_fit();  // Its readers pay for its capacity.
+    shared = std::make_shared<const std::string>(std::move(text));
+  }
   shared_text = shared;
-  if (version) shared_version = version();
+  shared_version = its_version;
   return shared;
 }
 
@@ -46,6 +55,10 @@ Attributes DeviceAttributes(Device& device) {
   add("firmware/version", Freshness::kAny, [&device] { return device.info().version + "\n"; });
   add("firmware/sample_age_ms", Freshness::kMaxAge,
       [&device] { return NumberLine(device.health().sample_age_ms); });
+  all.back().show_steady = [&device] {
+    const Health health = device.health();
+    return NumberLine(health.stale ? health.sample_age_ms : 0);
+  };
   add("firmware/crash_count", Freshness::kMaxAge,
       [&device] { return NumberLine(device.incidents().crashes); });
   add("firmware/watchdog_timeout_count", Freshness::kMaxAge,
@@ -55,6 +68,15 @@ Attributes DeviceAttributes(Device& device) {
   add("firmware/rejected", Freshness::kMaxAge, [&device] { return ShowRejected(device.ledger()); });
   add("power/runtime_status", Freshness::kMaxAge,
       [&device] { return ShowRuntimeStatus(device.health().status); });
+  if (device.sensors()) {
+    const auto add_sensor = [&](std::string_view name, auto Sensors::*value) {
+      add(fmt::format("{}{}", kSensorFolder, name), Freshness::kMaxAge,
+          [&device, value] { return fmt::format("{}\n", device.sensors().value().*value); });
+    };
+    add_sensor("temp1_input", &Sensors::temperature_mc);
+    add_sensor("power1_input", &Sensors::power_uw);
+    add_sensor("energy1_input", &Sensors::energy_uj);
+  }
   Runtime* runtime = device.source().runtime();
   if (runtime == nullptr) return all;
   for (const Attributes& more :

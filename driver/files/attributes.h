@@ -31,9 +31,22 @@ struct Attribute {
   std::function<uint64_t()> version;  // For long files: changes whenever `show` would.
 
   std::function<std::string(const Viewer&)> show_to;  // In place of `show`, for contexts' details.
+  // In place of `show` where nobody asks for the text: it changes with the device alone, and not
+  // with reads or the wall clock.
+  std::function<std::string()> show_steady;
+
+  // A file that can be long can also be made in pieces, all from one instant. Each call appends
+  // one, and returns whether more follow.
+  using Pieces = std::function<bool(std::string&)>;
+  std::function<Pieces()> pieces;
+  std::function<bool()> is_long;
 
   // Readers of the same state share one text.
   std::shared_ptr<const std::string> Text(const Viewer& viewer = {}) const;
+  // The shared text if `version` shows that it is up to date, and else null.
+  std::shared_ptr<const std::string> Current() const;
+  // Makes `text` the shared one.
+  std::shared_ptr<const std::string> Share(std::string text, uint64_t its_version) const;
 
   mutable std::weak_ptr<const std::string> shared_text;
   mutable uint64_t shared_version = 0;
@@ -42,6 +55,7 @@ struct Attribute {
 using Attributes = std::vector<Attribute>;
 
 inline constexpr std::string_view kUsageFolder = "usage/";
+inline constexpr std::string_view kSensorFolder = "hwmon/";
 
 // Both keep a reference to their argument.
 Attributes UsageAttributes(Ledger& ledger);

@@ -5,6 +5,10 @@
 namespace accelstat {
 namespace {
 
+// A piece takes about as long as one request for a small file.
+constexpr size_t kRowsPerPiece = 64;
+constexpr size_t kMostRowsAtOnce = 1024;
+
 template <typename Number>
 void AppendNumber(std::string& text, char before, Number number) {
   const fmt::format_int digits(number);
@@ -12,24 +16,37 @@ void AppendNumber(std::string& text, char before, Number number) {
   text.append(digits.data(), digits.size());
 }
 
+Attribute::Pieces TpuUsagePieces(const Ledger& ledger) {
+  return [rows = ledger.Rows(Since::kClear), next = size_t{0}](std::string& text) mutable {
+    if (next == 0) {
+      // Enough for most tables, so that no later piece has to move the text.
+      text.reserve((rows->uids.size() + rows->time_us.size()) * 12);
+      text += "uid:";
+      for (const uint32_t khz : rows->frequencies_khz) AppendNumber(text, ' ', khz);
+    }
+    for (const size_t end = std::min(next + kRowsPerPiece, rows->uids.size()); next < end; ++next) {
+      AppendNumber(text, '\n', rows->uids[next]);
+      text.push_back(':');
+      for (const uint64_t time_us : rows->row(next)) AppendNumber(text, ' ', time_us);
+    }
+    if (next < rows->uids.size()) return true;
+    text.push_back('\n');
+    return false;
+  };
+}
+
 std::string ShowTpuUsage(const Ledger& ledger) {
-  const std::shared_ptr<const UidRows> rows = ledger.Rows(Since::kClear);
-  std::string text = "uid:";
-  for (const uint32_t khz : rows->frequencies_khz) AppendNumber(text, ' ', khz);
-  for (size_t i = 0; i < rows->uids.size(); ++i) {
-    AppendNumber(text, '\n', rows->uids[i]);
-    text.push_back(':');
-    for (const uint64_t time_us : rows->row(i)) AppendNumber(text, ' ', time_us);
+  std::string text;
+  for (const Attribute::Pieces append = TpuUsagePieces(ledger); append(text);) {
   }
-  text.push_back('\n');
   return text;
 }
 
-std::string ShowMetric(const Ledger& ledger, size_t metric) {
-  std::string text = std::to_string(ledger.Value(Since::kClear, metric, 0));
+std::string ShowMetric(const Ledger& ledger, size_t metric, Since since = Since::kClear) {
+  std::string text = std::to_string(ledger.Value(since, metric, 0));
   const uint32_t clusters = kMetrics[metric].Has(kPerCluster) ? ledger.shown_clusters() : 1;
   for (uint32_t cluster = 1; cluster < clusters; ++cluster) {
-    AppendNumber(text, ' ', ledger.Value(Since::kClear, metric, cluster));
+    AppendNumber(text, ' ', ledger.Value(since, metric, cluster));
   }
   text.push_back('\n');
   return text;
@@ -51,6 +68,7 @@ Attribute MetricAttribute(Ledger& ledger, size_t metric, std::string_view name) 
   if (kMetrics[metric].kind == MetricKind::kUtilization) {
     attribute.freshness = Freshness::kNow;
     attribute.after_read = std::exchange(attribute.clear, nullptr);
+    attribute.show_steady = [&ledger, metric] { return ShowMetric(ledger, metric, Since::kStart); };
   }
   return attribute;
 }
@@ -62,7 +80,9 @@ Attributes UsageAttributes(Ledger& ledger) {
   all.push_back({.path = fmt::format("{}tpu_usage", kUsageFolder),
                  .show = [&ledger] { return ShowTpuUsage(ledger); },
                  .clear = [&ledger] { ledger.ClearUids(); },
-                 .version = [&ledger] { return ledger.rows_version(); }});
+                 .version = [&ledger] { return ledger.rows_version(); },
+                 .pieces = [&ledger] { return TpuUsagePieces(ledger); },
+                 .is_long = [&ledger] { return ledger.uid_count() > kMostRowsAtOnce; }});
   for (size_t metric = 0; metric < kMetricCount; ++metric) {
     if (!ledger.Shows(metric)) continue;
     for (const std::string_view name : {kMetrics[metric].name, kMetrics[metric].alias}) {

@@ -1,5 +1,7 @@
 #include "tools/accelctl/command.h"
 
+#include <pwd.h>
+
 #include <algorithm>
 #include <filesystem>
 
@@ -48,6 +50,13 @@ absl::Status CheckOutputFile(std::string_view option, const std::string& path,
   };
   if (path != "-" && std::ranges::none_of(inputs, overwritten)) return absl::OkStatus();
   return Invalid("{} needs a file of its own", option);
+}
+
+absl::StatusOr<int32_t> ParseUid(const std::string& text) {
+  const std::optional<int64_t> number = ParseInteger<int64_t>(Trim(text));
+  if (number && *number >= INT32_MIN && *number <= UINT32_MAX) return static_cast<int32_t>(*number);
+  if (const passwd* user = getpwnam(text.c_str())) return static_cast<int32_t>(user->pw_uid);
+  return Invalid("{} is neither a uid nor the name of a user here", Quote(text));
 }
 
 absl::StatusOr<std::chrono::nanoseconds> ParseSeconds(const std::string& text) {

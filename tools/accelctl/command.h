@@ -36,6 +36,9 @@ bool IsSameFile(const std::string& a, const std::string& b);
 absl::Status CheckOutputFile(std::string_view option, const std::string& path,
                              const std::vector<std::string>& inputs);
 
+// A number, or a user's name. One above 2^31 may be written as the negative that tpu_usage shows.
+absl::StatusOr<int32_t> ParseUid(const std::string& text);
+
 // For options that take a time, where a bare number is seconds.
 absl::StatusOr<std::chrono::nanoseconds> ParseSeconds(const std::string& text);
 

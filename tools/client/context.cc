@@ -18,6 +18,16 @@ absl::StatusOr<DeviceContext> DeviceContext::Open(Client& client, uint32_t devic
   return context;
 }
 
+absl::StatusOr<DeviceContext> DeviceContext::OpenAs(uint32_t uid, Client& client, uint32_t device) {
+  DeviceContext context(client, device);
+  Request request;
+  request.mutable_open_context()->set_uid(uid);
+  ACCEL_ASSIGN(const Response response, context.Call(std::move(request)));
+  context.id_ = response.context().id();
+  if (response.context().uid() == uid) return context;
+  return absl::UnimplementedError("this acceld is too old to act as another uid");
+}
+
 DeviceContext::DeviceContext(DeviceContext&& other) noexcept
     : client_(other.client_),
       device_(other.device_),
@@ -95,10 +105,16 @@ absl::Status DeviceContext::SetProbes(const accel::v1::SetProbesRequest& probes,
 
 absl::StatusOr<uint64_t> DeviceContext::Submit(uint64_t network, Priority priority,
                                                bool all_clusters) {
+  accel::v1::SubmitRequest how;
+  how.set_network(network);
+  how.set_priority(priority);
+  how.set_all_clusters(all_clusters);
+  return Submit(how);
+}
+
+absl::StatusOr<uint64_t> DeviceContext::Submit(const accel::v1::SubmitRequest& how) {
   Request request;
-  request.mutable_submit()->set_network(network);
-  request.mutable_submit()->set_priority(priority);
-  request.mutable_submit()->set_all_clusters(all_clusters);
+  *request.mutable_submit() = how;
   ACCEL_ASSIGN(const Response response, Call(std::move(request)));
   return response.job().id();
 }

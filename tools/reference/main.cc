@@ -32,6 +32,9 @@ std::string MetricsTable() {
 std::string SeriesTable() {
   ReplaySource source({.chip = &Rio()}, std::make_shared<Tape>(), std::nullopt);
   Device device({}, source, [](Clock::time_point) {});
+  DeviceInfo with_sensors = source.info();
+  with_sensors.has_sensors = true;
+  device.OnInfo(with_sensors).IgnoreError();
   device.OnReport({.condition = {.frequency_khz = 1}, .stacks = {{0, 1}}});
   const std::string page = MetricsPage(std::vector{&device}, 1).Render();
   const std::vector<std::string_view> lines = Split(page, '\n');

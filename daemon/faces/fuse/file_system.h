@@ -4,6 +4,7 @@
 
 #include "daemon/faces/fuse/inodes.h"
 #include "daemon/faces/fuse/open_files.h"
+#include "daemon/faces/fuse/pollers.h"
 #include "daemon/services.h"
 
 namespace accelstat {
@@ -11,7 +12,9 @@ namespace accelstat {
 // The state that the mount's operations share. The Mount owns it; `services` must outlive it.
 struct FileSystem {
   explicit FileSystem(const Services& given)
-      : services(given), tree(given.devices, given.admins), promises(given.loop) {}
+      : services(given), tree(given.devices), promises(given.loop) {}
+
+  struct stat Stat(ino_t node, size_t file_size) const;
 
   const Services& services;
   fuse_session* session = nullptr;
@@ -19,13 +22,16 @@ struct FileSystem {
   Inodes inodes{tree};
   Promises promises;
   OpenFiles files;
+  Pollers pollers{services.loop};
+  gid_t own_group = getegid();
+  time_t made_at = time(nullptr);
   uint64_t last_handle = 0;
 
   struct Rendering {
     std::weak_ptr<const std::string> text;
     Clock::time_point at;
   };
-  absl::flat_hash_map<const Tree::Node*, Rendering> rendered;  // Each long file's last text.
+  absl::flat_hash_map<const Attribute*, Rendering> rendered;  // Each long file's last text.
 };
 
 // One kernel request about an inode, and its caller. Its copies are valid until it is answered.
@@ -44,6 +50,7 @@ class Call {
   Promise* promise() const { return fs().promises.Find(key()); }
 
   bool IsAdmin() const;
+  Viewer viewer() const { return {budget_->uid(), node().per_viewer() && IsAdmin()}; }
   bool MayWrite() const;
   void Refuse(int error) const { fuse_reply_err(request_, error); }
 

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/faces/fuse/promises.h"
-#include "daemon/faces/fuse/tree.h"
+#include "driver/files/tree.h"
 
 namespace accelstat {
 

@@ -4,6 +4,7 @@
 
 #include "daemon/faces/fuse/file_system.h"
 #include "daemon/faces/fuse/mount_point.h"
+#include "proto/base/cores.h"
 #include "proto/base/fd.h"
 #include "proto/base/text.h"
 
@@ -12,11 +13,13 @@ namespace {
 
 // Requests to serve before returning to the loop, so that the other interfaces are served too.
 constexpr int kRequestsPerTurn = 64;
+// A read is several requests, and waking from sleep for each takes longer than the rest of it. So
+// after a request the loop stays awake this long. On one core that would only keep the reader
+// waiting.
+constexpr auto kStayAwake = std::chrono::microseconds(100);
 
 absl::Status NoFuse(const std::string& path, std::string_view why) {
-  return Error(absl::StatusCode::kUnavailable,
-               "{}: cannot mount: {}. To go on with the socket alone, add --no-mount",
-               Printable(path), why);
+  return Error(absl::StatusCode::kUnavailable, "{}: cannot mount: {}", Printable(path), why);
 }
 
 class FuseMount final : public Mount {
@@ -28,6 +31,7 @@ class FuseMount final : public Mount {
 
   ~FuseMount() override {
     watch_.Stop();
+    file_system_.pollers.Clear();
     if (session_ != nullptr) {
       if (mounted_) fuse_session_unmount(session_);
       fuse_session_destroy(session_);
@@ -55,6 +59,12 @@ class FuseMount final : public Mount {
     return absl::OkStatus();
   }
 
+  // Each read asks for itself, so only those who wait in poll() need telling.
+  void CatchUp(Device& device, Freshness, OnDone done) override {
+    file_system_.pollers.Check(device);
+    done(absl::OkStatus());
+  }
+
  private:
   static std::string WhyNot() {
     if (Fd(open("/dev/fuse", O_RDWR | O_CLOEXEC))) {
@@ -66,21 +76,38 @@ class FuseMount final : public Mount {
   }
 
   void Serve() {
-    for (int i = 0; i < kRequestsPerTurn; ++i) {
+    for (int i = 0; i < kRequestsPerTurn && serving_; ++i) {
       const int got = fuse_session_receive_buf(session_, &buffer_);
       if (got == -EAGAIN || got == -EINTR) return;
       if (got <= 0) {
+        serving_ = false;
         watch_.Stop();
         return on_unmounted_();
       }
       fuse_session_process_buf(session_, &buffer_);
+      if (!may_stay_awake_) continue;
+      awake_until_ = Clock::now() + kStayAwake;
+      if (!std::exchange(awake_, true)) StayAwake();
     }
+  }
+
+  // With work always posted, the loop looks at its other descriptors without sleeping.
+  void StayAwake() {
+    asio::post(file_system_.services.loop, [this] {
+      Serve();
+      awake_ = Clock::now() < awake_until_;
+      if (awake_) StayAwake();
+    });
   }
 
   FileSystem file_system_;
   std::function<void()> on_unmounted_;
   fuse_session* session_ = nullptr;
   bool mounted_ = false;
+  bool serving_ = true;
+  const bool may_stay_awake_ = UsableCores() > 1;
+  bool awake_ = false;
+  Clock::time_point awake_until_;
   fuse_buf buffer_{};
   ReadWatch watch_;
 };

@@ -51,7 +51,7 @@ bool Unmount(const std::string& path) {
 
 }  // namespace
 
-absl::Status ClaimMountPoint(const std::string& path) {
+absl::Status RemoveDeadMount(const std::string& path) {
   while (HasOurMount(path)) {
     if (!IsDead(path)) {
       return Error(absl::StatusCode::kAlreadyExists,
@@ -64,6 +64,10 @@ absl::Status ClaimMountPoint(const std::string& path) {
                    Printable(path));
     }
   }
+  return absl::OkStatus();
+}
+
+absl::Status CheckMountPoint(const std::string& path) {
   std::error_code error;
   const std::filesystem::directory_iterator contents(path, error);
   if (error) return Invalid("{}: cannot mount there: {}", Printable(path), error.message());

@@ -8,8 +8,9 @@ namespace accelstat {
 
 inline constexpr std::string_view kFileSystemName = "accelstat";
 
-// Makes sure that `path`, which is absolute, is an empty folder to mount on. It removes the mount
-// of a daemon that has died, and refuses that of a live one.
-absl::Status ClaimMountPoint(const std::string& path);
+// Removes the mount of a daemon that has died from `path`, which is absolute. Fails if it lives.
+absl::Status RemoveDeadMount(const std::string& path);
+// It must be an empty folder.
+absl::Status CheckMountPoint(const std::string& path);
 
 }  // namespace accelstat

@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <poll.h>
 
 #include "daemon/faces/fuse/reading.h"
 
@@ -21,7 +22,7 @@ void OnInit(void*, fuse_conn_info* connection) {
 }
 
 struct stat InodeStat(const FileSystem& fs, fuse_ino_t inode) {
-  return fs.tree.Stat(Inodes::NodeOf(inode), fs.inodes.Size(inode).value_or(kUnknownSize));
+  return fs.Stat(Inodes::NodeOf(inode), fs.inodes.Size(inode).value_or(kUnknownSize));
 }
 
 // Never waits for a turn or for the firmware, since the kernel may hold the folder's lock.
@@ -67,8 +68,8 @@ void OnAccess(fuse_req_t request, fuse_ino_t inode, int mask) {
   fuse_reply_err(request, refused ? EACCES : 0);
 }
 
-void OnReadlink(fuse_req_t request, fuse_ino_t) {
-  fuse_reply_readlink(request, Tree::kLinkTarget.data());
+void OnReadlink(fuse_req_t request, fuse_ino_t inode) {
+  fuse_reply_readlink(request, Fs(request).tree.at(inode).target.c_str());
 }
 
 void OnReaddir(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fuse_file_info*) {
@@ -79,7 +80,7 @@ void OnReaddir(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, 
   for (auto i = static_cast<size_t>(offset); i < folder.children.size() + 2; ++i) {
     const ino_t entry = i == 0 ? inode : i == 1 ? folder.parent : folder.children[i - 2];
     const char* name = i == 0 ? "." : i == 1 ? ".." : tree.at(entry).name.c_str();
-    const struct stat info = tree.Stat(entry, 0);
+    const struct stat info = Fs(request).Stat(entry, 0);
     const size_t needed = fuse_add_direntry(request, reply.data() + used, size - used, name, &info,
                                             static_cast<off_t>(i + 1));
     if (needed > size - used) break;
@@ -97,6 +98,7 @@ void OnOpen(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
 }
 
 void OnRelease(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file) {
+  Fs(request).pollers.Remove({inode, file->fh});
   Fs(request).files.erase({inode, file->fh});
   fuse_reply_err(request, 0);
 }
@@ -105,12 +107,26 @@ void OnRead(fuse_req_t request, fuse_ino_t inode, size_t size, off_t offset, fus
   ReadPart(Call(request, inode), size, static_cast<size_t>(offset), *file);
 }
 
+// As in sysfs, a file can always be read, and a change is an exceptional condition.
+void OnPoll(fuse_req_t request, fuse_ino_t inode, fuse_file_info* file, fuse_pollhandle* handle) {
+  const Call call(request, inode);
+  call.fs().services.turns.Run(call.budget(), [call, key = Pollers::Key(inode, file->fh), handle] {
+    const Viewer viewer = call.viewer();
+    const bool changed =
+        Pollers::HasChanged(call.fs().files.at(key).text(), *call.node().attribute, viewer);
+    if (handle != nullptr) call.fs().pollers.Add(key, call.node(), viewer, handle);
+    fuse_reply_poll(call.request(),
+                    POLLIN | POLLRDNORM | POLLOUT | POLLWRNORM | (changed ? POLLPRI | POLLERR : 0));
+  });
+}
+
 void OnWrite(fuse_req_t request, fuse_ino_t inode, const char*, size_t size, off_t,
              fuse_file_info*) {
   const Call call(request, inode);
   call.node().device->Clear(*call.node().attribute, [call, size] {
     call.fs().inodes.Spoil(call.inode());
     call.budget().NoteChange();
+    call.fs().pollers.Check(*call.node().device);
     fuse_reply_write(call.request(), size);
   });
 }
@@ -134,6 +150,7 @@ fuse_lowlevel_ops FileSystemOperations() {
   operations.open = OnOpen;
   operations.release = OnRelease;
   operations.read = OnRead;
+  operations.poll = OnPoll;
   operations.write = OnWrite;
   // The errors are those of sysfs.
   operations.create = Refuse<EACCES>;

@@ -1,7 +1,5 @@
 #include "daemon/faces/fuse/promises.h"
 
-#include "daemon/faces/fuse/tree.h"
-
 namespace accelstat {
 namespace {
 

@@ -6,12 +6,13 @@
 
 #include <deque>
 
+#include "daemon/faces/long_texts.h"
 #include "daemon/loop.h"
 #include "driver/core/budget.h"
 
 namespace accelstat {
 
-using Text = std::shared_ptr<const std::string>;
+inline constexpr size_t kPageBytes = 4096;
 
 // A text as a user saw it at some moment. It does not keep the text in memory.
 class Seen {

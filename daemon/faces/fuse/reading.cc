@@ -18,36 +18,49 @@ constexpr size_t kMaxFilesSearched = 64;
 // Reuses a long text that was rendered while this request waited. Otherwise every request in a
 // queue would find a newer report and render the text again.
 Text RenderedSince(const Call& call, Clock::time_point asked) {
-  const auto found = call.fs().rendered.find(&call.node());
+  const auto found = call.fs().rendered.find(call.node().attribute);
   if (found == call.fs().rendered.end() || found->second.at < asked) return nullptr;
   return found->second.text.lock();
 }
 
-Text Render(const Call& call) {
+using UseText = std::function<void(const Text&)>;
+
+void NoteRendered(const Call& call, const Text& text, Clock::time_point at) {
+  if (text->size() <= kPageBytes || call.node().per_viewer()) return;
+  call.fs().rendered[call.node().attribute] = {text, at};
+  call.fs().promises.KeepIfLong(text);
+}
+
+void Render(const Call& call, const UseText& use) {
   const Attribute& attribute = *call.node().attribute;
-  Text text = attribute.Text({call.budget().uid(), attribute.show_to && call.IsAdmin()});
-  if (text->size() > kPageBytes && !call.node().per_viewer()) {
-    call.fs().rendered[&call.node()] = {text, Clock::now()};
-    call.fs().promises.KeepIfLong(text);
+  if (!LongTexts::Needed(attribute)) {
+    const Text text = attribute.Text(call.viewer());
+    NoteRendered(call, text, Clock::now());
+    return use(text);
   }
-  return text;
+  const Services& services = call.fs().services;
+  services.long_texts.Render(attribute, call.budget().shared_from_this(),
+                             [&services, call, use](const Text& text, Clock::time_point at) {
+                               NoteRendered(call, text, at);
+                               services.turns.Run(call.budget(), [use, text] { use(text); });
+                             });
 }
 
 // Calls `use` with the file's current text, in one of the caller's turns. If the firmware does not
 // answer, the text shows the last totals known.
-void WithText(const Call& call, std::function<void(const Text&)> use) {
+void WithText(const Call& call, UseText use) {
   Turns& turns = call.fs().services.turns;
   turns.Run(call.budget(), [&turns, call, use = std::move(use), asked = Clock::now()] {
     const Tree::Node& node = call.node();
     if (const Text text = RenderedSince(call, asked)) return use(text);
     Sampler& sampler = node.device->sampler();
-    if (sampler.CanAnswer(node.attribute->freshness)) return use(Render(call));
+    if (sampler.CanAnswer(node.attribute->freshness)) return Render(call, use);
     sampler.Refresh(node.attribute->freshness, [&turns, call, use](const absl::Status&) {
       // Render now: all who waited for this report must see it before a read resets the file.
-      if (call.node().attribute->after_read) return use(Render(call));
+      if (call.node().attribute->after_read) return Render(call, use);
       turns.Run(call.budget(), [call, use, fresh = Clock::now()] {
-        const Text text = RenderedSince(call, fresh);
-        use(text ? text : Render(call));
+        if (const Text text = RenderedSince(call, fresh)) return use(text);
+        Render(call, use);
       });
     });
   });
@@ -190,7 +203,7 @@ void StatFile(const Call& call, bool seeking) {
     const Text text = SameLengthAs(TextInUse(call, files), current);
     NoteSizeTold(call, files, text);
     ResizeInodeOrNot(call, files, text, seeking);
-    const struct stat info = call.fs().tree.Stat(Inodes::NodeOf(call.inode()), text->size());
+    const struct stat info = call.fs().Stat(Inodes::NodeOf(call.inode()), text->size());
     fuse_reply_attr(call.request(), &info, 0);
   });
 }

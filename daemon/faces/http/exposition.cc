@@ -40,6 +40,11 @@ void Exposition::Sample(uint64_t value, std::string_view label, int64_t number) 
   EndWith(value);
 }
 
+void Exposition::SignedSample(int32_t value) {
+  Sample(static_cast<uint64_t>(std::abs(int64_t{value})));
+  if (value < 0) text_.insert(text_.rfind(' ') + 1, 1, '-');
+}
+
 // The point is moved in the text, since a double would round totals above 2^53.
 void Exposition::EndWith(uint64_t value) {
   auto places = static_cast<size_t>(scale_);

@@ -25,6 +25,7 @@ class Exposition {
   void ForDevice(uint32_t index);
 
   void Sample(uint64_t value, std::string_view extra_labels = {});
+  void SignedSample(int32_t value);
   // With one more label, whose value is a number.
   void Sample(uint64_t value, std::string_view label, int64_t number);
 

@@ -97,6 +97,7 @@ std::string MetricsPage::Render(bool state_failing, const SeriesCounts& introduc
   out.Sample(state_failing ? 1 : 0);
   AddTable(out);
   AddMemory(out);
+  AddSensors(out);
   AddTimes(out);
   return out.Take();
 }
@@ -165,6 +166,26 @@ void MetricsPage::AddMemory(Exposition& out) const {
       &View::largest_contiguous_bytes_free_per_bank);
   add("accel_memory_peak_allocated_bytes", "Most bytes in use since the peak was last reset",
       &View::peak_bytes_allocated_per_bank);
+}
+
+void MetricsPage::AddSensors(Exposition& out) const {
+  const auto has_them = [](const Shown& shown) { return shown.device->sensors().has_value(); };
+  if (std::ranges::none_of(devices_, has_them)) return;
+  const auto add = [&](std::string_view name, std::string_view help, Scale scale,
+                       auto Sensors::*value) {
+    Each(out, name, help, scale, [&](const Shown& shown) {
+      if (const std::optional<Sensors>& sensors = shown.device->sensors())
+        out.Sample((*sensors).*value);
+    });
+  };
+  Each(out, "accel_temperature_celsius", "Temperature at the last report", Scale::kMilli,
+       [&](const Shown& shown) {
+         if (const std::optional<Sensors>& sensors = shown.device->sensors())
+           out.SignedSample(sensors->temperature_mc);
+       });
+  add("accel_power_watts", "Power at the last report", Scale::kMicro, &Sensors::power_uw);
+  add("accel_energy_joules_total", "Energy used; it restarts with the daemon", Scale::kMicro,
+      &Sensors::energy_uj);
 }
 
 void MetricsPage::AddHealth(Exposition& out) const {

@@ -42,6 +42,7 @@ class MetricsPage {
   template <typename Samples>
   void Each(Exposition& out, std::string_view name, std::string_view help, Scale scale,
             Samples samples) const;
+  void AddSensors(Exposition& out) const;
   void AddTable(Exposition& out) const;
   void AddTimes(Exposition& out) const;
   void AddMemory(Exposition& out) const;

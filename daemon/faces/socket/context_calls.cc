@@ -10,6 +10,13 @@ void DescribeContext(const Context& context, accel::v1::ContextInfo& out) {
   out.set_peak_memory_bytes(context.peak_memory_bytes);
 }
 
+absl::StatusOr<uid_t> OwnerOf(const accel::v1::OpenContextRequest& request, const Peer& peer) {
+  if (!request.has_uid() || request.uid() == peer.uid) return peer.uid;
+  ACCEL_TRY(peer.RequireAdmin("act as another uid"));
+  if (static_cast<int32_t>(request.uid()) != kOverflowUid) return request.uid();
+  return Invalid("uid {} is the row of evicted uids; choose another", request.uid());
+}
+
 template <typename Value>
 absl::Status KeepIn(absl::StatusOr<Value> result, Value* out) {
   ACCEL_ASSIGN(*out, std::move(result));
@@ -28,12 +35,18 @@ absl::StatusOr<Context*> ContextCalls::Find(Device& device, uint64_t id) {
 absl::Status ContextCalls::Call(const accel::v1::Request& request, Device& device,
                                 accel::v1::Response& response) {
   if (request.has_open_context()) {
-    ACCEL_ASSIGN(Context * context, device.source().runtime()->contexts.Open(peer_.uid, peer_.pid));
+    ACCEL_ASSIGN(const uid_t owner, OwnerOf(request.open_context(), peer_));
+    ACCEL_ASSIGN(Context * context,
+                 device.source().runtime()->contexts.Open(peer_.uid, peer_.pid, owner));
     open_[{&device, context->owner.context}] = context;
     DescribeContext(*context, *response.mutable_context());
     return absl::OkStatus();
   }
   ACCEL_ASSIGN(Context * context, Find(device, request.context()));
+  if (request.submit().step()) {
+    ACCEL_TRY(peer_.RequireAdmin("step time"));
+    ACCEL_TRY(device.Require(Need::kSteps));
+  }
   if (!request.has_close_context())
     return CallOn(*context, device.source().runtime()->contexts, request, response);
   DescribeContext(*context, *response.mutable_context());

@@ -18,6 +18,14 @@ uint64_t DumpBytes(const accel::v1::SetProbesRequest& request) {
          price::kDumpedValue * std::min<uint64_t>(values, probe::kMaxSlots);
 }
 
+// Calls `done` once the files show the device as it is now. It may outlive the session.
+void WhenShown(const Services& services, Device& device, Freshness freshness, OnDone done) {
+  if (services.files == nullptr) return done(absl::OkStatus());
+  services.files->CatchUp(device, freshness, [done = std::move(done)](const absl::Status& status) {
+    done(At("it is done, but the files do not show it", status));
+  });
+}
+
 }  // namespace
 
 bool Session::expecting() const {
@@ -35,15 +43,34 @@ absl::Status Session::Snapshot(const Request& request, Device& device) {
 
 absl::Status Session::ResetPeak(const Request& request, Device& device) {
   ACCEL_TRY(device.source().runtime()->memory.ResetPeak(request.reset_peak().type()));
-  return Done(request.id());
+  InOrderOnceShown(request.id(), device, [this, id = request.id()] { return Done(id); })();
+  return absl::OkStatus();
 }
 
 absl::Status Session::OnContext(const Request& request, Device& device) {
   accel::v1::Response response;
   response.set_id(request.id());
   ACCEL_TRY(contexts_.Call(request, device, response));
-  connection_.Send(response);
+  const auto send = [this, response] {
+    connection_.Send(response);
+    return absl::OkStatus();
+  };
+  // A run ends with this call, which frees its memory.
+  if (!request.has_close_context()) return send();
+  InOrderOnceShown(request.id(), device, send)();
   return absl::OkStatus();
+}
+
+std::function<void()> Session::InOrderOnceShown(uint64_t id, Device& device, Answer answer) {
+  const auto shown = std::make_shared<absl::Status>();
+  const auto go =
+      InOrder(id, [shown, answer = std::move(answer)] { return shown->ok() ? answer() : *shown; });
+  return [&services = services_, &device, shown, go] {
+    WhenShown(services, device, Freshness::kAny, [shown, go](const absl::Status& status) {
+      *shown = status;
+      go();
+    });
+  };
 }
 
 std::function<void()> Session::InOrder(uint64_t id, Answer answer) {
@@ -78,10 +105,14 @@ absl::StatusOr<Session::CallEnd> Session::OpenCall() {
   };
 }
 
-absl::StatusOr<OnDone> Session::StatusLater(uint64_t id) {
+absl::StatusOr<OnDone> Session::StatusLater(uint64_t id, Device& device, Freshness freshness) {
   ACCEL_ASSIGN(CallEnd end, OpenCall());
-  return [id, end = std::move(end)](const absl::Status& status) {
-    if (const auto connection = end()) connection->Send(StatusResponse(id, status));
+  return [&services = services_, &device, freshness, id,
+          end = std::move(end)](const absl::Status& status) {
+    WhenShown(services, device, freshness, [id, end, status](const absl::Status& shown) {
+      if (const auto connection = end())
+        connection->Send(StatusResponse(id, status.ok() ? shown : status));
+    });
   };
 }
 
@@ -109,7 +140,9 @@ absl::Status Session::ListDevices(const Request& request, Device&) {
     }
     // A path that is not UTF-8 would make the whole message unreadable.
     response.mutable_devices()->set_mount(Printable(services_.mount));
-
+    response.mutable_devices()->set_plain_files(services_.plain_files);
+    if (const std::optional<int64_t> date = services_.store->SimulatedDate())
+      response.mutable_devices()->set_clock_unix_s(*date);
     response.mutable_devices()->set_store_problem(Printable(services_.store->problem()));
     connection_.Send(response);
     return absl::OkStatus();
@@ -121,15 +154,26 @@ absl::Status Session::ListDevices(const Request& request, Device&) {
 absl::Status Session::Get(const Request& request, Device& device) {
   ACCEL_ASSIGN(const Attribute* file, FindAttribute(device.attributes(), request.get().name()));
   return WhenFresh(request, file->freshness, [this, &device, file, id = request.id()] {
-    return SendPages(id, TextPages(connection_.budget(), file->Text(connection_.peer().viewer()),
-                                   device.health().stale));
+    const auto send = [this, &device, id](const Text& text) {
+      return SendPages(id, TextPages(connection_.budget(), text, device.health().stale));
+    };
+    if (!LongTexts::Needed(*file)) return send(file->Text(connection_.peer().viewer()));
+    const auto made = std::make_shared<Text>();
+    services_.long_texts.Render(
+        *file, connection_.peer().budget,
+        [made, go = InOrder(id, [send, made] { return send(*made); })](const Text& text, auto) {
+          *made = text;
+          go();
+        });
+    return absl::OkStatus();
   });
 }
 
 absl::Status Session::Clear(const Request& request, Device& device) {
   ACCEL_ASSIGN(const Attribute* file, FindAttribute(device.attributes(), request.clear().name()));
   if (!file->clear) return Invalid("{} is read-only", file->path);
-  device.Clear(*file, InOrder(request.id(), [this, id = request.id()] { return Done(id); }));
+  device.Clear(*file, InOrderOnceShown(request.id(), device,
+                                       [this, id = request.id()] { return Done(id); }));
   return absl::OkStatus();
 }
 
@@ -150,20 +194,21 @@ absl::Status Session::StopWatch(const Request& request, Device&) {
 }
 
 absl::Status Session::Advance(const Request& request, Device& device) {
-  ACCEL_ASSIGN(OnDone reply, StatusLater(request.id()));
+  ACCEL_ASSIGN(OnDone reply, StatusLater(request.id(), device));
   device.source().time()->Advance(request.advance().time_ns(), std::move(reply));
   return absl::OkStatus();
 }
 
 absl::Status Session::Wait(const Request& request, Device& device) {
-  ACCEL_ASSIGN(OnDone reply, StatusLater(request.id()));
+  ACCEL_ASSIGN(OnDone reply, StatusLater(request.id(), device));
   device.source().time()->WaitForEnd(weak_from_this(), std::move(reply));
   return absl::OkStatus();
 }
 
 absl::Status Session::Inject(const Request& request, Device& device) {
   ACCEL_ASSIGN(const Fault fault, ParseFault(request.inject().fault()));
-  ACCEL_ASSIGN(OnDone reply, StatusLater(request.id()));
+  // The fault shows only when the firmware is next asked.
+  ACCEL_ASSIGN(OnDone reply, StatusLater(request.id(), device, Freshness::kNow));
   device.source().faults()->Inject(fault, request.inject().time_ns(), std::move(reply));
   return absl::OkStatus();
 }
@@ -271,12 +316,17 @@ absl::Status Session::WaitForJob(const Request& request, Device& device) {
   ACCEL_ASSIGN(const Context* context, contexts_.Find(device, request.context()));
   ACCEL_ASSIGN(CallEnd end, OpenCall());
   const uint64_t job = request.wait_job().job();
+  const auto reply = [id = request.id(), job, end = std::move(end)](const Jobs::Result& result) {
+    const std::shared_ptr<Connection> connection = end();
+    if (!connection) return;
+    if (!result.ok()) return connection->Send(StatusResponse(id, result.status()));
+    connection->SendPages(id, JobPage(connection->budget(), job, *result));
+  };
   device.source().runtime()->contexts.jobs().Wait(
-      *context, job, [id = request.id(), job, end = std::move(end)](const Jobs::Result& result) {
-        const std::shared_ptr<Connection> connection = end();
-        if (!connection) return;
-        if (!result.ok()) return connection->Send(StatusResponse(id, result.status()));
-        connection->SendPages(id, JobPage(connection->budget(), job, *result));
+      *context, job, [&services = services_, &device, reply](const Jobs::Result& result) {
+        WhenShown(services, device, Freshness::kAny, [reply, result](const absl::Status& shown) {
+          reply(shown.ok() || !result.ok() ? result : shown);
+        });
       });
   return absl::OkStatus();
 }

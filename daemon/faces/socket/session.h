@@ -61,12 +61,16 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   using Answer = std::function<absl::Status()>;
   // Holds back later requests until the result is called, and then runs `answer`.
   std::function<void()> InOrder(uint64_t id, Answer answer);
+  // The same, but it also waits until the files show what the call did.
+  std::function<void()> InOrderOnceShown(uint64_t id, Device& device, Answer answer);
   absl::Status WhenFresh(const Request& request, Freshness freshness, Answer answer);
   // For a call that takes long; later requests overtake it. The result is to be called once, at the
   // call's end. It gives the connection to reply on, or null if that has gone.
   using CallEnd = std::function<std::shared_ptr<Connection>()>;
   absl::StatusOr<CallEnd> OpenCall();
-  absl::StatusOr<OnDone> StatusLater(uint64_t id);
+  // The reply waits until the files show what the call did, with totals of that freshness.
+  absl::StatusOr<OnDone> StatusLater(uint64_t id, Device& device,
+                                     Freshness freshness = Freshness::kAny);
 
   const Services& services_;
   Connection& connection_;

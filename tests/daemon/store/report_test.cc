@@ -1,7 +1,7 @@
+#include "proto/base/cli/moment.h"
 #include "proto/base/text.h"
 #include "proto/base/uid.h"
 #include "tests/daemon/store/uid_times.h"
-#include "tools/accelctl/history/moment.h"
 #include "tools/accelctl/history/report_text.h"
 #include "tools/accelctl/table.h"
 

@@ -1,7 +1,5 @@
-#include <pwd.h>
-
+#include "proto/base/cli/moment.h"
 #include "tools/accelctl/command.h"
-#include "tools/accelctl/history/moment.h"
 #include "tools/accelctl/history/report_text.h"
 
 namespace accelstat {
@@ -12,19 +10,12 @@ using accel::v1::HistoryRequest;
 constexpr int64_t kYear1971 = 365 * 86'400;
 
 struct ReportArguments {
+  std::string since_text, until_text;
   std::optional<int64_t> since, until;
   std::optional<int32_t> uid;
   HistoryRequest::Period by = HistoryRequest::WHOLE;
   bool csv = false;
 };
-
-// A uid above 2^31 may also be written as the negative number that tpu_usage shows.
-absl::StatusOr<int32_t> ParseReportUid(const std::string& text) {
-  const std::optional<int64_t> number = ParseInteger<int64_t>(Trim(text));
-  if (number && *number >= INT32_MIN && *number <= UINT32_MAX) return static_cast<int32_t>(*number);
-  if (const passwd* user = getpwnam(text.c_str())) return static_cast<int32_t>(user->pw_uid);
-  return Invalid("{} is neither a uid nor the name of a user here", Quote(text));
-}
 
 absl::StatusOr<HistoryRequest::Period> ParseReportPeriod(const std::string& text) {
   const std::string name = Lower(text);
@@ -47,13 +38,30 @@ void WarnOfRange(const ReportArguments& arguments, const accel::v1::History& his
   }
 }
 
-absl::StatusOr<int> RunReport(const ReportArguments& arguments, const Globals& globals) {
-  if (arguments.csv && globals.json) return WrongUsage("give --csv or --json, not both");
-  if (arguments.until && arguments.since.value_or(0) >= *arguments.until) {
-    return WrongUsage(fmt::format("--since ({}) must be before --until ({})",
-                                  FormatMoment(arguments.since.value_or(0)),
-                                  FormatMoment(*arguments.until)));
+// "2h" and "now" are counted from `now`.
+absl::Status ReadRange(ReportArguments& arguments, int64_t now) {
+  if (!arguments.since_text.empty()) {
+    ACCEL_ASSIGN(arguments.since, ParseMoment(arguments.since_text, now));
   }
+  if (arguments.until_text.empty()) return absl::OkStatus();
+  ACCEL_ASSIGN(const int64_t until, ParseMoment(arguments.until_text, now));
+  arguments.until = until;
+  if (arguments.since.value_or(0) < until) return absl::OkStatus();
+  return Invalid("--since ({}) must be before --until ({})",
+                 FormatMoment(arguments.since.value_or(0)), FormatMoment(until));
+}
+
+absl::StatusOr<int> RunReport(ReportArguments arguments, const Globals& globals) {
+  if (arguments.csv && globals.json) return WrongUsage("give --csv or --json, not both");
+  // The daemon may keep a clock of its own. Wrong usage is told even if there is no daemon.
+  absl::StatusOr<Client> client = globals.Connect();
+  const absl::StatusOr<accel::v1::DeviceList> list =
+      client.ok() ? client->Devices() : client.status();
+  const bool own_clock = list.ok() && list->has_clock_unix_s();
+  const absl::Status range =
+      ReadRange(arguments, own_clock ? list->clock_unix_s() : std::time(nullptr));
+  if (!range.ok()) return WrongUsage(Message(range));
+  ACCEL_TRY(list.status());
   accel::v1::Request request;
   request.set_device(globals.device_or_first());
   HistoryRequest& history = *request.mutable_history();
@@ -63,14 +71,12 @@ absl::StatusOr<int> RunReport(const ReportArguments& arguments, const Globals& g
   history.set_by(arguments.by);
   history.set_all_devices(!globals.device);
 
-  ACCEL_ASSIGN(Client client, globals.Connect());
-  ACCEL_ASSIGN(const accel::v1::Response response, client.Call(request));
-  ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices());
-  for (const accel::v1::Device& device : list.devices()) {
+  ACCEL_ASSIGN(const accel::v1::Response response, client->Call(request));
+  for (const accel::v1::Device& device : list->devices()) {
     if (globals.device.value_or(device.index()) == device.index()) WarnIfStale(device);
   }
   WarnOfRange(arguments, response.history());
-  if (!list.store_problem().empty()) Warn(Printable(list.store_problem()));
+  if (!list->store_problem().empty()) Warn(Printable(list->store_problem()));
   fmt::print("{}", globals.json ? ReportJson(response.history())
                    : arguments.csv
                        ? ReportCsv(response.history())
@@ -82,14 +88,15 @@ absl::StatusOr<int> RunReport(const ReportArguments& arguments, const Globals& g
 
 Run DeclareReport(Options& options) {
   const auto arguments = std::make_shared<ReportArguments>();
-  const auto moment = [now = std::time(nullptr)](const std::string& text) {
-    return ParseMoment(text, now);
+  const auto moment = [](const std::string& text) -> absl::StatusOr<std::string> {
+    ACCEL_TRY(ParseMoment(text, 0).status());
+    return text;
   };
   options.Parsed(
-      "--since", "WHEN", arguments->since, moment,
+      "--since", "WHEN", arguments->since_text, moment,
       "A time ago (2h) or a date (2025-03-01, 2025-03-01T14:30+01:00), by default in UTC");
-  options.Parsed("--until", "WHEN", arguments->until, moment, "The same; not included");
-  options.Parsed("--uid", "U|NAME", arguments->uid, ParseReportUid, "Only this user");
+  options.Parsed("--until", "WHEN", arguments->until_text, moment, "The same; not included");
+  options.Parsed("--uid", "U|NAME", arguments->uid, ParseUid, "Only this user");
   options.Parsed("--by", "minute|hour|day", arguments->by, ParseReportPeriod,
                  "A row for each such period");
   options.Flag("--csv", arguments->csv, "Print CSV");

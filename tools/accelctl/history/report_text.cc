@@ -2,10 +2,10 @@
 
 #include <absl/time/time.h>
 
+#include "proto/base/cli/moment.h"
 #include "proto/base/text.h"
 #include "proto/base/uid.h"
 #include "proto/formats/json.h"
-#include "tools/accelctl/history/moment.h"
 #include "tools/accelctl/table.h"
 
 namespace accelstat {

@@ -20,6 +20,8 @@ struct RunArgs {
   uint64_t count = 1;
   Priority priority = Priority::kNormal;
   bool all_clusters = false;
+  std::optional<int32_t> as_uid;
+  bool step = false;
   std::vector<std::string> programs;
   std::string script;
   std::string metric_set;
@@ -58,23 +60,36 @@ accel::v1::LoadNetworkRequest NetworkMessage(const Network& network) {
   return message;
 }
 
+void WarnIfTimeIsHeld(Client& client, uint32_t device) {
+  const absl::StatusOr<accel::v1::DeviceList> list = client.Devices(device);
+  if (!list.ok() || !list->devices(static_cast<int>(device)).health().time_held()) return;
+  Warn(
+      "waiting, because the device's time is held (--speed 0); add --step, or run 'accelctl "
+      "advance TIME'");
+}
+
+// `on_slow` is called once, if a job takes a while.
 absl::Status RunJobs(const RunArgs& args, DeviceContext& context, uint64_t network,
-                     RunResult& result) {
+                     std::function<void()> on_slow, RunResult& result) {
   using Submit = accel::v1::SubmitRequest;
   constexpr Submit::Priority kOnTheWire[] = {Submit::LOW, Submit::NORMAL, Submit::HIGH,
                                              Submit::REALTIME};
+  Submit submit;
+  submit.set_network(network);
+  submit.set_priority(kOnTheWire[static_cast<size_t>(args.priority)]);
+  submit.set_all_clusters(args.all_clusters);
+  submit.set_step(args.step);
   const Clock::time_point start = Clock::now();
   Progress progress;
   for (uint64_t done = 0; done < args.count; ++done) {
-    ACCEL_ASSIGN(
-        const uint64_t id,
-        context.Submit(network, kOnTheWire[static_cast<size_t>(args.priority)], args.all_clusters));
+    ACCEL_ASSIGN(const uint64_t id, context.Submit(submit));
     absl::StatusOr<accel::v1::Job> job;
     do {
       progress.Show(static_cast<double>(done) / static_cast<double>(args.count),
                     fmt::format("{} of {}, {:.0f} s", done, args.count,
                                 std::chrono::duration<double>(Clock::now() - start).count()));
       job = context.Wait(id, std::chrono::milliseconds(250));
+      if (absl::IsDeadlineExceeded(job.status()) && on_slow) std::exchange(on_slow, nullptr)();
     } while (absl::IsDeadlineExceeded(job.status()));
     if (!job.ok())
       return At(fmt::format("after {} of {} inferences", done, args.count), job.status());
@@ -148,7 +163,11 @@ void PrintRunText(const RunArgs& args, const RunResult& result) {
 absl::StatusOr<int> RunNetwork(const RunArgs& args, const Globals& globals) {
   ACCEL_ASSIGN(const Network network, LoadNetworkAndWarn(args.network, args.network_options));
   ACCEL_ASSIGN(Client client, globals.Connect());
-  ACCEL_ASSIGN(DeviceContext context, DeviceContext::Open(client, globals.device_or_first()));
+  const uint32_t device = globals.device_or_first();
+  ACCEL_ASSIGN(DeviceContext context,
+               args.as_uid
+                   ? DeviceContext::OpenAs(static_cast<uint32_t>(*args.as_uid), client, device)
+                   : DeviceContext::Open(client, device));
   RunResult result;
   for (const std::string& path : args.programs) {
     ACCEL_ASSIGN(const std::string elf, ReadFile(path, kMaxFrameBytes));
@@ -158,7 +177,10 @@ absl::StatusOr<int> RunNetwork(const RunArgs& args, const Globals& globals) {
   ACCEL_ASSIGN(const accel::v1::Network loaded, context.LoadNetwork(NetworkMessage(network)));
   if (!args.script.empty() || !args.metric_set.empty())
     ACCEL_TRY(StartTracing(args, network, context, result));
-  ACCEL_TRY(RunJobs(args, context, loaded.id(), result));
+  const auto on_slow = [&] {
+    if (!args.step) WarnIfTimeIsHeld(client, device);
+  };
+  ACCEL_TRY(RunJobs(args, context, loaded.id(), on_slow, result));
   ACCEL_ASSIGN(result.context, context.Close());
   if (globals.json) {
     PrintRunJson(args, network, result);
@@ -181,6 +203,8 @@ Run DeclareRun(Options& options) {
                  "low, normal, high, or for admins realtime");
   options.Flag("--all-clusters", args->all_clusters,
                "Join all of the chip's clusters for each job");
+  options.Parsed("--as-uid", "N|NAME", args->as_uid, ParseUid, "For admins: charge that user");
+  options.Flag("--step", args->step, "For admins: if time is held, advance it until the jobs end");
   options.Texts("--program", "ELF", args->programs, "AI Engine programs to load first");
   options.Text("--probes", "SCRIPT", args->script, "Trace each inference with this CT script");
   options.Text("--metrics", "SET", args->metric_set, "Or with a script generated for this set");

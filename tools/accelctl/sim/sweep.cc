@@ -1,8 +1,7 @@
 #include "firmware-sim/model/sweep.h"
 
-#include <sched.h>
-
 #include "firmware-sim/model/array_config.h"
+#include "proto/base/cores.h"
 #include "proto/base/file.h"
 #include "proto/formats/json.h"
 #include "tools/accelctl/network_input.h"
@@ -16,13 +15,6 @@ namespace accelstat {
 namespace {
 
 constexpr int64_t kMaxSweepJobs = 1024;
-
-// Those that this process may run on.
-size_t UsableCores() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) != 0) return 1;
-  return static_cast<size_t>(CPU_COUNT(&cores));
-}
 
 struct SweepArgs {
   std::string file;

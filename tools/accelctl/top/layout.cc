@@ -47,6 +47,14 @@ std::string Megahertz(const DeviceUse& device) {
   return fmt::format("{} MHz", (device.info.health().frequency_khz() + 500) / 1000);
 }
 
+std::string SensorsText(const accel::v1::Device& device) {
+  if (!device.has_sensors()) return "";
+  const accel::v1::Sensors& sensors = device.sensors();
+  return fmt::format("  {:.1f} C  {:.2f} W  {:.1f} J", sensors.temperature_millicelsius() / 1e3,
+                     static_cast<double>(sensors.power_microwatts()) / 1e6,
+                     static_cast<double>(sensors.energy_microjoules()) / 1e6);
+}
+
 Line Gauge(std::string_view label, double fraction, Style style, const std::string& figure,
            const View& view) {
   Line line = {{fmt::format("  {:<5}", label)}};
@@ -67,6 +75,7 @@ void AddPanel(const DeviceUse& device, bool lost, int rows, Page& page) {
   Line title = Condition(device, lost);
   const uint32_t clusters = device.info.clusters();
   title.push_back({"  " + Megahertz(device)});
+  title.push_back({SensorsText(device.info)});
   title.push_back({"  " + Printable(device.info.chip()), Style::kDim});
   title.push_back({fmt::format(", {} cluster{}", clusters, clusters == 1 ? "" : "s"), Style::kDim});
   page.lines.push_back(title);
@@ -94,6 +103,11 @@ Line DeviceLine(const DeviceUse& device, bool lost, const View& view) {
   line.push_back({fmt::format(" {:>8}", Megahertz(device))});
   line.push_back({fmt::format("  DRAM {:>3.0f}%", Fullness(device.dram) * 100)});
   line.push_back({fmt::format("  L1 {:>3.0f}%  ", Fullness(device.l1) * 100)});
+  if (device.info.has_sensors()) {
+    const accel::v1::Sensors& sensors = device.info.sensors();
+    line.push_back({fmt::format("{:>3.0f} C {:>5.2f} W  ", sensors.temperature_millicelsius() / 1e3,
+                                static_cast<double>(sensors.power_microwatts()) / 1e6)});
+  }
   line.push_back(
       {GraphRow(device.history, view.width - Width(line), 0, 1, view.unicode), Style::kGraph});
   return line;

@@ -1,111 +1,93 @@
-#include <map>
+#include <fcntl.h>
 
-#include "driver/sources/replay/dump_reader.h"
-#include "proto/base/time.h"
 #include "proto/chips/chip.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/wrap/child.h"
 #include "tools/accelctl/wrap/private_daemon.h"
-#include "tools/accelctl/wrap/sysfs_overlay.h"
+#include "tools/accelctl/wrap/show_device.h"
 
 namespace accelstat {
 namespace {
 
-using Path = SysfsOverlay::Path;
-
-constexpr const char* kClassFolder = "/sys/class/edgetpu/edgetpu-soc";
 // It exists only in the namespace, so the kernel removes it, whoever is killed.
 constexpr const char* kPrivateFolder = "/sys/class/edgetpu/.acceld";
 
-// The files beside the usage files: where a phone has them, and where the mount does.
-constexpr std::pair<const char*, const char*> kNeighbours[] = {
-    {"firmware_crash_count", "firmware/crash_count"},
-    {"watchdog_timeout_count", "firmware/watchdog_timeout_count"},
-    {"firmware_version", "firmware/version"},
-    {"clients", "clients"},
-    {"power/runtime_status", "power/runtime_status"},
-};
+// acceld's flags that are passed on as they are, for it to check. A test keeps the list whole.
+constexpr std::pair<const char*, const char*> kDaemonOptions[] = {
+    {"--scenario", "FILE"},     {"--source", "KIND"},       {"--metrics-version", "1|2"},
+    {"--devices", "N"},         {"--speed", "X|max"},       {"--clock", "DATE"},
+    {"--form", "pages|packed"}, {"--mount", "DIR"},         {"--tree", "DIR"},
+    {"--state", "DIR"},         {"--listen", "HOST:PORT"},  {"--max-uid-series", "N"},
+    {"--admin-group", "GROUP"}, {"--max-age", "TIME"},      {"--poll", "TIME"},
+    {"--watchdog", "TIME"},     {"--memory-quota", "SIZE"}, {"--lifeline", "FD"}};
+constexpr char kDaemonHelp[] = "Start a private acceld with this flag";
 
 struct ExecArgs {
+  std::vector<std::string> daemon_words;
   std::vector<std::string> replay_files;
-  std::map<std::string, std::string> daemon_options;
+  bool idle = false, loop = false, no_mount = false;
+  std::optional<uint32_t> device;
   std::vector<std::string> command;
 
-  bool wants_daemon() const {
-    return !replay_files.empty() || daemon_options.contains("--scenario");
+  void Pass(const char* name, const std::string& value) {
+    daemon_words.insert(daemon_words.end(), {name, value});
   }
 };
 
-absl::Status BindDeviceFiles(SysfsOverlay& overlay, const Path& source, const Path& folder) {
-  ACCEL_TRY(overlay.AddFolder(folder));
-  ACCEL_TRY(overlay.AddFolder(folder / "power"));
-  std::error_code error;
-  for (std::filesystem::directory_iterator file(source / "usage", error);
-       !error && file != std::filesystem::directory_iterator(); file.increment(error)) {
-    ACCEL_TRY(SysfsOverlay::Bind(file->path(), folder / file->path().filename()));
-  }
-  if (error) {
-    return Error(absl::StatusCode::kUnavailable,
-                 "{}: {}. exec needs to read the daemon's mount: run as its user and in its "
-                 "container, or use --replay or --scenario",
-                 Printable(source.native()), error.message());
-  }
-  for (const auto& [name, ours] : kNeighbours) {
-    ACCEL_TRY(SysfsOverlay::Bind(source / ours, folder / name));
-  }
-  return absl::OkStatus();
-}
-
-absl::Status ShowDevice(SysfsOverlay& overlay, const std::string& socket, uint32_t index) {
-  ACCEL_ASSIGN(Client client, Client::Connect(socket));
-  ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices(index));
-  if (list.mount().empty()) {
-    return absl::FailedPreconditionError(
-        "acceld serves no files; start it without --no-mount, or use --replay or --scenario");
-  }
-  const Path source = Path(list.mount()) / "devices" / fmt::format("accel{}", index);
-  const accel::v1::Device& device = list.devices(static_cast<int>(index));
-  ACCEL_ASSIGN(const Chip* chip,
-               ChipFromStored(device.has_chip_file() ? device.chip_file() : device.chip()));
-  const Path folder = chip->sysfs_folder;
-  ACCEL_TRY(overlay.AddFolder(kClassFolder));
-  ACCEL_TRY(BindDeviceFiles(overlay, source, folder));
-  if (chip->sysfs_folder != kDeviceFolderOfClass) {
-    ACCEL_TRY(SysfsOverlay::AddLink(folder.lexically_relative(kClassFolder), kDeviceFolderOfClass));
-  }
-  ExportSocket(socket);
-  return overlay.Finish();
-}
-
-absl::StatusOr<Ending> RunWithDaemon(SysfsOverlay& overlay, const ExecArgs& args, uint32_t index) {
-  ACCEL_TRY(overlay.AddScratchFolder(kPrivateFolder));
-  const std::string socket = Path(kPrivateFolder) / "socket";
-  // Under another exec, the outer mount is hidden but still listed, and acceld would refuse its
-  // path.
-  const std::string mount = fmt::format("{}/mount-{}", kPrivateFolder, getpid());
-  std::vector<std::string> words = {"--socket", socket, "--mount", mount};
+// The flags that the user gave for the daemon.
+std::vector<std::string> DaemonWords(const ExecArgs& args) {
+  std::vector<std::string> words = args.daemon_words;
   for (const std::string& file : args.replay_files) words.push_back("--replay=" + file);
-  for (const auto& [name, value] : args.daemon_options) words.insert(words.end(), {name, value});
+  if (args.idle) words.emplace_back("--idle");
+  if (args.loop) words.emplace_back("--loop");
+  if (args.no_mount) words.emplace_back("--no-mount");
+  return words;
+}
+
+// The flag that says how the private daemon keeps its files.
+const char* FilesFlag(const ExecArgs& args) {
+  if (args.no_mount) return "--tree";
+  if (Fd(open("/dev/fuse", O_RDWR | O_CLOEXEC))) return "--mount";
+  Warn(fmt::format("/dev/fuse: {}; showing ordinary files, as --no-mount does",
+                   std::strerror(errno)));
+  return "--tree";
+}
+
+absl::StatusOr<Ending> RunWithDaemon(SysfsOverlay& overlay, std::vector<std::string> words,
+                                     const ExecArgs& args, uint32_t device) {
+  ACCEL_TRY(overlay.AddScratchFolder(kPrivateFolder));
+  const std::string socket = fmt::format("{}/socket", kPrivateFolder);
+  if (std::ranges::count(words, "--mount") + std::ranges::count(words, "--tree") == 0) {
+    // Under another exec, the outer mount is hidden but still listed, and acceld would refuse its
+    // path.
+    words.insert(words.end(),
+                 {FilesFlag(args), fmt::format("{}/files-{}", kPrivateFolder, getpid())});
+  }
+  words.insert(words.end(), {"--socket", socket});
   PrivateDaemon daemon;
-  ACCEL_TRY(daemon.Start(std::move(words)));
-  ACCEL_TRY(ShowDevice(overlay, socket, index));
+  const absl::Status started = daemon.Start(std::move(words));
+  if (absl::IsInvalidArgument(started))
+    return Ending{.started = false, .exit_status = kExitWrongUsage};
+  ACCEL_TRY(started);
+  ACCEL_TRY(ShowDevices(overlay, socket, device));
+  ExportSocket(socket);
   return RunCommand(args.command);
 }
 
 absl::StatusOr<int> RunExec(const ExecArgs& args, const Globals& globals) {
-  if (!args.wants_daemon() && !args.daemon_options.empty()) {
-    return WrongUsage(args.daemon_options.begin()->first + " needs --replay or --scenario");
-  }
-  if (args.wants_daemon() && !globals.socket.empty()) {
+  const std::vector<std::string> words = DaemonWords(args);
+  if (!words.empty() && !globals.socket.empty()) {
     return WrongUsage(
-        "--socket cannot go with --replay or --scenario, which start their own acceld");
+        "--socket cannot go with flags such as --replay, which start their own acceld");
   }
+  const uint32_t device = args.device.value_or(globals.device_or_first());
   ACCEL_ASSIGN(SysfsOverlay overlay, SysfsOverlay::Enter());
-  if (args.wants_daemon()) {
-    ACCEL_ASSIGN(const Ending ending, RunWithDaemon(overlay, args, globals.device_or_first()));
+  if (!words.empty()) {
+    ACCEL_ASSIGN(const Ending ending, RunWithDaemon(overlay, words, args, device));
     return EndLike(ending);
   }
-  ACCEL_TRY(ShowDevice(overlay, globals.socket, globals.device_or_first()));
+  ACCEL_TRY(ShowDevices(overlay, globals.socket, device));
+  ExportSocket(globals.socket);
   return BecomeCommand(args.command);
 }
 
@@ -113,41 +95,37 @@ absl::StatusOr<int> RunExec(const ExecArgs& args, const Globals& globals) {
 
 Run DeclareExec(Options& options) {
   const auto args = std::make_shared<ExecArgs>();
-  // Checked here as well, so that a mistake is our wrong usage and not the daemon's failure.
-  const auto pass_on = [&](const char* name, const char* shape, auto check, const char* help) {
-    const auto set = [args, name, check](const std::string& text) {
-      args->daemon_options[name] = text;
-      return check(text);
-    };
-    options.Value(name, shape, set, help);
-  };
   using Text = const std::string&;
-  options.Texts("--replay", "FILE", args->replay_files, "Start a private acceld on these dumps");
-  pass_on(
-      "--scenario", "FILE",
-      [](Text text) { return text.empty() ? Invalid("the value is empty") : absl::OkStatus(); },
-      "Start a private acceld on this scenario");
-  options.Exclusive({"--replay", "--scenario"});
+  const auto set_device = [args](Text text) {
+    if (const std::optional<uint32_t> index = ParseInteger<uint32_t>(text)) {
+      args->device = index;
+    } else {
+      args->Pass("--device", text);
+    }
+    return absl::OkStatus();
+  };
+  options.Each(
+      "--device", "N|PATH", set_device,
+      "The device to show at a phone's paths (default: 0), or firmware for a private acceld");
+  options.Texts("--replay", "FILE", args->replay_files, kDaemonHelp);
   // The daemon gets what was read, since the file may be a pipe.
   const auto set_chip = [args](Text text) {
     ACCEL_ASSIGN(const Chip* chip, LoadChip(text));
-    args->daemon_options["--chip"] = chip->stored;
+    args->Pass("--chip", chip->stored);
     return absl::OkStatus();
   };
-  options.Value("--chip", ChipChoices(), set_chip, "The private acceld's chip. Default: janeiro");
-  pass_on(
-      "--metrics-version", "1|2",
-      [](Text text) {
-        return text == "1" || text == "2" ? absl::OkStatus()
-                                          : Invalid("{} is not 1 or 2", Quote(text));
-      },
-      "Its firmware's metrics. Default: 2");
-  pass_on(
-      "--speed", "X|max", [](Text text) { return ParseSpeed(text).status(); },
-      "Its simulated seconds a second; 0 holds time until 'accelctl advance'");
-  pass_on(
-      "--form", "pages|packed", [](Text text) { return ParseDumpForm(text).status(); },
-      "The layout of the dumps. Default: detected");
+  options.Value("--chip", ChipChoices(), set_chip, kDaemonHelp);
+  for (const auto& [name, shape] : kDaemonOptions) {
+    const auto pass = [args, name = name](Text text) {
+      args->Pass(name, text);
+      return absl::OkStatus();
+    };
+    options.Value(name, shape, pass, kDaemonHelp);
+  }
+  options.Flag("--idle", args->idle, kDaemonHelp);
+  options.Flag("--loop", args->loop, kDaemonHelp);
+  options.Flag("--no-mount", args->no_mount, "Start a private acceld that keeps ordinary files");
+  options.Exclusive({"--replay", "--scenario"});
   options.Trailing(args->command, "The command to run, and its arguments");
   return [args](const Globals& globals) { return RunExec(*args, globals); };
 }

@@ -8,6 +8,7 @@
 
 #include <csignal>
 
+#include "proto/base/cli/command_line.h"
 #include "proto/base/file.h"
 #include "tools/accelctl/wrap/child.h"
 
@@ -40,16 +41,16 @@ int BecomeDaemon(const std::vector<std::string>& words, int output) {
   return BecomeCommand(words);
 }
 
+int Reap(pid_t pid) {
+  int status = 0;
+  while (waitpid(pid, &status, 0) < 0 && errno == EINTR) {
+  }
+  return status;
+}
+
 }  // namespace
 
 absl::Status PrivateDaemon::Start(std::vector<std::string> args) {
-  // The daemon's own advice, --no-mount, would not help here.
-  if (!Fd(open("/dev/fuse", O_RDWR | O_CLOEXEC))) {
-    return Error(absl::StatusCode::kUnavailable,
-                 "/dev/fuse: {}. --replay and --scenario need to open it (give a container "
-                 "--device /dev/fuse); without them, exec uses a running acceld's mount",
-                 std::strerror(errno));
-  }
   args.insert(args.begin(), SiblingProgram("acceld"));
   int ends[2];
   if (pipe2(ends, O_CLOEXEC) != 0) return SystemError("cannot make a pipe");
@@ -62,7 +63,11 @@ absl::Status PrivateDaemon::Start(std::vector<std::string> args) {
   // Its only output is the `ready` line.
   for (char byte = 0; byte != '\n';) {
     ACCEL_ASSIGN(const size_t got, ReadSome(output_.get(), &byte, 1));
-    if (got == 0) return absl::UnavailableError("acceld did not start, so the command was not run");
+    if (got > 0) continue;
+    const int status = Reap(std::exchange(pid_, 0));
+    const bool wrong_usage = WIFEXITED(status) && WEXITSTATUS(status) == kExitWrongUsage;
+    return {wrong_usage ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kUnavailable,
+            "acceld did not start, so the command was not run"};
   }
   return absl::OkStatus();
 }
@@ -71,8 +76,7 @@ PrivateDaemon::~PrivateDaemon() {
   if (pid_ <= 0) return;
   kill(pid_, SIGTERM);
   kill(pid_, SIGCONT);  // The command may have stopped it, to play a stuck daemon.
-  while (waitpid(pid_, nullptr, 0) < 0 && errno == EINTR) {
-  }
+  Reap(pid_);
 }
 
 }  // namespace accelstat

@@ -17,7 +17,8 @@ class PrivateDaemon {
   PrivateDaemon(const PrivateDaemon&) = delete;
   ~PrivateDaemon();
 
-  // Returns once it serves. Its warnings and errors go to our standard error.
+  // Returns once it serves. Its warnings and errors go to our standard error. The error is
+  // INVALID_ARGUMENT if it took the arguments for wrong usage.
   absl::Status Start(std::vector<std::string> args);
 
  private:

@@ -50,7 +50,7 @@ absl::StatusOr<SysfsOverlay> SysfsOverlay::Enter() {
 }
 
 absl::Status SysfsOverlay::Cover(const Path& folder) {
-  if (mount("accelstat", folder.c_str(), "tmpfs", kCoverFlags, "mode=755,size=1m") != 0) {
+  if (mount("accelstat", folder.c_str(), "tmpfs", kCoverFlags, "mode=755") != 0) {
     return SystemError("{}: cannot mount a tmpfs", Printable(folder.native()));
   }
   covers_.push_back(folder);
@@ -77,13 +77,26 @@ absl::Status SysfsOverlay::AddFolder(const Path& path) {
   if (struct stat info{}; lstat(path.c_str(), &info) == 0 && S_ISDIR(info.st_mode)) {
     return Cover(path);
   }
-  const Path parent = path.parent_path();
-  if (std::find(covers_.begin(), covers_.end(), parent) == covers_.end()) {
-    ACCEL_TRY(access(parent.c_str(), F_OK) == 0 ? CoverAndKeepEntries(parent) : AddFolder(parent));
-  }
+  ACCEL_TRY(MakeWritable(path.parent_path()));
   unlink(path.c_str());  // Our copy of the link to a real device, if there is one.
   if (mkdir(path.c_str(), 0755) != 0) return SystemError("{}: cannot create", path.native());
   return Cover(path);
+}
+
+absl::Status SysfsOverlay::MakeWritable(const Path& folder) {
+  if (std::ranges::count(covers_, folder) > 0) return absl::OkStatus();
+  return access(folder.c_str(), F_OK) == 0 ? CoverAndKeepEntries(folder) : AddFolder(folder);
+}
+
+absl::Status SysfsOverlay::ShowFolder(const Path& source, const Path& path) {
+  // Opened first: under another exec, the new folder may hide the way to it.
+  const Fd folder(open(source.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  if (!folder) return SystemError("{}: cannot open", Printable(source.native()));
+  ACCEL_TRY(AddScratchFolder(path));
+  const std::string opened = fmt::format("/proc/self/fd/{}", folder.get());
+  if (mount(opened.c_str(), path.c_str(), nullptr, MS_BIND | MS_REC, nullptr) == 0)
+    return absl::OkStatus();
+  return SystemError("{}: cannot bind", Printable(path.native()));
 }
 
 absl::Status SysfsOverlay::AddScratchFolder(const Path& path) {
@@ -97,12 +110,8 @@ absl::Status SysfsOverlay::Bind(const Path& source, const Path& path) {
   if (stat(source.c_str(), &info) != 0) return SystemError("{}", Printable(source.native()));
   const int made =
       S_ISDIR(info.st_mode) ? mkdir(path.c_str(), 0755) : mknod(path.c_str(), S_IFREG | 0444, 0);
-  // The daemon gives a file a new inode when its text changes, and the old one cannot be bound.
-  for (int tries = 0; made == 0 && tries < 100; ++tries) {
-    if (mount(source.c_str(), path.c_str(), nullptr, MS_BIND | MS_REC, nullptr) == 0) {
-      return absl::OkStatus();
-    }
-    if (errno != ENOENT) break;
+  if (made == 0 && mount(source.c_str(), path.c_str(), nullptr, MS_BIND | MS_REC, nullptr) == 0) {
+    return absl::OkStatus();
   }
   return SystemError("{}: cannot bind", Printable(path.native()));
 }

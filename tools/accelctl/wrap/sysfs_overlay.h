@@ -22,8 +22,11 @@ class SysfsOverlay {
   absl::Status AddFolder(const Path& path);
   // The same, but Finish leaves it writable.
   absl::Status AddScratchFolder(const Path& path);
-  // These two need a parent from AddFolder.
-  static absl::Status Bind(const Path& source, const Path& path);
+  // The folder `source`, live, in place of whatever is there.
+  absl::Status ShowFolder(const Path& source, const Path& path);
+  // Lets a folder take new entries beside those that it has. It is made if there is none.
+  absl::Status MakeWritable(const Path& folder);
+  // Its folder must be from AddFolder or MakeWritable.
   static absl::Status AddLink(const Path& target, const Path& path);
 
   // Makes the folders read-only, as sysfs's are. What is bound in them stays writable.
@@ -31,6 +34,7 @@ class SysfsOverlay {
 
  private:
   SysfsOverlay() = default;
+  static absl::Status Bind(const Path& source, const Path& path);
   absl::Status Cover(const Path& folder);
   absl::Status CoverAndKeepEntries(const Path& folder);
 

@@ -15,6 +15,8 @@ class DeviceContext {
   using Priority = accel::v1::SubmitRequest::Priority;
 
   static absl::StatusOr<DeviceContext> Open(Client& client, uint32_t device = 0);
+  // For admins: the context is that user's, who is charged for its jobs.
+  static absl::StatusOr<DeviceContext> OpenAs(uint32_t uid, Client& client, uint32_t device = 0);
   DeviceContext(DeviceContext&& other) noexcept;
   ~DeviceContext();
 
@@ -37,6 +39,8 @@ class DeviceContext {
   absl::StatusOr<uint64_t> Submit(uint64_t network,
                                   Priority priority = accel::v1::SubmitRequest::NORMAL,
                                   bool all_clusters = false);
+  // With all that a request can say, such as `step`.
+  absl::StatusOr<uint64_t> Submit(const accel::v1::SubmitRequest& how);
   // Once it returns a job, every interface's totals include that job. After a time-out it may be
   // called again.
   absl::StatusOr<accel::v1::Job> Wait(uint64_t job, Client::Timeout timeout = {});

@@ -1,4 +1,4 @@
-#include "tools/accelctl/history/moment.h"
+#include "proto/base/cli/moment.h"
 
 #include <absl/time/time.h>
 

@@ -1,4 +1,4 @@
-#include "daemon/store/disk_thread.h"
+#include "daemon/disk_thread.h"
 
 #include <condition_variable>
 #include <csignal>

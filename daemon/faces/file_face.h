@@ -1,0 +1,17 @@
+#pragma once
+
+#include "driver/core/device.h"
+
+namespace accelstat {
+
+// What serves the file tree: a mount, or a folder of plain files. The files go with it.
+class FileFace {
+ public:
+  virtual ~FileFace() = default;
+
+  // A call has changed the device. Calls `done` once the files show that, with totals of at least
+  // that freshness, or with the reason why they do not.
+  virtual void CatchUp(Device& device, Freshness freshness, OnDone done) = 0;
+};
+
+}  // namespace accelstat

@@ -1,0 +1,218 @@
+#include "daemon/faces/plain/plain_tree.h"
+
+#include <spdlog/spdlog.h>
+
+#include <set>
+
+#include "daemon/disk_thread.h"
+#include "daemon/faces/plain/tree_folder.h"
+#include "daemon/faces/plain/write_watch.h"
+#include "driver/core/rate_limit.h"
+#include "proto/base/text.h"
+
+namespace accelstat {
+namespace {
+
+constexpr auto kDiskPatience = std::chrono::seconds(3);
+
+// Anyone can read a plain file, so one that depends on its reader stays empty.
+Text PublicText(const Attribute& file) {
+  if (file.show_to) return std::make_shared<const std::string>();
+  return file.show_steady ? std::make_shared<const std::string>(file.show_steady()) : file.Text();
+}
+
+struct FileWrite {
+  std::string path;
+  Text text;
+  mode_t mode;
+};
+
+absl::Status WriteAllFiles(const TreeFolder& folder, const std::vector<FileWrite>& writes,
+                           std::optional<gid_t> group) {
+  absl::Status status;
+  for (const auto& [path, text, mode] : writes)
+    status.Update(folder.Write(path, *text, mode, group));
+  return status;
+}
+
+// Each device has at most one update under way: its texts are made on the loop, and those that
+// differ from the disk's are written off it.
+class PlainTree final : public FileFace {
+ public:
+  PlainTree(const Services& services, Clock::duration poll)
+      : services_(services),
+        poll_(poll),
+        tree_(services.devices),
+        devices_(services.devices.size()) {
+    for (ino_t node = Tree::kRoot; node < tree_.end(); ++node) {
+      if (const Device* device = tree_.at(node).device) devices_[device->index()].on_disk[node];
+    }
+  }
+
+  ~PlainTree() override {
+    if (!folder_) return;
+    const auto remove = [folder = folder_] {
+      folder->RemoveEntries();
+      return absl::OkStatus();
+    };
+    disk_.Finish(remove).IgnoreError();
+  }
+
+  absl::Status Start(const std::string& path) {
+    std::vector<std::string> entries;
+    for (ino_t node = Tree::kRoot + 1; node < tree_.end(); ++node)
+      entries.push_back(tree_.PathOf(node));
+    ACCEL_ASSIGN(TreeFolder folder, TreeFolder::Claim(path, std::move(entries)));
+    folder_ = std::make_shared<const TreeFolder>(std::move(folder));
+    // Nobody is served yet, so these writes may hold the loop up.
+    for (DeviceFiles& files : devices_) {
+      ACCEL_TRY(WriteAllFiles(*folder_, TakeChanges(files), services_.admins.group));
+    }
+    for (ino_t node = Tree::kRoot; node < tree_.end(); ++node) {
+      if (S_ISLNK(tree_.at(node).mode))
+        ACCEL_TRY(folder_->MakeLink(tree_.PathOf(node), tree_.at(node).target));
+    }
+    if (const absl::Status watching = writes_.Start(path); !watching.ok()) {
+      spdlog::warn("{}: writing to a file will not clear it, so use 'accelctl clear'; {}",
+                   Printable(path), Message(watching));
+    }
+    PollLater();
+    return absl::OkStatus();
+  }
+
+  void CatchUp(Device& device, Freshness freshness, OnDone done) override {
+    device.sampler().Refresh(freshness,
+                             [this, &device, done = std::move(done)](const absl::Status&) {
+                               if (stalled_) return done(HungDisk());
+                               devices_[device.index()].waiting.push_back(done);
+                               UpdateSoon(devices_[device.index()]);
+                             });
+  }
+
+ private:
+  struct DeviceFiles {
+    std::map<ino_t, Text> on_disk;  // Null if it must be written again.
+    std::set<ino_t> clearing;
+    bool wanted = false;
+    bool updating = false;
+    std::vector<OnDone> waiting;  // For the next update.
+    std::vector<OnDone> served;   // By the one under way.
+  };
+
+  static absl::Status HungDisk() { return absl::DeadlineExceededError("the disk does not answer"); }
+
+  void PollLater() {
+    After(timer_, poll_, [this] {
+      PollLater();
+      for (Device* device : services_.devices) {
+        device->sampler().Refresh(Freshness::kMaxAge, [this, device](const absl::Status&) {
+          UpdateSoon(devices_[device->index()]);
+        });
+      }
+    });
+  }
+
+  void OnForeignChange(ino_t node, WriteWatch::Change change) {
+    const Tree::Node& file = tree_.at(node);
+    DeviceFiles& files = devices_[file.device->index()];
+    files.on_disk[node] = nullptr;
+    if (change != WriteWatch::Change::kWritten || !file.attribute->clear) return UpdateSoon(files);
+    if (!files.clearing.insert(node).second) return;
+    file.device->Clear(*file.attribute, [this, &files, node] {
+      files.clearing.erase(node);
+      UpdateSoon(files);
+    });
+  }
+
+  // Later, so that the update also shows what the present event goes on to change.
+  void UpdateSoon(DeviceFiles& files) {
+    files.wanted = true;
+    if (!std::exchange(files.updating, true))
+      asio::post(services_.loop, [this, &files] { Update(files); });
+  }
+
+  void Update(DeviceFiles& files) {
+    writes_.Read();
+    files.wanted = false;
+    files.updating = files.clearing.empty();
+    if (!files.updating) return;  // The end of the clear asks again.
+    files.served = std::exchange(files.waiting, {});
+    for (const auto& [node, text] : files.on_disk) {
+      const Attribute& file = *tree_.at(node).attribute;
+      if (!LongTexts::Needed(file)) continue;
+      return services_.long_texts.Render(file, nullptr,
+                                         [this, &files, &file](const Text& made, auto) {
+                                           Write(files, TakeChanges(files, &file, made));
+                                         });
+    }
+    Write(files, TakeChanges(files));
+  }
+
+  // A device has one long file, whose text may have been made already.
+  std::vector<FileWrite> TakeChanges(DeviceFiles& files, const Attribute* long_file = nullptr,
+                                     const Text& long_text = nullptr) {
+    std::vector<FileWrite> changes;
+    for (auto& [node, on_disk] : files.on_disk) {
+      const Tree::Node& file = tree_.at(node);
+      const Text text = file.attribute == long_file ? long_text : PublicText(*file.attribute);
+      if (on_disk && (on_disk == text || *on_disk == *text)) continue;
+      on_disk = text;
+      changes.push_back({tree_.PathOf(node), text, file.mode});
+    }
+    return changes;
+  }
+
+  void Write(DeviceFiles& files, std::vector<FileWrite> changes) {
+    if (changes.empty()) return EndUpdate(files, absl::OkStatus());
+    disk_.Run([folder = folder_, changes = std::move(changes),
+               group = services_.admins.group] { return WriteAllFiles(*folder, changes, group); },
+              [this, &files](const absl::Status& status) {
+                stalled_ = false;
+                EndUpdate(files, status);
+              });
+  }
+
+  void EndUpdate(DeviceFiles& files, const absl::Status& status) {
+    if (!status.ok()) {
+      if (log_limit_.Allow()) spdlog::error("{}; trying again at each poll", Message(status));
+      for (auto& [node, on_disk] : files.on_disk) on_disk = nullptr;
+    }
+    files.updating = false;
+    for (const OnDone& done : std::exchange(files.served, {})) done(status);
+    if (files.wanted) UpdateSoon(files);
+  }
+
+  void OnStall() {
+    stalled_ = true;
+    spdlog::error("the files are out of date: {}", Message(HungDisk()));
+    for (DeviceFiles& files : devices_) {
+      for (const OnDone& done : std::exchange(files.served, {})) done(HungDisk());
+      for (const OnDone& done : std::exchange(files.waiting, {})) done(HungDisk());
+    }
+  }
+
+  const Services& services_;
+  const Clock::duration poll_;
+  const Tree tree_;
+  std::vector<DeviceFiles> devices_;
+  std::shared_ptr<const TreeFolder> folder_;
+  WriteWatch writes_{services_.loop, tree_, [this](ino_t node, WriteWatch::Change change) {
+                       OnForeignChange(node, change);
+                     }};
+  DiskThread disk_{services_.loop, kDiskPatience, [this] { OnStall(); }};
+  Timer timer_{services_.loop};
+  bool stalled_ = false;
+  RateLimit log_limit_;
+};
+
+}  // namespace
+
+absl::StatusOr<std::unique_ptr<FileFace>> CreatePlainTree(const Services& services,
+                                                          const std::string& path,
+                                                          Clock::duration poll) {
+  auto tree = std::make_unique<PlainTree>(services, poll);
+  ACCEL_TRY(tree->Start(path));
+  return tree;
+}
+
+}  // namespace accelstat

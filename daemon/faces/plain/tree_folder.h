@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/base/fd.h"
+#include "proto/base/status.h"
+
+namespace accelstat {
+
+// The folder on disk that holds a plain tree. Paths start there, and no link in them is followed.
+//
+// A marker file lists what the daemon makes, and is locked while it lives. So the next daemon can
+// remove exactly what a killed one has left, and nothing else.
+class TreeFolder {
+ public:
+  // Removes the tree of a daemon that has died, if `path` has one. Fails if that daemon lives.
+  static absl::Status RemoveDeadTree(const std::string& path);
+  // `path` must then be an empty folder. `entries` are all that will be made, each after its
+  // folder.
+  static absl::StatusOr<TreeFolder> Claim(const std::string& path,
+                                          std::vector<std::string> entries);
+
+  absl::Status MakeLink(const std::string& path, const std::string& target) const;
+  // Replaces the file at one instant. It and its folders are made if need be.
+  absl::Status Write(const std::string& path, std::string_view text, mode_t mode,
+                     std::optional<gid_t> group) const;
+  // Leaves what others have put there, and the folders that hold it.
+  void RemoveEntries() const;
+
+ private:
+  TreeFolder(std::string path, Fd root) : path_(std::move(path)), root_(std::move(root)) {}
+  static absl::StatusOr<TreeFolder> Open(const std::string& path);
+
+  absl::Status LockMarker(int flags);
+  absl::Status Failure(std::string_view path, std::string_view action) const;
+
+  std::string path_;
+  Fd root_;
+  Fd marker_;
+  std::vector<std::string> entries_;
+};
+
+}  // namespace accelstat
