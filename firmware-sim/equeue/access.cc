@@ -12,7 +12,7 @@ constexpr uint64_t kDmaElementsPerCycle = 10'485'760;
 
 class CopyTask final : public ProgramTask {
  public:
-  CopyTask(Machine& machine, const Ticket& issuer, const Op& op, std::shared_ptr<Buffer> from,
+  CopyTask(Machine& machine, const Issuer& issuer, const Op& op, std::shared_ptr<Buffer> from,
            std::shared_ptr<Buffer> to, Object* connection)
       : ProgramTask(machine, issuer),
         lease_(machine, 3 * sizeof(CopyTask)),
@@ -59,9 +59,7 @@ class CopyTask final : public ProgramTask {
 bool CheckBuffer(Machine& machine, const Op& op, const Buffer& buffer, std::optional<uint32_t> bank,
                  const Ticket& task) {
   const uint32_t banks = buffer.memory.memory->config().banks;
-  const bool issued_in_time =
-      task.issuer == buffer.first_refused.issuer && task.number < buffer.first_refused.number;
-  if (buffer.dealloc != nullptr && !issued_in_time) {
+  if (buffer.dealloc != nullptr && !task.Precedes(buffer.first_refused)) {
     machine.Fail(op, "the buffer from line {} was deallocated at line {}", buffer.alloc.place.line,
                  buffer.dealloc->place.line);
   } else if (bank && *bank >= banks) {
@@ -119,7 +117,7 @@ std::string Access::Shortfall(const Machine& machine) const {
                      connection_->connection->queued_bits());
 }
 
-std::unique_ptr<Task> MakeCopy(Machine& machine, const Ticket& issuer, const Op& op,
+std::unique_ptr<Task> MakeCopy(Machine& machine, const Issuer& issuer, const Op& op,
                                std::shared_ptr<Buffer> from, std::shared_ptr<Buffer> to,
                                Object* connection) {
   return std::make_unique<CopyTask>(machine, issuer, op, std::move(from), std::move(to),

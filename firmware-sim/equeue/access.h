@@ -35,7 +35,7 @@ class Access {
 };
 
 // A null buffer is one beyond the edge of a grid: the copy takes a cycle, and moves nothing.
-std::unique_ptr<Task> MakeCopy(Machine& machine, const Ticket& issuer, const Op& op,
+std::unique_ptr<Task> MakeCopy(Machine& machine, const Issuer& issuer, const Op& op,
                                std::shared_ptr<Buffer> from, std::shared_ptr<Buffer> to,
                                Object* connection);
 

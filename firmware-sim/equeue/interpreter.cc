@@ -31,7 +31,7 @@ Value ApplyMap(Machine& machine, const Frame& frame, const Op& op) {
 // Runs one routine, op by op.
 class RoutineTask final : public ProgramTask {
  public:
-  RoutineTask(Machine& machine, const Ticket& issued_by, Object& executor, const Routine& routine,
+  RoutineTask(Machine& machine, const Issuer& issued_by, Object& executor, const Routine& routine,
               const Op& issuer, std::vector<Value> inputs, std::shared_ptr<Results> results)
       : ProgramTask(machine, issued_by),
         routine_(routine),
@@ -79,6 +79,12 @@ class RoutineTask final : public ProgramTask {
   }
 
  private:
+  // Made on demand, since most tasks issue nothing.
+  const Issuer& AsIssuer() {
+    if (!as_issuer_) as_issuer_ = std::make_shared<const Ticket>(ticket_);
+    return as_issuer_;
+  }
+
   // The frame is made only now, since thousands of tasks may be queued.
   void Start() {
     machine_.AddSteps(routine_.slots);
@@ -119,7 +125,7 @@ class RoutineTask final : public ProgramTask {
         // The oldest dealloc takes a signal first.
         const auto* start = std::get_if<Signal>(&frame_.Operand(op, 0));
         if (start != nullptr && !start->raised()) return Step::Await(*start, op.mnemonic);
-        Dealloc(machine_, frame_, op, start != nullptr ? 1 : 0, ticket_);
+        Dealloc(machine_, frame_, op, start != nullptr ? 1 : 0, AsIssuer());
         break;
       }
       case OpKind::kRead:
@@ -233,7 +239,7 @@ class RoutineTask final : public ProgramTask {
     if (launch) {
       std::shared_ptr<Results> results;
       if (op.results > 1) results = std::make_shared<Results>(machine_, done, op.results - 1);
-      task = std::make_unique<RoutineTask>(machine_, ticket_, *target,
+      task = std::make_unique<RoutineTask>(machine_, AsIssuer(), *target,
                                            machine_.program().routines[op.target], op,
                                            Operands(op, 2), results);
       machine_.AddSteps(op.results);
@@ -241,7 +247,7 @@ class RoutineTask final : public ProgramTask {
     } else {
       std::shared_ptr<Buffer> from = frame_.IsOffGrid(op, 1) ? nullptr : frame_.BufferAt(op, 1);
       std::shared_ptr<Buffer> to = frame_.IsOffGrid(op, 2) ? nullptr : frame_.BufferAt(op, 2);
-      task = MakeCopy(machine_, ticket_, op, std::move(from), std::move(to),
+      task = MakeCopy(machine_, AsIssuer(), op, std::move(from), std::move(to),
                       frame_.ConnectionFrom(op, 4));
       if (!machine_.ok()) return Halt();
     }
@@ -293,6 +299,7 @@ class RoutineTask final : public ProgramTask {
 
   const Routine& routine_;
   const Op& issuer_;
+  Issuer as_issuer_;
   Lease lease_;
   Frame frame_;
   std::vector<Value> passing_;  // On their way into the frame.
@@ -313,7 +320,7 @@ absl::StatusOr<Report> RunProgram(const Program& program, const RunOptions& opti
   Machine machine(program, options);
   Object& host = machine.host();
   machine.ExecutorOf(host).Push(std::make_unique<RoutineTask>(
-      machine, Ticket(), host, program.routines[0], host.op, std::vector<Value>(), nullptr));
+      machine, nullptr, host, program.routines[0], host.op, std::vector<Value>(), nullptr));
   return machine.Run();
 }
 

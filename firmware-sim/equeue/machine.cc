@@ -50,7 +50,7 @@ Tally Object::tally() const {
   return total;
 }
 
-ProgramTask::ProgramTask(Machine& machine, const Ticket& issuer)
+ProgramTask::ProgramTask(Machine& machine, const Issuer& issuer)
     : machine_(machine), ticket_(machine.NewTicket(issuer)) {
   ++machine_.ledger_.tasks;
 }

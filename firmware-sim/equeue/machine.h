@@ -18,9 +18,17 @@ inline uint64_t CappedProduct(uint64_t a, uint64_t b) {
 }
 
 // A task's place in the order in which all tasks were issued, and that of its issuer.
+struct Ticket;
+using Issuer = std::shared_ptr<const Ticket>;
 struct Ticket {
   uint64_t number = 0;
-  uint64_t issuer = 0;
+  Issuer issuer;
+
+  // Whether this task, or one that led to it, was issued before `other` and by the same task.
+  bool Precedes(const Ticket& other) const {
+    if (issuer == other.issuer) return number < other.number;
+    return issuer && issuer->Precedes(other);
+  }
 };
 
 // Counts bytes against the limit on live memory, for as long as it exists.
@@ -106,7 +114,7 @@ struct Object {
 // A task that can say where it is held up.
 class ProgramTask : public Task {
  public:
-  ProgramTask(Machine& machine, const Ticket& issuer);
+  ProgramTask(Machine& machine, const Issuer& issuer);
   ~ProgramTask() override;
 
   // The launch or memcpy that queued it.
@@ -143,7 +151,7 @@ class Machine {
   // Whether nothing will happen unless the task that is running causes it.
   bool AtRest() { return engine_.NextEvent() == kForever; }
   void NoteChange() { ++ledger_.changes; }
-  Ticket NewTicket(const Ticket& issuer) { return {++last_ticket_, issuer.number}; }
+  Ticket NewTicket(const Issuer& issuer) { return {++last_ticket_, issuer}; }
   // Runs what has been queued.
   absl::StatusOr<Report> Run();
 

@@ -130,7 +130,7 @@ Value Alloc(Machine& machine, Frame& frame, const Op& op) {
   return buffer;
 }
 
-void Dealloc(Machine& machine, Frame& frame, const Op& op, size_t first, const Ticket& task) {
+void Dealloc(Machine& machine, Frame& frame, const Op& op, size_t first, const Issuer& task) {
   for (size_t i = first; i < op.operands.size(); ++i) {
     if (frame.IsOffGrid(op, i)) continue;
     const std::shared_ptr<Buffer> buffer = frame.BufferAt(op, i);

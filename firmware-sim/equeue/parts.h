@@ -14,6 +14,6 @@ Value Alloc(Machine& machine, Frame& frame, const Op& op);
 
 void AddFields(Machine& machine, Frame& frame, const Op& op);
 // Frees the operands from `first` on.
-void Dealloc(Machine& machine, Frame& frame, const Op& op, size_t first, const Ticket& task);
+void Dealloc(Machine& machine, Frame& frame, const Op& op, size_t first, const Issuer& task);
 
 }  // namespace accelstat::equeue

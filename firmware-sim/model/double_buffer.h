@@ -3,6 +3,8 @@
 // the halves swap.
 #pragma once
 
+#include <utility>
+
 #include "firmware-sim/engine/executor.h"
 #include "firmware-sim/model/chunks.h"
 
@@ -28,18 +30,21 @@ class DoubleBuffer {
   // Must be ready, and have a next chunk.
   void Swap();
   // Sends out what the array has last written.
-  void Flush();
+  void Drain() { Transfer(std::exchange(unsent_, 0), Ending::kWholeCycle); }
 
   uint64_t words_moved() const { return words_moved_; }
-  uint64_t port_cycles() const { return port_cycles_; }
+  uint64_t port_cycles() const { return port_ != nullptr ? CeilDiv(words_moved_, bandwidth_) : 0; }
   // From the first transfer to the last; nothing without a port.
   const std::optional<CycleRange>& port_range() const { return port_range_; }
 
  private:
-  void Transfer(uint64_t words);
+  // The array goes on in the cycle in which a transfer ends. A fill or a drain takes all of that
+  // cycle.
+  enum class Ending : uint8_t { kWithinCycle, kWholeCycle };
+  void Transfer(uint64_t words, Ending ending);
 
   const Operand operand_;
-  const std::optional<uint64_t> bandwidth_;
+  const uint64_t bandwidth_;
   const Engine& engine_;
   Executor* const port_;
   std::unique_ptr<Chunks> chunks_;
@@ -47,7 +52,8 @@ class DoubleBuffer {
   uint64_t unsent_ = 0;  // The output in the array's half.
   Signal ready_;
   uint64_t words_moved_ = 0;
-  uint64_t port_cycles_ = 0;
+  SimTime port_free_ = 0;
+  uint64_t sent_in_cycle_ = 0;  // The words that the port has moved in the cycle `port_free_`.
   std::optional<CycleRange> port_range_;
 };
 

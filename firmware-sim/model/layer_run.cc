@@ -150,7 +150,7 @@ void LayerRun::EndFold(const Fold& fold, const FoldTiming& timing, SimTime began
   if (!fold.last) return;
   folds_ended_ = now;
   if (buffers_.empty()) return;
-  buffers_[kOfmap].Flush();
+  buffers_[kOfmap].Drain();
   hardware_.array.Push(std::make_unique<WaitTask>(buffers_[kOfmap].ready(), "final write"));
 }
 

@@ -1,4 +1,6 @@
 // Reads a linalg.generic as a matrix product, from which operands each of its loops moves through.
+#include <fmt/ranges.h>
+
 #include "firmware-sim/equeue/lowering/passes.h"
 
 namespace accelstat::equeue {
@@ -17,6 +19,17 @@ std::vector<int64_t> ShapeOf(const Origin& buffer) {
   if (!buffer.Is(OpKind::kView)) return SidesOfType(buffer.type, "memref<");
   if (buffer.op->spec->form == Form::kSubview) return buffer.op->attribute("sizes").sides;
   return SidesOfType(buffer.op->type, "memref<");
+}
+
+// Catches a program in which only the input's size was edited.
+absl::Status CheckView(const Origin& buffer, const Origins& origins) {
+  if (!buffer.Is(OpKind::kView) || buffer.op->spec->form != Form::kSubview) return absl::OkStatus();
+  const std::vector<int64_t> part = ShapeOf(buffer),
+                             whole = ShapeOf(origins.Of(buffer.op->operands[0]));
+  if (part.size() != whole.size() || std::ranges::equal(part, whole, std::less_equal()))
+    return absl::OkStatus();
+  return Invalid("the subview on line {} is {}, but its buffer is only {}", buffer.op->place.line,
+                 fmt::join(part, "x"), fmt::join(whole, "x"));
 }
 
 absl::Status NoteOperand(size_t operand, const AffineMap& map, const std::vector<int64_t>& shape,
@@ -63,8 +76,9 @@ absl::StatusOr<Layer> LayerOf(const Node& generic, const Origins& origins) {
   }
   std::vector<GenericLoop> loops(maps[0]->dimensions);
   for (const Operand operand : kOperands) {
-    const std::vector<int64_t> shape = ShapeOf(origins.Of(generic.operands[operand]));
-    ACCEL_TRY(NoteOperand(operand, *maps[operand], shape, loops));
+    const Origin buffer = origins.Of(generic.operands[operand]);
+    ACCEL_TRY(CheckView(buffer, origins));
+    ACCEL_TRY(NoteOperand(operand, *maps[operand], ShapeOf(buffer), loops));
   }
   Layer layer{.m = 1, .n = 1, .k = 1};
   int64_t macs = 1;

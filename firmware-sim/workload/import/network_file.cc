@@ -102,6 +102,12 @@ absl::StatusOr<NetworkOrCompiled> ReadNetworkFile(const std::string& path, Dims&
   ACCEL_ASSIGN(const NetworkFormat format, InFile(path, FormatOf(path, head)));
   if (format == NetworkFormat::kTopology) {
     ACCEL_ASSIGN(const std::string text, InFile(path, ReadToEnd(fd.get(), kMaxTopologyBytes)));
+    if (text.find("equeue.create_") != std::string::npos) {
+      return Invalid(
+          "{}: is an EQueue program, not a network; `sim` and `lower` take one whose name ends in "
+          ".mlir",
+          Printable(path));
+    }
     ACCEL_ASSIGN(Network network, ParseTopology(text, path, dims));
     return network;
   }

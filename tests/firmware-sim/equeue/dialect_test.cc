@@ -128,6 +128,10 @@ TEST(Dealloc, SparesOnlyWorkThatWasIssuedBefore) {
   const std::string sram = MemoryAndBuffer(R"(type = "SRAM")");
   const std::string reader = Launch("%d", "%go, %p", Cycles(2) + Line("", "read", "%b"));
   EXPECT_EQ(CyclesOf(sram + reader + Line("", "dealloc", "%b")), 2u);
+  const std::string nested = Launch("%outer", "%go, %p", Cycles(1) + reader);
+  EXPECT_EQ(CyclesOf(sram + nested + Line("", "dealloc", "%b")), 3u);
+  EXPECT_THAT(ErrorOf(RunText(Graph(sram + Line("", "dealloc", "%b") + nested))),
+              testing::HasSubstr("was deallocated"));
   EXPECT_THAT(ErrorOf(RunText(Graph(sram + Line("", "dealloc", "%b") + reader))),
               testing::HasSubstr("was deallocated"));
 }

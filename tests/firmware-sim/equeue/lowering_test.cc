@@ -147,6 +147,16 @@ TEST(Lowering, SaysWhyItCannot) {
   EXPECT_THAT(refusal("", "", {256, 256}), HasSubstr("limit of 32768 PEs"));
 }
 
+TEST(Lowering, RefusesASubviewThatIsLargerThanItsBuffer) {
+  SKIP_WITHOUT_SHARED_DATA();
+  const std::string program = Slurp(SharedPath("equeue/lowering/linalg.mlir"));
+  Module module =
+      Must(ParseModule(absl::StrReplaceAll(program, {{"[1, 10, 10, 6]", "[1, 4, 4, 6]"}}), "t"));
+  EXPECT_THAT(
+      ErrorOf(LowerTo(Stage::kLinalg, {4, 4}, module)),
+      testing::HasSubstr("the subview on line 27 is 1x8x8x6, but its buffer is only 1x4x4x6"));
+}
+
 // The sample is the published case with an 8x8 input.
 TEST(LowerCommand, PrintsWhatSimRunsAndComparesTheStages) {
   const TempDir dir;

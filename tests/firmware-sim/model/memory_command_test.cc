@@ -172,11 +172,13 @@ TEST_F(SweepNetwork, OneDesignWithNoCyclesAndNoEnergyHasAPlot) {
 TEST_F(SweepNetwork, BadFlagsAreWrongUsage) {
   for (const std::string flags :
        {"--array 4x4,", "--dataflow ws,rs", "--sram 1/2", "--bandwidth 4,0", "--jobs 0",
-        "--chip coral", "--csv --json", "--plot 'a<b&c.csv'"}) {
+        "--chip coral", "--csv --json", "--plot a.png", "--plot 'a<b&c.csv'"}) {
     const Outcome outcome = Accelctl("sweep " + file_ + " " + flags);
     EXPECT_EQ(outcome.status, 2) << flags;
     EXPECT_THAT(outcome.err, HasSubstr(flags.substr(0, flags.find(' '))));
   }
+  EXPECT_THAT(Accelctl("sweep " + SourcePath("tests/data/equeue/conv.mlir")).err,
+              HasSubstr("is an EQueue program"));
   EXPECT_THAT(Accelctl("sweep mobilenet --sram $(seq -s, 101) --bandwidth $(seq -s, 100)").err,
               HasSubstr("10100 designs are past the limit of 10000"));
 }

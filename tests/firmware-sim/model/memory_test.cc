@@ -213,6 +213,15 @@ TEST(ArrayMemory, MoreBandwidthNeverCostsCyclesAndEnoughOfItEndsTheStalls) {
   }));
 }
 
+TEST(ArrayMemory, AmpleBandwidthServesSeveralHalvesInOneCycle) {
+  const Layer layer{.m = 512, .n = 2048, .k = 8, .m_floor = 512};
+  const ArrayShape array{128, 2048, Dataflow::kOutputStationary, Srams{{1, 1, 1}}};
+  for (const FoldModel model : {FoldModel::kScaleSim, FoldModel::kEqueue}) {
+    EXPECT_EQ(WithBandwidth(layer, array, 1'000'000, model).stall_cycles, 0u);
+    EXPECT_GE(WithBandwidth(layer, array, 600, model).cycles * 600, 512u * 2048);
+  }
+}
+
 TEST(ArrayMemory, AWorkedExampleStallsForItsInput) {
   // One fold of 2 x 10 + 1 + 150 - 2 cycles, less one. Its 1,500 inputs stream from cycle 10, ten a
   // cycle after 45 in the first nine. So the three chunks of 500 are first used at 10, 64 and 114.

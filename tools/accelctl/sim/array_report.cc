@@ -85,7 +85,7 @@ std::string MemoryTable(const ArrayReport& report) {
   }
   if (report.array.srams) return table.Text();
   return table.Text() +
-         "dram is the minimum, with each operand moved once; --sram KB sets a limit.\n";
+         "dram is the minimum, with each operand moved whole, once; --sram KB sets a limit.\n";
 }
 
 std::string EnergyPartsTable(const ArrayReport& report) {

@@ -33,6 +33,10 @@ absl::Status CheckSweepOptions(const SweepArgs& args, bool json) {
   }
   ACCEL_TRY(
       CheckOutputFile("--plot", args.plot, {args.file, args.design.config, args.design.energy}));
+  for (const char* other : {".png", ".pdf", ".jpg", ".jpeg"}) {
+    if (Lower(args.plot).ends_with(other))
+      return Invalid("--plot draws SVG only; name a .svg file");
+  }
   return CheckDesignOptions(args.design);
 }
 

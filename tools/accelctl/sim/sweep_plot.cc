@@ -95,7 +95,7 @@ std::string SizeText(const ArrayShape& array) {
 
 std::string DesignText(const ArrayShape& array) {
   std::string text = fmt::format("{} {}", SizeText(array), DataflowName(array.dataflow));
-  if (!array.srams) return text;
+  if (!array.srams) return text + ", no SRAM limit";
   text += fmt::format(", {} KB", SramText(array.srams->kb));
   if (array.srams->bandwidth) text += fmt::format(", {} B/cycle", *array.srams->bandwidth);
   return text;
@@ -117,13 +117,12 @@ class Plot {
       : points_(points),
         x_(ValuesOf(points, CyclesOf), kFrameLeft, kFrameRight),
         y_(ValuesOf(points, JoulesOf), kFrameBottom, kFrameTop) {
-    for (const SweepPoint& point : points) {
-      const std::string size = SizeText(point.array);
-      if (std::ranges::count(sizes_, size) == 0) sizes_.push_back(size);
-    }
     for (const SweepPoint* point : FastestFirst(points)) {
       if (point->unbeaten) unbeaten_.push_back(point);
     }
+    // There may be more arrays than markers, so the best get theirs first.
+    for (const SweepPoint* point : unbeaten_) NoteSize(point->array);
+    for (const SweepPoint& point : points) NoteSize(point.array);
   }
 
   std::string Draw(std::string_view network) && {
@@ -145,6 +144,10 @@ class Plot {
   }
 
  private:
+  void NoteSize(const ArrayShape& array) {
+    if (std::ranges::count(sizes_, SizeText(array)) == 0) sizes_.push_back(SizeText(array));
+  }
+
   void Text(double x, double y, std::string_view text, std::string_view style = "") {
     svg_ +=
         fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}</text>\n", x, y, style, XmlText(text));
