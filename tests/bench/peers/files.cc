@@ -52,6 +52,15 @@ void BenchManyReaders(const TestDaemon& daemon, const std::string& path) {
            AtMost(100));
 }
 
+// tools/bench has put a tmpfs on /run.
+void BenchPlainTree() {
+  const TestDaemon daemon("--no-mount --tree /run/bench-tree");
+  const auto each = Interleave({[] { ReadWhole("/run/bench-tree/usage/tpu_active_cycles"); },
+                                [] { ReadWhole(kSysfsAttribute); }},
+                               101, 200);
+  Compare("the same in the plain tree, on tmpfs", each[0], "sysfs", each[1], AtMost(0.6));
+}
+
 void BenchMapped(const TestDaemon& daemon) {
   constexpr int kReads = 1000;
   const MappedSnapshot page = Must(MappedSnapshot::Open(daemon.socket()));
@@ -88,10 +97,11 @@ void BenchFiles() {
       rivals.emplace_back([file] { ReadWhole(file); });
     }
     const std::vector<Figure> each = Interleave(rivals, 101, 200);
-    Compare("open, read, close a counter", each[0], "constant FUSE server", each[1], AtMost(1.15));
+    Compare("open, read, close a counter", each[0], "constant FUSE server", each[1], AtMost(0.5));
     Compare("the same", each[0], "lxcfs `uptime`", each[2], AtLeast(1));
     Compare("the same", each[0], "sysfs", each[3]);
   }
+  BenchPlainTree();
   BenchManyReaders(daemon, path);
   BenchMapped(daemon);
 }

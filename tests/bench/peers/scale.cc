@@ -79,13 +79,13 @@ void BenchManyUids() {
               AtMost(1.5));
     }
     const auto small = [&] { ReadWhole(daemons.back().Usage("inference_count")); };
-    const Figure alone = Interleave({small}, 5, 200)[0];
+    const Figure alone = Interleave({small}, 5, 4000)[0];
     const std::jthread load([&](const std::stop_token& stop) {
       while (!stop.stop_requested()) rivals[4 + kind]();
     });
-    const Figure meanwhile = Interleave({small}, 5, 200)[0];
+    const Figure meanwhile = Interleave({small}, 5, 4000)[0];
     PrintRow(fmt::format("a small read, during {} of 65536 uids", name), meanwhile.Time(),
-             "alone: " + alone.Time(), meanwhile.p99 / alone.p99, "x the p99");
+             "alone: " + alone.Time(), meanwhile.p99 / alone.p99, "x the p99", AtMost(4));
   }
 }
 

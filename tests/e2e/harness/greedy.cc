@@ -88,8 +88,9 @@ void UnreadResults(Greed& greed) {
 }
 
 // Each connection asks after a change, so that none shares another's answer.
-void Unread(Greed& greed, const Request& request, const std::function<void()>& change) {
-  for (size_t i = 1; i < greed.connections(); ++i) {
+void Unread(Greed& greed, const Request& request, const std::function<void()>& change,
+            size_t most = SIZE_MAX) {
+  for (size_t i = 1; i < std::min(greed.connections(), most); ++i) {
     const GreedySocket& socket = greed.Connect();
     socket.Write(Repeated(request, 8));
     char first = 0;
@@ -108,7 +109,10 @@ std::function<void()> TakeReport(const GreedySocket& socket) {
 void UnreadHistory(Greed& greed) {
   Request request;
   request.mutable_history()->set_by(accel::v1::HistoryRequest::MINUTE);
-  Unread(greed, request, [] {});
+  // Each takes long to make and holds over 4 MB, so these are more than fill the budget.
+  constexpr size_t kMostHistories = 32;
+  Unread(
+      greed, request, [] {}, kMostHistories);
 }
 
 void UnreadSnapshots(Greed& greed) {

@@ -16,10 +16,10 @@ namespace accelstat {
 TestDaemon::TestDaemon(const std::string& args, const std::string& prefix) { Start(args, prefix); }
 
 void TestDaemon::Start(const std::string& args, const std::string& prefix) {
-  const bool mounts = args.find("--no-mount") == std::string::npos;
-  process_ =
-      std::make_unique<Process>(fmt::format("exec {} acceld --socket {} {} {}", prefix, socket(),
-                                            mounts ? "--mount " + mount() : "", args));
+  std::string files = args.find("--no-mount") == std::string::npos ? "--mount " + mount() : "";
+  if (args.ends_with("--tree")) files = mount();
+  process_ = std::make_unique<Process>(
+      fmt::format("exec {} acceld --socket {} {} {}", prefix, socket(), args, files));
   process_->WaitForOutput("ready");
 }
 

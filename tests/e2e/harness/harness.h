@@ -17,7 +17,8 @@ using testing::Not;
 
 class TestDaemon {
  public:
-  // It mounts unless `args` has --no-mount. `prefix` goes before the program's name.
+  // It mounts unless `args` has --no-mount, or ends in --tree, which gets its folder. `prefix` goes
+  // before the program's name.
   explicit TestDaemon(const std::string& args, const std::string& prefix = "");
   // Expects a clean exit, which under the sanitizers includes no leak.
   ~TestDaemon();

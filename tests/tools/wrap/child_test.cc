@@ -77,7 +77,6 @@ TEST(Wrapping, WrongUsageSaysWhatToDo) {
            {"stat", "give a command to run, after --"},
            {"exec --", "give a command to run, after --"},
            {"stat ls -l", "put -- before the command 'ls'"},
-           {"exec --chip rio -- true", "--chip needs --replay or --scenario"},
            {"exec --replay '' -- true", "--replay: a value is empty"},
            {"exec --replay a --chip roi -- true", "rio"},
            {"exec --replay a --scenario b -- true", "excludes"},

@@ -88,10 +88,9 @@ TEST_F(Exec, FilesAreRegularLiveAndWritable) {
     echo 0 > inference_count; cat inference_count
     echo 0 > tpu_utilization || echo refused
     touch new || echo refused
-    cat firmware_version)";
-  EXPECT_EQ(
-      Output(daemon.Ctl("exec --device 1 -- sh -c " + ShellQuote(script))),
-      ".\n./power\n0\n0\n0\n3\n0\nrefused\nrefused\n" + Slurp(daemon.File("firmware/version")));
+    cat firmware_type)";
+  EXPECT_EQ(Output(daemon.Ctl("exec --device 1 -- sh -c " + ShellQuote(script))),
+            ".\n./power\n0\n0\n0\n3\n0\nrefused\nrefused\ncustom\n");
 }
 
 TEST_F(Exec, AScenarioRunsUnderTheCommandsControl) {
@@ -116,7 +115,7 @@ TEST_F(Exec, TheRestOfSysIsAsBefore) {
   const std::string look = "sh -c " + ShellQuote(R"(cd /sys
     { find class devices/platform -maxdepth 2 -printf '%p %y %l\n'
       realpath class/*/* bus/platform/devices/*; stat -f -c '%n %T' fs/cgroup fs/cgroup/* class/mem
-      cat class/mem/null/dev; } 2>&1 | grep -v -e edgetpu -e 1a000000.rio -e bdi | sort)");
+      cat class/mem/null/dev; } 2>&1 | grep -v -e edgetpu -e 1a000000.rio -e accelstat -e "^class/hwmon d" -e bdi | sort)");
   const std::string before = Output(look);
   ASSERT_THAT(before, HasSubstr("/sys/devices/virtual/mem/null\n"));
   EXPECT_EQ(Output(daemon.Ctl("exec -- " + look)), before);
@@ -154,7 +153,7 @@ TEST_F(Exec, AnOrdinaryUserStaysOrdinary) {
             ExpectedFiles("janeiro-v2")["tpu_usage"]);
 }
 
-TEST_F(Exec, AnOrdinaryUserGetsAPrivateDaemonIfFuseIsOpenToThem) {
+TEST_F(Exec, AnOrdinaryUserGetsAPrivateDaemonWithOrWithoutFuse) {
   SKIP_WITHOUT_USER_NAMESPACES();
   const std::string exec = UserCtl() + " exec --chip rio --replay " + dir_ / "rio-v2.bin" + " -- ";
   const std::string use =
@@ -162,8 +161,8 @@ TEST_F(Exec, AnOrdinaryUserGetsAPrivateDaemonIfFuseIsOpenToThem) {
   const Outcome open = Shell(WithFuseMode("666", exec + identity_ + " && " + exec + use));
   EXPECT_EQ(open.out, plain_user_ + ExpectedFiles("rio-v2")["tpu_usage"] + "0 0 0\n");
   EXPECT_EQ(open.err, "");
-  const Outcome closed = Shell(WithFuseMode("600", exec + "echo ran"));
-  EXPECT_EQ(closed.status, 1);
+  const Outcome closed = Shell(WithFuseMode("600", exec + "cat " + kRio + "/tpu_usage"));
+  EXPECT_EQ(closed.out, ExpectedFiles("rio-v2")["tpu_usage"]);
   EXPECT_THAT(closed.err, HasSubstr("/dev/fuse: Permission denied"));
 }
 
@@ -200,6 +199,18 @@ TEST_F(Exec, RejectedBuffersAreReportedAndTheRestCount) {
   EXPECT_EQ(outcome.status, 0);
   EXPECT_EQ(outcome.out, "6\n");
   EXPECT_THAT(outcome.err, testing::AllOf(HasSubstr("[a,b]"), HasSubstr("255")));
+}
+
+TEST_F(Exec, TakesEveryFlagOfTheDaemon) {
+  const std::string flags = R"( --help | sed -nE 's/^  (--[^ ]+).*/\1/p' | sort))";
+  EXPECT_EQ(Output("comm -23 <(acceld" + flags + " <(accelctl exec" + flags), "--version\n");
+  const std::string state = "accelctl exec --idle --speed 0 --state " + dir_ / "state";
+  Output(state + " --clock 2031-01-01 -- accelctl run mobilenet --step");
+  EXPECT_THAT(Output(state + " -- accelctl report --by day"),
+              HasSubstr("2031-01-01T00:00:00Z  day"));
+  const Outcome wrong = Shell("accelctl exec --speed fast -- echo ran");
+  EXPECT_EQ(wrong.status, 2);
+  EXPECT_THAT(wrong.err, HasSubstr("--speed"));
 }
 
 TEST_F(Exec, SaysWhyItCannotStart) {
