@@ -1,6 +1,7 @@
 #include "daemon/faces/fuse/mount.h"
 
 #include <fcntl.h>
+#include <sched.h>
 
 #include "daemon/faces/fuse/file_system.h"
 #include "daemon/faces/fuse/mount_point.h"
@@ -17,6 +18,8 @@ constexpr int kRequestsPerTurn = 64;
 // after a request the loop stays awake this long. On one core that would only keep the reader
 // waiting.
 constexpr auto kStayAwake = std::chrono::microseconds(100);
+// While awake, the loop's other work gets a turn this often.
+constexpr auto kAwakeTurn = std::chrono::microseconds(10);
 
 absl::Status NoFuse(const std::string& path, std::string_view why) {
   return Error(absl::StatusCode::kUnavailable, "{}: cannot mount: {}", Printable(path), why);
@@ -94,7 +97,11 @@ class FuseMount final : public Mount {
   // With work always posted, the loop looks at its other descriptors without sleeping.
   void StayAwake() {
     asio::post(file_system_.services.loop, [this] {
-      Serve();
+      for (const auto until = Clock::now() + kAwakeTurn; Clock::now() < until;) {
+        // The reader or the firmware may be waiting for this very core.
+        sched_yield();
+        Serve();
+      }
       awake_ = Clock::now() < awake_until_;
       if (awake_) StayAwake();
     });

@@ -1,6 +1,7 @@
 #include <fcntl.h>
 
 #include <atomic>
+#include <fstream>
 #include <thread>
 
 #include "accelstat/mapped.h"
@@ -55,10 +56,13 @@ void BenchManyReaders(const TestDaemon& daemon, const std::string& path) {
 // tools/bench has put a tmpfs on /run.
 void BenchPlainTree() {
   const TestDaemon daemon("--no-mount --tree /run/bench-tree");
-  const auto each = Interleave({[] { ReadWhole("/run/bench-tree/usage/tpu_active_cycles"); },
-                                [] { ReadWhole(kSysfsAttribute); }},
-                               101, 200);
+  std::ofstream("/run/bench-file") << "123456789\n";
+  const auto each =
+      Interleave({[] { ReadWhole("/run/bench-tree/usage/tpu_active_cycles"); },
+                  [] { ReadWhole(kSysfsAttribute); }, [] { ReadWhole("/run/bench-file"); }},
+                 101, 200);
   Compare("the same in the plain tree, on tmpfs", each[0], "sysfs", each[1], AtMost(0.6));
+  Compare("the same", each[0], "any file on tmpfs", each[2]);
 }
 
 void BenchMapped(const TestDaemon& daemon) {
