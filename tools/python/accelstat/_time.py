@@ -1,0 +1,54 @@
+"""Durations and dates, from the forms that callers give to the socket's integers."""
+
+import math
+import re
+from datetime import UTC, date, datetime, time, timedelta
+from fractions import Fraction
+
+from .errors import InvalidArgument
+
+Duration = float | str | timedelta  # Seconds, or text such as "250ms" or "1h30m".
+Moment = int | str | date  # Unix seconds, ISO 8601 text, a date or a datetime.
+
+_SECOND = 10**9
+_UNITS = {
+    "ns": 1,
+    "us": 10**3,
+    "ms": 10**6,
+    "s": _SECOND,
+    "min": 60 * _SECOND,
+    "m": 60 * _SECOND,
+    "h": 3600 * _SECOND,
+    "d": 86400 * _SECOND,
+}
+_PART = rf"(\d+(?:\.\d+)?) ?({'|'.join(_UNITS)}) ?"
+
+
+def nanoseconds(duration: Duration) -> int:
+    if isinstance(duration, timedelta):
+        total = duration // timedelta(microseconds=1) * 1000
+    elif isinstance(duration, str):
+        if not re.fullmatch(f"({_PART})+", duration):
+            raise InvalidArgument(f"{duration!r} is not a time such as '250ms', '1.5s' or '2h'")
+        total = round(sum(Fraction(n) * _UNITS[unit] for n, unit in re.findall(_PART, duration)))
+    else:
+        total = round(duration * _SECOND) if math.isfinite(duration) else -1
+    if not 0 <= total < 2**64:
+        raise InvalidArgument(f"{duration!r} is not a time from 0 to 584 years")
+    return total
+
+
+def unix_seconds(moment: Moment) -> int:
+    """A moment with no time zone is in UTC, as it is for the programs."""
+    if isinstance(moment, str):
+        try:
+            moment = datetime.fromisoformat(moment)
+        except ValueError:
+            raise InvalidArgument(
+                f"{moment!r} is not a date such as '2025-03-01' or '2025-03-01T14:30+01:00'"
+            ) from None
+    if not isinstance(moment, date):
+        return int(moment)
+    if not isinstance(moment, datetime):
+        moment = datetime.combine(moment, time())
+    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())

@@ -1,0 +1,191 @@
+"""A private, simulated device for a test."""
+
+import json
+import os
+import subprocess
+import weakref
+from collections.abc import Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Self
+
+from . import errors, messages
+from ._daemon import Daemon
+from ._programs import failure, find_program
+from ._time import Duration, Moment, unix_seconds
+from .connection import Connection, Period, connect
+from .enums import Priority
+
+Text = str | os.PathLike[str]
+
+_RECOVERY_SECONDS = 60  # Far more than the watchdog and the longest delay of a restart.
+_WORKING = ("ok", "suspended")
+
+
+@dataclass(frozen=True)
+class RunResult:
+    uid: int
+    count: int
+    total_cycles: int
+    latency_ns: dict[str, int]  # In simulated time: min, p50, p90, p99 and max.
+    peak_memory_bytes: int
+    warnings: list[str]
+
+
+class VirtualDevice:
+    """A daemon of its own, on ordinary files. By default it is idle, and its time is held.
+
+    The options are acceld's flags, and `args` are any others. It serves once it is made, and until
+    it is closed or this process ends.
+    """
+
+    def __init__(
+        self,
+        *,
+        chip: Text | None = None,
+        scenario: Text | None = None,
+        replay: Text | Sequence[Text] = (),
+        devices: int | None = None,
+        clock: Moment | None = None,
+        speed: float | str | None = None,
+        args: Sequence[Text] = (),
+    ) -> None:
+        options = {"chip": chip, "scenario": scenario, "devices": devices, "speed": speed}
+        flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
+        if clock is not None:
+            flags.append(f"--clock={datetime.fromtimestamp(unix_seconds(clock), UTC).isoformat()}")
+        for file in [replay] if isinstance(replay, str | os.PathLike) else replay:
+            flags.append(f"--replay={file}")
+        self._daemon = Daemon(_with_defaults(flags + _words(args)))
+        weakref.finalize(self, self._daemon.stop)
+        self.connection: Connection = connect(self.socket)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Stops the daemon and removes its files. Raises if the daemon reports a failure."""
+        self.connection.close()
+        if (status := self._daemon.stop()) > 0:
+            raise failure("acceld", status, self.log)
+
+    @property
+    def path(self) -> Path:
+        """The file tree, with usage/, devices/ and sys/."""
+        return self._daemon.tree
+
+    @property
+    def sysfs_root(self) -> Path:
+        """What stands for /sys."""
+        return self.path / "sys"
+
+    @property
+    def sysfs(self) -> Path:
+        """The first device's folder as a phone has it."""
+        return self.sysfs_of(0)
+
+    def sysfs_of(self, device: int) -> Path:
+        name = f"edgetpu-soc.{device}" if device else "edgetpu-soc"
+        return self.sysfs_root / "class/edgetpu" / name / "device"
+
+    @property
+    def socket(self) -> Path:
+        return self._daemon.socket
+
+    @property
+    def pid(self) -> int:
+        return self._daemon.process.pid
+
+    @property
+    def log(self) -> str:
+        """The daemon's warnings and errors so far."""
+        return self._daemon.log
+
+    def run(
+        self,
+        network: Text,
+        *,
+        uid: int | None = None,
+        count: int = 1,
+        priority: Priority = Priority.NORMAL,
+        all_clusters: bool = False,
+        device: int = 0,
+        args: Sequence[Text] = (),
+    ) -> RunResult:
+        """Runs a built-in network or a model file to its end. `args` go to `accelctl run`."""
+        command = [find_program("accelctl"), "run", "--json", "--step", f"--socket={self.socket}"]
+        command += [f"--device={device}", f"--count={count}", f"--priority={priority.name.lower()}"]
+        if uid is not None:
+            command.append(f"--as-uid={uid}")
+        if all_clusters:
+            command.append("--all-clusters")
+        command += [os.fspath(network), *_words(args)]
+        self.wait_for_firmware(device=device)
+        done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
+        if done.returncode != 0:
+            raise failure("accelctl", done.returncode, done.stderr.decode(errors="replace"))
+        result = json.loads(done.stdout)
+        return RunResult(**{name: result[name] for name in RunResult.__annotations__})
+
+    def advance(self, time: Duration, *, device: int | None = None) -> None:
+        """Steps simulated time, on every device unless one is named."""
+        for index in range(len(self.connection.devices().devices)) if device is None else [device]:
+            self.wait_for_firmware(device=index)
+            self.connection.advance(time, device=index)
+
+    def inject(self, fault: str, time: Duration = 0, *, device: int = 0) -> None:
+        """Makes the firmware fail, and returns while the failure shows."""
+        self.wait_for_firmware(device=device)
+        self.connection.inject(fault, time, device=device)
+
+    def wait_for_firmware(self, *, device: int = 0) -> None:
+        """Returns once the firmware answers, as it does again some time after a fault."""
+        if self.connection.snapshot(omit_uids=True, device=device).device.health.status in _WORKING:
+            return
+        watch = self.connection.watch(
+            "5ms", omit_uids=True, timeout=_RECOVERY_SECONDS, device=device
+        )
+        with closing(watch):
+            while next(watch).device.health.status not in _WORKING:
+                pass
+
+    def clear(self, name: str, *, device: int = 0) -> None:
+        """Clears one file, such as "tpu_usage". Lifetime totals stay."""
+        self.connection.clear(name, device=device)
+
+    def stats(self, *, device: int = 0) -> messages.Snapshot:
+        """Lifetime totals."""
+        return self.connection.snapshot(device=device)
+
+    def report(
+        self,
+        *,
+        since: Moment | None = None,
+        until: Moment | None = None,
+        uid: int | None = None,
+        by: Period | None = None,
+        device: int | None = None,
+    ) -> messages.History:
+        """Past time per uid, as `accelctl report` gives it."""
+        return self.connection.history(since=since, until=until, uid=uid, by=by, device=device)
+
+
+def _words(args: Sequence[Text]) -> list[str]:
+    if isinstance(args, str):
+        raise errors.InvalidArgument(f"args is a list of words, such as {args.split()}")
+    return [os.fspath(word) for word in args]
+
+
+def _with_defaults(flags: list[str]) -> list[str]:
+    """Idle and with time held, unless the flags say otherwise or bring their own source."""
+    given = {flag.partition("=")[0] for flag in flags}
+    if given & {"--replay", "--device"}:
+        return flags
+    idle = [] if given & {"--scenario", "--idle"} else ["--idle"]
+    held = [] if "--speed" in given else ["--speed=0"]
+    return idle + held + flags
