@@ -1,5 +1,5 @@
-# The two libraries for users: accelstat::client and accelstat::replay.
-foreach(name client replay)
+# The libraries for users: accelstat::client, accelstat::replay and accelstat::testing.
+foreach(name client replay testing)
   add_library(accel_${name} STATIC)
   add_library(accelstat::${name} ALIAS accel_${name})
   target_include_directories(accel_${name} PUBLIC
@@ -11,3 +11,5 @@ target_link_libraries(accel_client PUBLIC accel_proto)
 target_link_libraries(accel_client PRIVATE $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 accel_sources(accel_replay replay)
 target_link_libraries(accel_replay PUBLIC accel_driver)
+accel_sources(accel_testing testing)
+target_link_libraries(accel_testing PUBLIC accel_client)

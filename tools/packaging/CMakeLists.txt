@@ -4,9 +4,11 @@ set(share ${CMAKE_INSTALL_DATADIR}/accelstat)
 set(package ${CMAKE_INSTALL_LIBDIR}/cmake/accelstat)
 set(programs acceld accelctl accel-fwsim)
 
-set_target_properties(accel_client PROPERTIES EXPORT_NAME client)
-set_target_properties(accel_replay PROPERTIES EXPORT_NAME replay)
-install(TARGETS ${programs} accel_client accel_replay accel_driver accel_proto accel_messages
+foreach(name client replay testing)
+  set_target_properties(accel_${name} PROPERTIES EXPORT_NAME ${name})
+endforeach()
+install(TARGETS ${programs} accel_client accel_replay accel_testing accel_driver accel_proto
+                accel_messages
         EXPORT accelstat-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
 install(EXPORT accelstat-targets NAMESPACE accelstat:: DESTINATION ${package})
 write_basic_package_version_file(accelstat-config-version.cmake COMPATIBILITY AnyNewerVersion)

@@ -1,4 +1,4 @@
-# find_package(accelstat) gives accelstat::client, accelstat::replay and the programs' paths.
+# find_package(accelstat) gives accelstat::client, ::replay and ::testing, and the programs' paths.
 include(CMakeFindDependencyMacro)
 find_dependency(absl)
 find_dependency(fmt)

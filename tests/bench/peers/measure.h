@@ -49,6 +49,7 @@ void BenchSocket();
 void BenchScale();
 void BenchBudget();
 void BenchFootprint();
+void BenchVirtualDevice();
 [[noreturn]] void ServeConstant(const char* mount);
 
 }  // namespace accelstat

@@ -14,15 +14,18 @@ std::string Consumer(const TempDir& dir, size_t cmake_block, const std::string& 
             "cmake_minimum_required(VERSION 3.25)\nproject(other CXX)\nadd_executable(my_test "
             "main.cc)\n" +
                 CodeBlocks("docs/guide/install.md", "cmake").at(cmake_block) +
-                "target_link_libraries(my_test PRIVATE accelstat::client)\n");
+                "target_link_libraries(my_test PRIVATE accelstat::client accelstat::testing)\n");
   dir.Write("main.cc", R"(
     #include <accelstat/context.h>
     #include <accelstat/replay.h>
+    #include <accelstat/virtual_device.h>
     #include <cstdio>
     int main() {
       const uint32_t buffer[] = {1, 20, 3, 0, 2, 41, 0};  // Synthetic, v1: counter 2 grows by 41.
       auto replay = accelstat::Replay::Create().value();
       if (!replay.AddBuffer(buffer, sizeof buffer).ok() || accelstat::Client::Connect("/").ok()) return 1;
+      auto accel = accelstat::VirtualDevice::Start().value();
+      if (!accel.Run("mobilenet").ok()) return 1;
       std::printf("replayed %s", replay.Read("inference_count")->c_str());
     })");
   return fmt::format(

@@ -1,0 +1,145 @@
+#include "tools/client/testing/child_program.h"
+
+#include <poll.h>
+#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "proto/base/file.h"
+#include "proto/base/text.h"
+#include "proto/base/time.h"
+
+namespace accelstat {
+namespace {
+
+constexpr int kWrongUsageStatus = 2;
+
+// It is not the service that systemd waits for.
+std::vector<char*> EnvironmentForChild() {
+  std::vector<char*> kept;
+  for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
+    if (!std::string_view(*entry).starts_with("NOTIFY_SOCKET=")) kept.push_back(*entry);
+  }
+  kept.push_back(nullptr);
+  return kept;
+}
+
+// Not fork, which is slow in a large test program. Returns an errno.
+int SpawnInNewSession(std::vector<std::string> words, int socket, int log, pid_t& pid) {
+  std::vector<char*> argv(words.size() + 1);
+  std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
+  posix_spawn_file_actions_t files;
+  posix_spawn_file_actions_init(&files);
+  posix_spawn_file_actions_adddup2(&files, socket, STDIN_FILENO);
+  posix_spawn_file_actions_adddup2(&files, socket, STDOUT_FILENO);
+  posix_spawn_file_actions_adddup2(&files, log, STDERR_FILENO);
+  sigset_t none;
+  sigemptyset(&none);
+  posix_spawnattr_t attributes;
+  posix_spawnattr_init(&attributes);
+  posix_spawnattr_setsigmask(&attributes, &none);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSID | POSIX_SPAWN_SETSIGMASK);
+  const int error =
+      posix_spawnp(&pid, argv[0], &files, &attributes, argv.data(), EnvironmentForChild().data());
+  posix_spawnattr_destroy(&attributes);
+  posix_spawn_file_actions_destroy(&files);
+  return error;
+}
+
+}  // namespace
+
+absl::Status ChildProgram::Start(const std::string& name, std::vector<std::string> args) {
+  name_ = name;
+  int ends[2];
+  if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
+    return SystemError("cannot make a socket for {}", name);
+  }
+  Fd ours(ends[0]);
+  const Fd theirs(ends[1]);
+  log_.Reset(memfd_create("log", MFD_CLOEXEC));
+  if (!log_) return SystemError("cannot make a log for {}", name);
+
+  const char* folder = std::getenv("ACCEL_BIN");
+  const bool on_path = folder == nullptr || *folder == '\0';
+  args.insert(args.begin(), on_path ? name : fmt::format("{}/{}", folder, name));
+  errno = SpawnInNewSession(std::move(args), theirs.get(), log_.get(), pid_);
+  if (errno == 0) {
+    socket_ = std::move(ours);
+    return absl::OkStatus();
+  }
+  if (errno != ENOENT) return SystemError("cannot start {}", name);
+  if (!on_path) {
+    return Error(absl::StatusCode::kNotFound, "{} is not in $ACCEL_BIN, which is {}", name,
+                 Printable(folder));
+  }
+  return Error(absl::StatusCode::kNotFound,
+               "{} is not on PATH; install accelstat's programs, or set $ACCEL_BIN to their folder",
+               name);
+}
+
+absl::StatusOr<std::string> ChildProgram::Read(Client::Timeout timeout) {
+  const Clock::time_point start = Clock::now();
+  pollfd readable{socket_.get(), POLLIN, 0};
+  for (;;) {
+    int left_ms = -1;
+    if (timeout) {
+      const auto left =
+          std::chrono::ceil<std::chrono::milliseconds>(start + *timeout - Clock::now());
+      left_ms = std::max(0, static_cast<int>(left.count()));
+    }
+    const int ready = poll(&readable, 1, left_ms);
+    if (ready > 0) break;
+    if (ready == 0) return Error(absl::StatusCode::kDeadlineExceeded, "{} is stuck", name_);
+    if (errno != EINTR) return SystemError("cannot wait for {}", name_);
+  }
+  char text[4096];
+  ACCEL_ASSIGN(const size_t got, ReadSome(socket_.get(), text, sizeof text));
+  return std::string(text, got);
+}
+
+absl::Status ChildProgram::Finish(Client::Timeout timeout) {
+  if (!socket_) return result_;
+  // Unlike a close, this works even if a forked child holds the socket too.
+  shutdown(socket_.get(), SHUT_WR);
+  kill(pid_, SIGCONT);  // A test may have stopped it.
+  absl::StatusOr<std::string> output = Read(timeout);
+  while (output.ok() && !output->empty()) output = Read(timeout);
+  if (!output.ok()) kill(pid_, SIGKILL);
+  socket_.Reset();
+
+  int status = 0;
+  while (waitpid(pid_, &status, 0) < 0 && errno == EINTR) {
+  }
+  result_ = output.status();
+  if (status != 0) result_.Update(Failure(status));
+  return result_;
+}
+
+absl::Status ChildProgram::Failure(int wait_status) const {
+  const std::string said(Trim(log()));
+  if (WIFSIGNALED(wait_status)) {
+    return Error(absl::StatusCode::kUnknown, "{} was killed by signal {}{}{}", name_,
+                 WTERMSIG(wait_status), said.empty() ? "" : "\n", said);
+  }
+  const int code = WEXITSTATUS(wait_status);
+  return {
+      code == kWrongUsageStatus ? absl::StatusCode::kInvalidArgument : absl::StatusCode::kUnknown,
+      said.empty() ? fmt::format("{} exited with {}", name_, code) : said};
+}
+
+std::string ChildProgram::log() const {
+  struct stat info {};
+  if (fstat(log_.get(), &info) != 0) return "";
+  std::string text(static_cast<size_t>(info.st_size), '\0');
+  // With pread, because the program writes at the position that we share.
+  const ssize_t got = pread(log_.get(), text.data(), text.size(), 0);
+  text.resize(static_cast<size_t>(std::max<ssize_t>(got, 0)));
+  return text;
+}
+
+}  // namespace accelstat
