@@ -64,7 +64,7 @@ def drop_stored_messages(file: FileDescriptorProto) -> None:
 
 
 def short_name(field: FieldDescriptorProto) -> str:
-    return field.type_name.rpartition(".")[2]
+    return str(field.type_name).rpartition(".")[2]
 
 
 def element_type(field: FieldDescriptorProto) -> str:

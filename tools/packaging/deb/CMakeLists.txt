@@ -1,4 +1,4 @@
-# The .deb, made by the target `package`.
+# The programs' .deb, made by the target `package`, and Python's, made by `python-package`.
 set(ACCEL_MAINTAINER "the accelstat authors" CACHE STRING "The .deb's maintainer: NAME <ADDRESS>")
 
 string(TIMESTAMP date "%a, %d %b %Y %H:%M:%S +0000" UTC)
@@ -7,6 +7,9 @@ add_custom_command(OUTPUT changelog.gz COMMAND gzip -9nkf changelog
                    DEPENDS ${CMAKE_CURRENT_BINARY_DIR}/changelog)
 add_custom_target(accel_changelog ALL DEPENDS changelog.gz)
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/changelog.gz TYPE DOC)
+
+add_custom_target(python-package VERBATIM COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/make-python-deb
+                  ${PROJECT_BINARY_DIR} ${ACCEL_MAINTAINER})
 
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT ${ACCEL_MAINTAINER})
