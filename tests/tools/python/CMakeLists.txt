@@ -1,0 +1,17 @@
+# The package in the checkout, whatever is installed, under the distribution's Python.
+set(environment
+    ACCEL_BIN=${CMAKE_RUNTIME_OUTPUT_DIRECTORY} PYTHONPATH=${PROJECT_SOURCE_DIR}/tools/python
+    PYTHONDONTWRITEBYTECODE=1 PYTEST_DISABLE_PLUGIN_AUTOLOAD=1
+    PYTEST_PLUGINS=accelstat.pytest_plugin)
+
+function(python_test name)
+  add_test(NAME Python.${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
+           COMMAND /usr/bin/python3 -m pytest -q -ra -p no:cacheprovider ${ARGN})
+  set_tests_properties(Python.${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+endfunction()
+
+python_test(VirtualDevice test_virtual_device.py test_cleanup.py)
+python_test(Client test_connection.py test_context.py test_messages.py)
+if(NOT ACCEL_SANITIZE)
+  python_test(Packages test_packages.py)
+endif()
