@@ -79,6 +79,8 @@ def test_a_failed_run_has_accelctls_message(accel):
         accel.run("no-such-net")
     with pytest.raises(errors.InvalidArgument, match="--count"):
         accel.run("mobilenet", count=0)
+    with pytest.raises(errors.InvalidArgument, match="urgent"):
+        accel.run("mobilenet", priority="urgent")
     with pytest.raises(errors.InvalidArgument, match="list of words"):
         accel.run("mobilenet", args="--dim n=1")
 

@@ -112,14 +112,16 @@ class VirtualDevice:
         *,
         uid: int | None = None,
         count: int = 1,
-        priority: Priority = Priority.NORMAL,
+        priority: Priority | str = Priority.NORMAL,
         all_clusters: bool = False,
         device: int = 0,
         args: Sequence[Text] = (),
     ) -> RunResult:
         """Runs a built-in network or a model file to its end. `args` go to `accelctl run`."""
+        if isinstance(priority, Priority):
+            priority = priority.name.lower()
         command = [find_program("accelctl"), "run", "--json", "--step", f"--socket={self.socket}"]
-        command += [f"--device={device}", f"--count={count}", f"--priority={priority.name.lower()}"]
+        command += [f"--device={device}", f"--count={count}", f"--priority={priority}"]
         if uid is not None:
             command.append(f"--as-uid={uid}")
         if all_clusters:
