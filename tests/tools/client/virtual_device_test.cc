@@ -58,11 +58,13 @@ TEST_F(VirtualDeviceTest, ServesAReplay) {
   EXPECT_EQ(ParseTpuUsage(Slurp(accel.sysfs() / "tpu_usage")).at(1047), 13'471'920'109u);
 }
 
-TEST_F(VirtualDeviceTest, RunsAgainRightAfterACrash) {
+TEST_F(VirtualDeviceTest, RunsAgainRightAfterACrashOrAReboot) {
   VirtualDevice accel = Must(VirtualDevice::Start());
   Must(accel.Inject("crash"));
   Must(accel.Run(OneLayer()));
-  EXPECT_EQ(Count(accel), "1\n");
+  Must(accel.Inject("reboot"));
+  Must(accel.Run(OneLayer()));
+  EXPECT_EQ(Count(accel), "2\n");
   EXPECT_EQ(Slurp(accel.sysfs() / "firmware_crash_count"), "1\n");
   EXPECT_THAT(accel.log(), HasSubstr("lost the firmware"));
   EXPECT_THAT(accel.Run("no-such-net").ToString(), HasSubstr("expected one of: mobilenet"));

@@ -167,7 +167,10 @@ absl::Status VirtualDevice::Advance(std::chrono::nanoseconds time, std::optional
 absl::Status VirtualDevice::Inject(const std::string& fault, std::chrono::nanoseconds time,
                                    uint32_t device) {
   ACCEL_TRY(WaitForFirmware(device));
-  return client().Inject(fault, time, device);
+  ACCEL_TRY(client().Inject(fault, time, device));
+  // It looks well until it has given its last report. An empty step ends after that.
+  if (fault == "reboot") client().Advance({}, device).IgnoreError();
+  return absl::OkStatus();
 }
 
 absl::Status VirtualDevice::WaitForFirmware(uint32_t device) {
