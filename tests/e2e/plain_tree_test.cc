@@ -50,6 +50,10 @@ TEST(PlainTree, IsCurrentWhenACommandReturns) {
   Output(daemon.Ctl("inject crash"));
   EXPECT_EQ(Slurp(daemon.File("firmware/crash_count")), "1\n");
   daemon.WaitForText("firmware/status", "suspended");
+  // The log, because the firmware is soon back.
+  Output(daemon.Ctl("inject reboot"));
+  EXPECT_THAT(daemon.process().err(), testing::HasSubstr("it is rebooting"));
+  daemon.WaitForText("firmware/status", "suspended");
   Output(daemon.Ctl("inject hang --time 3s"));
   EXPECT_EQ(Slurp(daemon.File("firmware/status")), "unresponsive\n");
 }

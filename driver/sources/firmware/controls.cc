@@ -34,6 +34,13 @@ void FirmwareControls::Send(link::Command command, Then then, OnDone done) {
 }
 
 void FirmwareControls::Inject(Fault fault, uint64_t time_ns, OnDone done) {
+  if (fault == Fault::kReboot) {
+    // The firmware looks well until it has given its last report. An empty step ends after that.
+    done = [this, done = std::move(done)](const absl::Status& status) {
+      if (!status.ok()) return done(status);
+      Advance(0, [done](const absl::Status&) { done(absl::OkStatus()); });
+    };
+  }
   Send({.code = link::Code::kInject, .address = time_ns, .flags = static_cast<uint32_t>(fault)},
        IsBufferFault(fault) ? Then::kSettle : Then::kAnswer, std::move(done));
 }

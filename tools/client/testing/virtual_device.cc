@@ -1,6 +1,7 @@
 #include "accelstat/virtual_device.h"
 
 #include <sys/random.h>
+#include <sys/stat.h>
 #include <sys/un.h>
 
 #include <algorithm>
@@ -97,6 +98,11 @@ absl::StatusOr<VirtualDevice> VirtualDevice::Start(const VirtualDeviceOptions& o
     ACCEL_TRY(state.Stop());
     return absl::UnknownError("acceld ended before it served");
   }
+  // Its name shows in /proc a moment before the daemon makes it.
+  if (struct stat info{}; lstat(state.folder.c_str(), &info) != 0 || info.st_uid != geteuid()) {
+    return Error(absl::StatusCode::kPermissionDenied, "{}: another user made it first",
+                 Printable(state.folder.native()));
+  }
   ACCEL_ASSIGN(state.client, Client::Connect(device.socket()));
   return device;
 }
@@ -167,10 +173,7 @@ absl::Status VirtualDevice::Advance(std::chrono::nanoseconds time, std::optional
 absl::Status VirtualDevice::Inject(const std::string& fault, std::chrono::nanoseconds time,
                                    uint32_t device) {
   ACCEL_TRY(WaitForFirmware(device));
-  ACCEL_TRY(client().Inject(fault, time, device));
-  // It looks well until it has given its last report. An empty step ends after that.
-  if (fault == "reboot") client().Advance({}, device).IgnoreError();
-  return absl::OkStatus();
+  return client().Inject(fault, time, device);
 }
 
 absl::Status VirtualDevice::WaitForFirmware(uint32_t device) {

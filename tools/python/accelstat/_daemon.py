@@ -91,6 +91,9 @@ class Daemon:
             raise errors.DeadlineExceeded(f"acceld did not start in time\n{self.log}") from None
         if not line.startswith(b"ready"):
             raise failure("acceld", self.stop(), self.log)
+        # Its name shows in /proc a moment before the daemon makes it.
+        if self._folder.lstat().st_uid != os.geteuid():
+            raise errors.PermissionDenied(f"{self._folder}: another user made it first")
 
     def _end_process(self) -> None:
         with self._lifeline:

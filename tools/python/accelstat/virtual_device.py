@@ -5,7 +5,7 @@ import os
 import subprocess
 import weakref
 from collections.abc import Sequence
-from contextlib import closing, suppress
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -144,10 +144,6 @@ class VirtualDevice:
         """Makes the firmware fail, and returns while the failure shows."""
         self.wait_for_firmware(device=device)
         self.connection.inject(fault, time, device=device)
-        if fault == "reboot":
-            # It looks well until it has given its last report. An empty step ends after that.
-            with suppress(errors.Error):
-                self.connection.advance(0, device=device)
 
     def wait_for_firmware(self, *, device: int = 0) -> None:
         """Returns once the firmware answers, as it does again some time after a fault."""
