@@ -2,7 +2,7 @@
 accel_library(accel_commands DIRS .+history+memory+record+run+wrap offline+sim+snoop probes+top
               LINK accel_client accel_replay accel_cli accel_lowering accel_firmware absl::time
                    PkgConfig::NCURSES)
-# The commands only parse and print, and this saves a third of their compile time.
+# The commands only parse and print, so -O2 would only cost compile time.
 target_compile_options(accel_commands PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-O1>)
 accel_program(accelctl MAIN main.cc LINK accel_commands)
 
