@@ -94,6 +94,31 @@ TEST(PlainTree, WritingClearsAFileAndOtherHarmIsMended) {
   EXPECT_EQ(Slurp(daemon.Usage("tpu_op_count")), "108\n");  // 4 x 27 layers.
 }
 
+// The daemon is stopped meanwhile, so that it finds all of the harm at once.
+void Harm(const TestDaemon& daemon, const std::string& commands) {
+  Output(fmt::format("cd {0} && kill -STOP {1} && ({2}); s=$?; kill -CONT {1}; exit $s",
+                     daemon.mount(), daemon.process().pid(), commands));
+}
+
+TEST(PlainTree, MendsLinksFoldersAndReplacedFiles) {
+  const TestDaemon daemon(std::string("--devices 2 ") + kHeldTree);
+  Output(daemon.Ctl("run mobilenet --step"));
+  const std::string list = "cd " + daemon.mount() + " && find . -printf '%p %y %l\\n' | sort";
+  const std::string whole = Output(list);
+  for (const char* harm : {"rm usage", "ln -sfn sys usage", "rm .accelstat", "rm -r sys devices",
+                           "sed -i s/27/0/ usage/tpu_op_count", "rm -r ./* .accelstat"}) {
+    Harm(daemon, harm);
+    Output(daemon.Ctl("advance 0") + " && " + daemon.Ctl("advance 0 --device 1"));
+    EXPECT_EQ(Output(list), whole) << harm;
+    EXPECT_EQ(Slurp(daemon.Usage("tpu_op_count")), "27\n") << harm;
+  }
+  Output("echo 0 > " + daemon.Usage("tpu_op_count") + " && " + daemon.Ctl("advance 0"));
+  EXPECT_EQ(Output(daemon.Ctl("get tpu_op_count")), "0\n") << "new folders are watched too";
+
+  Harm(daemon, "rm -r \"$PWD\"");
+  EXPECT_THAT(Shell(daemon.Ctl("advance 0")).err, HasSubstr("the files do not show it"));
+}
+
 TEST(PlainTree, LeavesOthersFilesAndFollowsNoLink) {
   const TempDir dir, victim;
   const std::string notes = victim.Write("inference_count", "mine");
@@ -106,10 +131,10 @@ TEST(PlainTree, LeavesOthersFilesAndFollowsNoLink) {
 
   TestDaemon daemon(kHeldTree);
   EXPECT_THAT(start(daemon.mount()).err, HasSubstr("another acceld is running there"));
-  Output(fmt::format(
-      "cd {0} && ln -sf {1} sys/class/edgetpu/edgetpu-soc/device/inference_count && "
-      "ln -s {1} .accelstat-next && mv devices/accel0/usage old && ln -s {2} devices/accel0/usage",
-      daemon.mount(), notes, victim.path()));
+  Harm(daemon, fmt::format("ln -sf {0} sys/class/edgetpu/edgetpu-soc/device/inference_count && "
+                           "ln -s {0} .accelstat-next && mv devices/accel0/usage old && "
+                           "ln -s {1} devices/accel0/usage",
+                           notes, victim.path()));
   EXPECT_THAT(Shell(daemon.Ctl("run mobilenet --step")).err, HasSubstr("the files do not show it"));
   EXPECT_EQ(daemon.Stop(SIGTERM), 0);
   EXPECT_EQ(Output("cd " + victim.path() + " && grep -r '' ."), "./inference_count:mine\n");

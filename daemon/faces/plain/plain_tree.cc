@@ -35,6 +35,26 @@ absl::Status WriteAllFiles(const TreeFolder& folder, const std::vector<FileWrite
   return status;
 }
 
+// All of the tree but its files. It is a copy, since a hung disk's thread may outlive the tree.
+struct Frame {
+  std::vector<std::string> folders;
+  std::vector<std::pair<std::string, std::string>> links;  // With their targets.
+
+  explicit Frame(const Tree& tree) {
+    for (ino_t node = Tree::kRoot + 1; node < tree.end(); ++node) {
+      if (S_ISDIR(tree.at(node).mode)) folders.push_back(tree.PathOf(node));
+      if (S_ISLNK(tree.at(node).mode)) links.emplace_back(tree.PathOf(node), tree.at(node).target);
+    }
+  }
+
+  absl::Status MakeIn(TreeFolder& root) const {
+    absl::Status status = root.MakeMarker();
+    for (const std::string& folder : folders) status.Update(root.MakeFolder(folder));
+    for (const auto& [path, target] : links) status.Update(root.MakeLink(path, target));
+    return status;
+  }
+};
+
 // Each device has at most one update under way: its texts are made on the loop, and those that
 // differ from the disk's are written off it.
 class PlainTree final : public FileFace {
@@ -63,14 +83,11 @@ class PlainTree final : public FileFace {
     for (ino_t node = Tree::kRoot + 1; node < tree_.end(); ++node)
       entries.push_back(tree_.PathOf(node));
     ACCEL_ASSIGN(TreeFolder folder, TreeFolder::Claim(path, std::move(entries)));
-    folder_ = std::make_shared<const TreeFolder>(std::move(folder));
+    folder_ = std::make_shared<TreeFolder>(std::move(folder));
     // Nobody is served yet, so these writes may hold the loop up.
+    ACCEL_TRY(Frame(tree_).MakeIn(*folder_));
     for (DeviceFiles& files : devices_) {
       ACCEL_TRY(WriteAllFiles(*folder_, TakeChanges(files), services_.admins.group));
-    }
-    for (ino_t node = Tree::kRoot; node < tree_.end(); ++node) {
-      if (S_ISLNK(tree_.at(node).mode))
-        ACCEL_TRY(folder_->MakeLink(tree_.PathOf(node), tree_.at(node).target));
     }
     if (const absl::Status watching = writes_.Start(path); !watching.ok()) {
       spdlog::warn("{}: writing to a file will not clear it, so use 'accelctl clear'; {}",
@@ -114,6 +131,7 @@ class PlainTree final : public FileFace {
 
   void OnForeignChange(ino_t node, WriteWatch::Change change) {
     const Tree::Node& file = tree_.at(node);
+    if (file.attribute == nullptr) return OnBrokenFrame();
     DeviceFiles& files = devices_[file.device->index()];
     files.on_disk[node] = nullptr;
     if (change != WriteWatch::Change::kWritten || !file.attribute->clear) return UpdateSoon(files);
@@ -122,6 +140,15 @@ class PlainTree final : public FileFace {
       files.clearing.erase(node);
       UpdateSoon(files);
     });
+  }
+
+  // Any file may have gone with its folder.
+  void OnBrokenFrame() {
+    frame_broken_ = true;
+    for (DeviceFiles& files : devices_) {
+      for (auto& [node, on_disk] : files.on_disk) on_disk = nullptr;
+      UpdateSoon(files);
+    }
   }
 
   // Later, so that the update also shows what the present event goes on to change.
@@ -163,13 +190,21 @@ class PlainTree final : public FileFace {
   }
 
   void Write(DeviceFiles& files, std::vector<FileWrite> changes) {
-    if (changes.empty()) return EndUpdate(files, absl::OkStatus());
-    disk_.Run([folder = folder_, changes = std::move(changes),
-               group = services_.admins.group] { return WriteAllFiles(*folder, changes, group); },
-              [this, &files](const absl::Status& status) {
-                stalled_ = false;
-                EndUpdate(files, status);
-              });
+    std::optional<Frame> frame;
+    if (std::exchange(frame_broken_, false)) frame.emplace(tree_);
+    if (changes.empty() && !frame) return EndUpdate(files, absl::OkStatus());
+    const auto write = [folder = folder_, frame, changes = std::move(changes),
+                        group = services_.admins.group] {
+      absl::Status status = frame ? frame->MakeIn(*folder) : absl::OkStatus();
+      status.Update(WriteAllFiles(*folder, changes, group));
+      return status;
+    };
+    disk_.Run(write, [this, &files, mended = frame.has_value()](const absl::Status& status) {
+      stalled_ = false;
+      if (mended) writes_.WatchFolders().IgnoreError();
+      if (mended && !status.ok()) frame_broken_ = true;
+      EndUpdate(files, status);
+    });
   }
 
   void EndUpdate(DeviceFiles& files, const absl::Status& status) {
@@ -195,13 +230,14 @@ class PlainTree final : public FileFace {
   const Clock::duration poll_;
   const Tree tree_;
   std::vector<DeviceFiles> devices_;
-  std::shared_ptr<const TreeFolder> folder_;
+  std::shared_ptr<TreeFolder> folder_;  // After the start, only for the disk's thread.
   WriteWatch writes_{services_.loop, tree_, [this](ino_t node, WriteWatch::Change change) {
                        OnForeignChange(node, change);
                      }};
   DiskThread disk_{services_.loop, kDiskPatience, [this] { OnStall(); }};
   Timer timer_{services_.loop};
   bool stalled_ = false;
+  bool frame_broken_ = false;
   RateLimit log_limit_;
 };
 

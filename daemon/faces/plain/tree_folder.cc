@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
+#include <climits>
 #include <filesystem>
 
 #include "proto/base/file.h"
@@ -11,11 +12,8 @@
 namespace accelstat {
 namespace {
 
-constexpr char kMarkerName[] = ".accelstat";
 constexpr char kMarkerHeader[] = "accelstat tree, version 1\n";
 constexpr size_t kMaxMarkerBytes = 16 << 20;
-// Each text is written here and then moved, so the folders that people read never show it.
-constexpr char kDraftName[] = ".accelstat-next";
 
 constexpr int kOpenFolder = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
@@ -99,20 +97,42 @@ absl::StatusOr<TreeFolder> TreeFolder::Claim(const std::string& path,
                    Printable(path));
   }
   ACCEL_TRY(folder.LockMarker(O_CREAT | O_EXCL));
-  std::string marker = kMarkerHeader;
-  for (const std::string& entry : entries) marker += entry + "\n";
-  if (const absl::Status written = WriteAll(folder.marker_.get(), marker); !written.ok()) {
-    folder.RemoveEntries();
-    return At(Printable(path), written);
-  }
   folder.entries_ = std::move(entries);
+  if (absl::Status written = folder.WriteMarker(); !written.ok()) {
+    folder.RemoveEntries();
+    return written;
+  }
   return folder;
+}
+
+absl::Status TreeFolder::WriteMarker() const {
+  std::string marker = kMarkerHeader;
+  for (const std::string& entry : entries_) marker += entry + "\n";
+  return At(Printable(path_), WriteAll(marker_.get(), marker));
+}
+
+absl::Status TreeFolder::MakeMarker() {
+  if (struct stat info{}; fstatat(root_.get(), kMarkerName, &info, AT_SYMLINK_NOFOLLOW) == 0)
+    return absl::OkStatus();
+  ACCEL_TRY(LockMarker(O_CREAT | O_EXCL));
+  return WriteMarker();
+}
+
+absl::Status TreeFolder::MakeFolder(const std::string& path) const {
+  if (PlaceOf(root_.get(), path + "/.", true).folder) return absl::OkStatus();
+  return Failure(path, "make the folder");
 }
 
 absl::Status TreeFolder::MakeLink(const std::string& path, const std::string& target) const {
   const Place place = PlaceOf(root_.get(), path, true);
-  if (place.folder && symlinkat(target.c_str(), place.folder.get(), place.name.c_str()) == 0)
+  if (!place.folder) return Failure(path, "open its folder");
+  const char* name = place.name.c_str();
+  char found[PATH_MAX];
+  const ssize_t length = readlinkat(place.folder.get(), name, found, sizeof found);
+  if (length > 0 && std::string_view(found, static_cast<size_t>(length)) == target)
     return absl::OkStatus();
+  unlinkat(place.folder.get(), name, 0);
+  if (symlinkat(target.c_str(), place.folder.get(), name) == 0) return absl::OkStatus();
   return Failure(path, "make the link");
 }
 

@@ -17,6 +17,10 @@ namespace accelstat {
 // remove exactly what a killed one has left, and nothing else.
 class TreeFolder {
  public:
+  static constexpr char kMarkerName[] = ".accelstat";
+  // Each text is written here and then moved, so the folders that people read never show it.
+  static constexpr char kDraftName[] = ".accelstat-next";
+
   // Removes the tree of a daemon that has died, if `path` has one. Fails if that daemon lives.
   static absl::Status RemoveDeadTree(const std::string& path);
   // `path` must then be an empty folder. `entries` are all that will be made, each after its
@@ -24,6 +28,9 @@ class TreeFolder {
   static absl::StatusOr<TreeFolder> Claim(const std::string& path,
                                           std::vector<std::string> entries);
 
+  // Each of these leaves alone what is already right.
+  absl::Status MakeMarker();
+  absl::Status MakeFolder(const std::string& path) const;
   absl::Status MakeLink(const std::string& path, const std::string& target) const;
   // Replaces the file at one instant. It and its folders are made if need be.
   absl::Status Write(const std::string& path, std::string_view text, mode_t mode,
@@ -36,6 +43,7 @@ class TreeFolder {
   static absl::StatusOr<TreeFolder> Open(const std::string& path);
 
   absl::Status LockMarker(int flags);
+  absl::Status WriteMarker() const;
   absl::Status Failure(std::string_view path, std::string_view action) const;
 
   std::string path_;

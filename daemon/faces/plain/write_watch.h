@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/inotify.h>
+
 #include <map>
 
 #include "daemon/loop.h"
@@ -8,12 +10,12 @@
 
 namespace accelstat {
 
-// Tells what others do to a plain tree's files. The daemon itself only moves files into the
-// folders, which it does not report.
+// Tells what others do to a plain tree.
 class WriteWatch {
  public:
+  // kGone: removed, moved away or replaced. For the root, the marker has gone or events were lost.
   enum class Change : uint8_t { kWritten, kGone };
-  using OnChange = std::function<void(ino_t file, Change)>;
+  using OnChange = std::function<void(ino_t node, Change)>;
 
   // The tree must outlive it.
   WriteWatch(Loop& loop, const Tree& tree, OnChange on_change)
@@ -21,10 +23,17 @@ class WriteWatch {
 
   // The tree must be on disk, at `path`.
   absl::Status Start(const std::string& path);
+  // Also watches the folders that have been made again since.
+  absl::Status WatchFolders();
   // Reports all that has happened until now.
   void Read();
 
  private:
+  // The node that someone else has changed, or 0.
+  ino_t NodeOf(const inotify_event& event);
+
+  std::string path_;
+  uint32_t own_move_ = 0;  // inotify's cookie for the daemon's latest rename.
   const Tree& tree_;
   OnChange on_change_;
   Fd inotify_;
