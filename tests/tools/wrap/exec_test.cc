@@ -164,6 +164,11 @@ TEST_F(Exec, AnOrdinaryUserGetsAPrivateDaemonWithOrWithoutFuse) {
   const Outcome closed = Shell(WithFuseMode("600", exec + "cat " + kRio + "/tpu_usage"));
   EXPECT_EQ(closed.out, ExpectedFiles("rio-v2")["tpu_usage"]);
   EXPECT_THAT(closed.err, HasSubstr("/dev/fuse: Permission denied"));
+  const Outcome masked =
+      Shell("unshare --mount sh -c " + ShellQuote("mount --bind /dev/null /dev/fuse && " + exec +
+                                                  "cat " + kRio + "/tpu_usage"));
+  EXPECT_EQ(masked.out, ExpectedFiles("rio-v2")["tpu_usage"]);
+  EXPECT_THAT(masked.err, HasSubstr("cannot mount FUSE"));
 }
 
 TEST_F(Exec, NoProcessOutlivesIt) {

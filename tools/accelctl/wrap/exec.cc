@@ -1,4 +1,5 @@
 #include <fcntl.h>
+#include <sys/mount.h>
 
 #include "proto/chips/chip.h"
 #include "tools/accelctl/command.h"
@@ -44,12 +45,24 @@ std::vector<std::string> DaemonWords(const ExecArgs& args) {
   return words;
 }
 
+// Only trying tells: a container may have no /dev/fuse, or mask it, or forbid the mount.
+absl::Status TryFuse() {
+  const Fd fuse(open("/dev/fuse", O_RDWR | O_CLOEXEC));
+  if (!fuse) return SystemError("/dev/fuse");
+  const std::string options =
+      fmt::format("fd={},rootmode=40000,user_id={},group_id={}", fuse.get(), geteuid(), getegid());
+  if (mount("trial", kPrivateFolder, "fuse", MS_NOSUID | MS_NODEV, options.c_str()) != 0)
+    return SystemError("cannot mount FUSE");
+  umount2(kPrivateFolder, MNT_DETACH);
+  return absl::OkStatus();
+}
+
 // The flag that says how the private daemon keeps its files.
 const char* FilesFlag(const ExecArgs& args) {
   if (args.no_mount) return "--tree";
-  if (Fd(open("/dev/fuse", O_RDWR | O_CLOEXEC))) return "--mount";
-  Warn(fmt::format("/dev/fuse: {}; showing ordinary files, as --no-mount does",
-                   std::strerror(errno)));
+  const absl::Status fuse = TryFuse();
+  if (fuse.ok()) return "--mount";
+  Warn(fmt::format("{}; showing ordinary files, as --no-mount does", Message(fuse)));
   return "--tree";
 }
 
