@@ -2,6 +2,7 @@ import os
 from datetime import date, timedelta
 from pathlib import Path
 
+import accelstat
 import pytest
 from accelstat import Error, Priority, VirtualDevice, errors
 from checkout import DUMP, examples
@@ -131,3 +132,21 @@ def test_the_guides_example_without_pytest(capsys):
     exec(examples("guide/virtual-device.md")[1], {})
     # The scenario has a new uid each millisecond.
     assert 0 < int(capsys.readouterr().out.split()[0]) <= 100
+
+
+def test_slips_are_named(accel):
+    with pytest.raises(errors.InvalidArgument, match="not a date"):
+        accel.report(since=timedelta(days=1))
+    with pytest.raises(errors.InvalidArgument, match="Unix seconds"):
+        VirtualDevice(clock=1_740_787_200_000, replay=None)  # Milliseconds.
+    with pytest.raises(errors.NotFound, match="no device 7"):
+        accel.sysfs_of(7)
+    with pytest.raises(TypeError, match="index"):
+        accelstat.get_dram_memory_view(0)
+    with pytest.raises(ValueError, match="BufferType"):
+        accelstat.get_memory_view(accel, None)
+
+
+def test_a_context_may_be_closed_twice(accel):
+    context = accel.connection.open_context()
+    assert context.close().id == context.close().id == context.id

@@ -11,6 +11,7 @@ Duration = float | str | timedelta  # Seconds, or text such as "250ms" or "1h30m
 Moment = int | str | date  # Unix seconds, ISO 8601 text, a date or a datetime.
 
 _SECOND = 10**9
+_YEAR_10000 = 253_402_300_800
 _UNITS = {
     "ns": 1,
     "us": 10**3,
@@ -48,7 +49,9 @@ def unix_seconds(moment: Moment) -> int:
                 f"{moment!r} is not a date such as '2025-03-01' or '2025-03-01T14:30+01:00'"
             ) from None
     if not isinstance(moment, date):
-        return int(moment)
+        if isinstance(moment, int | float) and 0 <= moment < _YEAR_10000:
+            return int(moment)
+        raise InvalidArgument(f"{moment!r} is not a date, nor Unix seconds before the year 10000")
     if not isinstance(moment, datetime):
         moment = datetime.combine(moment, time())
     return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())

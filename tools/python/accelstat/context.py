@@ -18,6 +18,7 @@ class Context:
         self._open_waits: dict[int, int] = {}  # Request ids by job, of waits that timed out.
         ask = messages.OpenContextRequest(uid=uid)
         info = channel.call(Request(device=device, open_context=ask)).context
+        self._last_info: messages.ContextInfo | None = None
         self._closed = False
         self.id = info.id
         self.uid = info.uid
@@ -33,10 +34,13 @@ class Context:
             self.close()
 
     def close(self) -> messages.ContextInfo:
-        self._closed = True
-        while self._open_waits:
-            self._channel.forget(self._open_waits.popitem()[1])
-        return self._call(Request(close_context=messages.CloseContextRequest())).context
+        if self._last_info is None:
+            self._closed = True
+            while self._open_waits:
+                self._channel.forget(self._open_waits.popitem()[1])
+            reply = self._call(Request(close_context=messages.CloseContextRequest()))
+            self._last_info = reply.context
+        return self._last_info
 
     def allocate(
         self,

@@ -27,7 +27,9 @@ def get_memory_view(
 ) -> MemoryView:
     """`index` picks one of several devices."""
     connection = device.connection if isinstance(device, VirtualDevice) else device
-    view = connection.memory_view(buffer_type, with_blocks=True, device=index)
+    if not isinstance(connection, Connection):
+        raise TypeError(f"device is a VirtualDevice or a connection, not {device!r}; see `index`")
+    view = connection.memory_view(BufferType(buffer_type), with_blocks=True, device=index)
     return MemoryView(
         num_banks=view.num_banks,
         total_bytes_per_bank=view.total_bytes_per_bank,

@@ -46,7 +46,7 @@ class VirtualDevice:
         *,
         chip: Text | None = None,
         scenario: Text | None = None,
-        replay: Text | Sequence[Text] = (),
+        replay: Text | Sequence[Text] | None = None,
         devices: int | None = None,
         clock: Moment | None = None,
         speed: float | str | None = None,
@@ -56,7 +56,7 @@ class VirtualDevice:
         flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
         if clock is not None:
             flags.append(f"--clock={datetime.fromtimestamp(unix_seconds(clock), UTC).isoformat()}")
-        for file in [replay] if isinstance(replay, str | os.PathLike) else replay:
+        for file in [replay] if isinstance(replay, str | os.PathLike) else replay or []:
             flags.append(f"--replay={file}")
         self._daemon = Daemon(_with_defaults(flags + _words(args)))
         weakref.finalize(self, self._daemon.stop)
@@ -91,6 +91,8 @@ class VirtualDevice:
 
     def sysfs_of(self, device: int) -> Path:
         name = f"edgetpu-soc.{device}" if device else "edgetpu-soc"
+        if not (self.sysfs_root / "class/edgetpu" / name).exists():
+            raise errors.NotFound(f"there is no device {device}")
         return self.sysfs_root / "class/edgetpu" / name / "device"
 
     @property
