@@ -71,6 +71,7 @@ class PlainTree final : public FileFace {
 
   ~PlainTree() override {
     if (!folder_) return;
+    writes_.Stop();
     const auto remove = [folder = folder_] {
       folder->RemoveEntries();
       return absl::OkStatus();

@@ -30,6 +30,10 @@ absl::Status WriteWatch::WatchFolders() {
   return status;
 }
 
+void WriteWatch::Stop() {
+  for (const auto& [number, folder] : folders_) inotify_rm_watch(inotify_.get(), number);
+}
+
 ino_t WriteWatch::NodeOf(const inotify_event& event) {
   if ((event.mask & IN_Q_OVERFLOW) != 0) return Tree::kRoot;
   if ((event.mask & IN_IGNORED) != 0) folders_.erase(event.wd);

@@ -25,6 +25,8 @@ class WriteWatch {
   absl::Status Start(const std::string& path);
   // Also watches the folders that have been made again since.
   absl::Status WatchFolders();
+  // Closing inotify waits until the kernel has freed its watches, so this lets that begin early.
+  void Stop();
   // Reports all that has happened until now.
   void Read();
 
