@@ -34,7 +34,7 @@ add_dependencies(accel_harness acceld accelctl)
 
 # Few and large, since each unit compiles the same templates of GoogleTest and the rest.
 accel_test(e2e_test DIRS e2e+compat LINK accel_harness)
-accel_test(daemon_test DIRS daemon/faces/*+daemon/record daemon/store
+accel_test(daemon_test DIRS daemon/faces/*+daemon/identity+daemon/record daemon/store
            LINK accel_harness accel_daemon accel_commands)
 accel_test(driver_test DIRS driver driver/runtime/*+driver/sources/* LINK accel_commands)
 accel_test(firmware_test DIRS firmware-sim/*+proto
