@@ -142,9 +142,9 @@ def test_slips_are_named(accel):
     with pytest.raises(errors.NotFound, match="no device 7"):
         accel.sysfs_of(7)
     with pytest.raises(TypeError, match="index"):
-        accelstat.get_dram_memory_view(0)
+        accelstat.get_dram_memory_view(0)  # type: ignore[arg-type]
     with pytest.raises(ValueError, match="BufferType"):
-        accelstat.get_memory_view(accel, None)
+        accelstat.get_memory_view(accel, None)  # type: ignore[arg-type]
 
 
 def test_a_context_may_be_closed_twice(accel):
