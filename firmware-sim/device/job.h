@@ -14,6 +14,7 @@ namespace accelstat {
 // One inference, shared by its submitter and the scheduler until `on_end` is called.
 struct Job {
   int32_t uid = 0;
+  uint32_t tag = 0;  // Its context's.
   std::shared_ptr<const Network> network;
   uint64_t weights_id = 0;  // Jobs with the same id share weights in the cache.
   Priority priority = Priority::kNormal;

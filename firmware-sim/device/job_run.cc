@@ -256,7 +256,7 @@ bool JobRun::BookFolds() {
   const uint64_t folds = std::min(rounds_ * width_, folds_left_);
   const bool ends_layer = ends_folds_ && folds == folds_left_;
   const uint64_t cycles = folds * fold_cycles_ - (ends_layer ? 1 : 0);
-  hardware_.usage.Charge(job_->uid, step_, cycles);
+  hardware_.usage.Charge(job_->uid, step_, cycles, job_->tag);
   job_->cycles += cycles;
   BookEnergy(cycles);
   if (hardware_.timeline != nullptr) {

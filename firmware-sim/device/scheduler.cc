@@ -127,7 +127,7 @@ void Scheduler::ChargeWaiting(Job& job, bool ended) {
   if (!job.from_client || job.waited <= free) return;
   const uint64_t cycles =
       (std::exchange(job.waited, free) - free) * (hardware_.khz() / 1000) / 1000;
-  hardware_.usage.Charge(job.uid, hardware_.step, cycles);
+  hardware_.usage.Charge(job.uid, hardware_.step, cycles, job.tag);
   job.cycles += cycles;
 }
 

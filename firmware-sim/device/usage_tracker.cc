@@ -14,10 +14,13 @@ uint64_t InReportedUnit(const Metric& metric, uint64_t amount) {
 
 }  // namespace
 
-void UsageTracker::Charge(int32_t uid, size_t step, uint64_t cycles) {
+void UsageTracker::Charge(int32_t uid, size_t step, uint64_t cycles, uint32_t tag) {
   Account& account = accounts_[uid];
   account.steps.resize(chip_.frequencies_khz.size());
+  const uint64_t before_us = tag == 0 ? 0 : TimeUs(account, step);
   account.steps[step].cycles += cycles;
+  // A microsecond belongs to the tag that completes it, so the tags add up to their uid exactly.
+  if (tag != 0) tagged_us_[{uid, step, tag}] += TimeUs(account, step) - before_us;
   if (!std::exchange(account.unreported, true)) unreported_uids_.push_back(uid);
   Note("tpu_active_cycle_count", cycles);
 }
@@ -42,17 +45,28 @@ uint64_t UsageTracker::TimeUs(const Account& account, size_t step) const {
   return account.steps[step].cycles / (chip_.frequencies_khz[step] / 1000);  // All are whole MHz.
 }
 
+void UsageTracker::TakeTime(int32_t uid, size_t step, uint64_t time_us, uint32_t tag,
+                            std::vector<Record>& out) {
+  accounts_[uid].steps[step].reported_us += time_us;
+  while (time_us > 0) {
+    const auto part = static_cast<uint32_t>(std::min<uint64_t>(time_us, UINT32_MAX));
+    out.push_back(TpuUsageRecord(uid, chip_.frequencies_khz[step], part));
+    out.back().tag = tag;
+    time_us -= part;
+  }
+}
+
 void UsageTracker::TakeTimes(std::vector<Record>& out) {
+  for (const auto& [key, time_us] : std::exchange(tagged_us_, {})) {
+    const auto [uid, step, tag] = key;
+    TakeTime(uid, step, time_us, tag, out);
+  }
   for (const int32_t uid : std::exchange(unreported_uids_, {})) {
     Account& account = accounts_[uid];
     account.unreported = false;
     for (size_t step = 0; step < chip_.frequencies_khz.size(); ++step) {
-      uint64_t& reported = account.steps[step].reported_us;
-      while (const uint64_t owed = TimeUs(account, step) - reported) {
-        const auto part = static_cast<uint32_t>(std::min<uint64_t>(owed, UINT32_MAX));
-        out.push_back(TpuUsageRecord(uid, chip_.frequencies_khz[step], part));
-        reported += part;
-      }
+      const uint64_t owed_us = TimeUs(account, step) - account.steps[step].reported_us;
+      if (owed_us > 0) TakeTime(uid, step, owed_us, 0, out);
     }
   }
 }

@@ -4,6 +4,7 @@
 #include <absl/container/flat_hash_map.h>
 
 #include <array>
+#include <map>
 #include <vector>
 
 #include "proto/abi/usage_buffer.h"
@@ -40,8 +41,8 @@ class UsageTracker {
  public:
   explicit UsageTracker(const Chip& chip) : chip_(chip) {}
 
-  // `step` is an index of the chip's frequencies.
-  void Charge(int32_t uid, size_t step, uint64_t cycles);
+  // `step` is an index of the chip's frequencies. Time with a tag is reported apart.
+  void Charge(int32_t uid, size_t step, uint64_t cycles, uint32_t tag = 0);
   // Adds to a counter or raises a watermark. Times are given in nanoseconds.
   void Note(MetricRow metric, uint64_t amount, uint32_t cluster = 0);
   // A thread has handled `items` of something; its stack grows with their logarithm.
@@ -68,12 +69,14 @@ class UsageTracker {
   };
 
   uint64_t TimeUs(const Account& account, size_t step) const;
+  void TakeTime(int32_t uid, size_t step, uint64_t time_us, uint32_t tag, std::vector<Record>& out);
   void TakeTimes(std::vector<Record>& out);
   void FillLedgerMetric(size_t metric, accel::v1::Snapshot& out) const;
 
   const Chip& chip_;
   absl::flat_hash_map<int32_t, Account> accounts_;
   std::vector<int32_t> unreported_uids_;
+  std::map<std::tuple<int32_t, size_t, uint32_t>, uint64_t> tagged_us_;  // By uid, step and tag.
   std::array<std::array<Entry, kMaxClusters>, kMetricCount> entries_{};
   std::array<Entry, kThreadCount> stacks_{};
 };

@@ -40,6 +40,7 @@ absl::StatusCode ClientWork::Handle(const link::Command& command) {
   switch (command.code) {
     case link::Code::kOpenContext:
       contexts_[command.address].uid = static_cast<int32_t>(command.flags);
+      contexts_[command.address].tag = command.size;
       return absl::StatusCode::kOk;
     case link::Code::kCloseContext:
       CloseContext(command.address);
@@ -123,6 +124,7 @@ absl::StatusCode ClientWork::Submit(const link::Command& command) {
   const auto job = std::make_shared<Job>();
   Context& context = contexts_[loaded->second.context];
   job->uid = context.uid;
+  job->tag = context.tag;
   job->from_client = true;
   job->network = loaded->second.network;
   job->weights_id = loaded->second.weights_id;

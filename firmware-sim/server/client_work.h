@@ -35,6 +35,7 @@ class ClientWork {
   };
   struct Context {
     int32_t uid = 0;
+    uint32_t tag = 0;
     std::shared_ptr<ProbeUnit> probes;
     std::set<uint64_t> networks;
     std::set<uint64_t> jobs;

@@ -198,7 +198,8 @@ void Firmware::Handle(const link::Command& command) {
 }
 
 void Firmware::Identify() {
-  link::FirmwareInfo info{.boot_id = boot_id_, .features = link::kSensors | link::kStepping};
+  link::FirmwareInfo info{.boot_id = boot_id_,
+                          .features = link::kSensors | link::kStepping | link::kTags};
   sim_->chip().name.copy(info.chip, sizeof info.chip);
   fmt::format("accel-fwsim {}", Version()).copy(info.version, sizeof info.version);
   port_->region().firmware = info;

@@ -42,7 +42,7 @@ struct Handoff {
 // Codes below 0x100 are the Edge TPU's own.
 enum class Code : uint16_t {
   kShutdown = 7,
-  kOpenContext = 9,    // address: the context. flags: its uid.
+  kOpenContext = 9,    // address: the context. flags: its uid. size: with kTags, a tag, or 0.
   kCloseContext = 10,  // address: the context. Its jobs and networks go with it.
   kFirmwareInfo = 11,
   kGetUsageV1 = 12,
@@ -65,6 +65,7 @@ inline constexpr uint32_t kStep = 0x200;  // If time is held, advance it until t
 enum Features : uint32_t {
   kSensors = 1,   // It fills in those of BufferInfo.
   kStepping = 2,  // It takes kStep.
+  kTags = 4,      // It reports a tagged context's time in records of its own, with the tag.
 };
 
 struct Command {

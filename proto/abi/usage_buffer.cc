@@ -23,6 +23,7 @@ std::vector<uint8_t> PackOneBuffer(uint32_t version, std::span<const Record> rec
   Store(at - 4, record_bytes);
   for (const Record& record : records) {
     Store(at, record.type);
+    Store(at + kTagOffset, record.tag);
     Store(at + 8, record.key);
     Store(at + 12, record.value);
     if (version != 1) at[kV1RecordBytes] = record.cluster;

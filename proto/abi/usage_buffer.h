@@ -28,6 +28,7 @@ inline constexpr uint32_t kV1HeaderBytes = 8;
 inline constexpr uint32_t kV2HeaderBytes = 12;
 inline constexpr uint32_t kV1RecordBytes = 20;
 inline constexpr uint32_t kV2RecordBytes = 24;
+inline constexpr uint32_t kTagOffset = 4;
 inline constexpr uint32_t kMaxAnnouncedFrequencies = 25;
 
 enum class RecordType : uint32_t {
@@ -45,6 +46,8 @@ struct Record {
   uint32_t key = 0;
   uint64_t value = 0;
   uint8_t cluster = 0;
+  // It goes in the reserved bytes. Only a driver that gave it out may read it there.
+  uint32_t tag = 0;
 
   uint32_t low() const { return static_cast<uint32_t>(value); }
   uint32_t high() const { return static_cast<uint32_t>(value >> 32); }

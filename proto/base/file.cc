@@ -64,6 +64,11 @@ absl::Status WriteFile(const std::string& path, std::string_view bytes) {
   return writer.Close();
 }
 
+absl::Status SyncPath(const std::string& path) {
+  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
+  return fd && fsync(fd.get()) == 0 ? absl::OkStatus() : SystemError("cannot sync");
+}
+
 std::string SiblingProgram(std::string_view name) {
   std::error_code ignored;
   return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);

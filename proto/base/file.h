@@ -21,6 +21,8 @@ absl::Status WriteAll(int fd, std::string_view bytes);
 absl::StatusOr<std::string> ReadToEnd(int fd, size_t max_bytes);
 absl::StatusOr<std::string> ReadFile(const std::string& path, size_t max_bytes);
 absl::Status WriteFile(const std::string& path, std::string_view bytes);
+// Makes a file's contents, or a folder's names, survive a power cut.
+absl::Status SyncPath(const std::string& path);
 
 // The path of a program that is installed beside this one.
 std::string SiblingProgram(std::string_view name);

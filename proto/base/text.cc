@@ -129,6 +129,14 @@ std::string Printable(std::string_view text) {
   return out;
 }
 
+std::string PrintableWithin(std::string_view text, size_t max_bytes) {
+  std::string printable = Printable(text.substr(0, max_bytes + 4));
+  size_t end = std::min(printable.size(), max_bytes);
+  while (end > 0 && (printable[end] & 0xC0) == 0x80) --end;
+  printable.resize(end);
+  return printable;
+}
+
 std::string Quote(std::string_view text) {
   constexpr size_t kMaxBytes = 60;
   return fmt::format("'{}{}'", Printable(text.substr(0, kMaxBytes)),

@@ -22,6 +22,9 @@ std::vector<std::string_view> Split(std::string_view text, char separator);
 // Valid UTF-8 that is safe on a terminal: control characters and stray bytes become \xNN.
 std::string Printable(std::string_view text);
 
+// The same, but cut after the last whole character that fits. It leaves its own result unchanged.
+std::string PrintableWithin(std::string_view text, size_t max_bytes);
+
 // Printable, in quotes, and cut short if long: for error messages.
 std::string Quote(std::string_view text);
 

@@ -54,7 +54,29 @@ absl::StatusOr<Chip> ChipOfText(std::string_view text, std::string_view place) {
   return std::move(file.chip);
 }
 
+// A real chip is stored as "real:KIND:CLUSTERS:NAME".
+constexpr std::string_view kRealChipPrefix = "real:";
+
+absl::StatusOr<const Chip*> RealChipFromStored(std::string_view stored) {
+  const std::vector<std::string_view> parts = Split(stored, ':');
+  const uint32_t clusters = parts.size() == 4 ? ParseInteger<uint32_t>(parts[2]).value_or(0) : 0;
+  if (clusters == 0 || clusters > kMaxClusters) return Invalid("unknown chip {}", Quote(stored));
+  return &RealChip(parts[3], clusters, parts[1] == "edgetpu");
+}
+
 }  // namespace
+
+const Chip& RealChip(std::string_view name, uint32_t clusters, bool edge_tpu) {
+  Chip chip{.name = PrintableWithin(name, 64),
+            .real = true,
+            .clusters = clusters,
+            .frequencies_khz = {0},
+            .sysfs_folder = std::string(edge_tpu ? kDeviceFolderOfClass : "")};
+  std::replace(chip.name.begin(), chip.name.end(), ':', '-');
+  const std::string stored =
+      fmt::format("{}{}:{}:{}", kRealChipPrefix, edge_tpu ? "edgetpu" : "", clusters, chip.name);
+  return *KeepChip(stored, [&chip] { return absl::StatusOr<Chip>(chip); }).value();
+}
 
 std::string Chip::NameBeside(const Chip& other) const {
   if (name != other.name) return name;
@@ -86,12 +108,14 @@ absl::StatusOr<const Chip*> FindChip(std::string_view name) {
 }
 
 absl::StatusOr<const Chip*> ChipFromStored(std::string_view stored) {
+  if (stored.starts_with(kRealChipPrefix)) return RealChipFromStored(stored);
   if (stored.find('\n') == std::string_view::npos) return FindChip(stored);
   return KeepChip(stored, [stored] { return ChipOfText(stored, "the chip's description"); });
 }
 
 absl::StatusOr<const Chip*> LoadChip(const std::string& choice) {
-  absl::StatusOr<const Chip*> known = ChipFromStored(choice);
+  absl::StatusOr<const Chip*> known =
+      choice.starts_with(kRealChipPrefix) ? FindChip(choice) : ChipFromStored(choice);
   if (known.ok() || choice.find('\n') != std::string::npos) return known;
   // A bare word that is no file is more likely a misspelt name.
   const bool is_path = choice.find_first_of("/.") != std::string::npos;

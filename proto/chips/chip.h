@@ -26,6 +26,9 @@ struct Chip {
   // A built-in chip's name, or else the whole description. ChipFromStored gives the chip back.
   std::string stored;
 
+  // It only names a real device, and cannot be simulated. Its one frequency is 0, for unknown.
+  bool real = false;
+
   uint32_t clusters = 0;
   std::vector<uint32_t> frequencies_khz;
   bool ignores_zero_utilization = false;
@@ -82,6 +85,9 @@ const Chip& Janeiro();  // The default.
 const Chip& Rio();
 std::vector<std::string_view> BuiltinChipNames();
 std::string ChipChoices();  // For a command's help: "janeiro|rio|FILE".
+
+// `name` is a driver's or a product's. An Edge TPU is shown at a phone's paths.
+const Chip& RealChip(std::string_view name, uint32_t clusters = 1, bool edge_tpu = false);
 
 // A built-in chip.
 absl::StatusOr<const Chip*> FindChip(std::string_view name);

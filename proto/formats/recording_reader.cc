@@ -23,6 +23,7 @@ class RecordingReader {
                    "newer accelstat",
                    version, kRecordingVersion);
     }
+    info_.version = version;
     while (last_.type != ChunkType::kEnd) {
       ACCEL_ASSIGN(const bool whole, ReadChunk());
       if (!whole) return Cut();
@@ -52,26 +53,43 @@ class RecordingReader {
     const uint64_t offset = window_.offset();
     ACCEL_ASSIGN(const std::optional<Bytes> payload, Take(head.length));
     if (!payload) return false;
-    ACCEL_TRY(ReadPayload(head.type, *payload));
-    last_ = head;
-    ACCEL_TRY(visit_.on_chunk({head.type, head.time_ns, *payload, offset, info_, counts_}));
+    last_.time_ns = head.time_ns;
+    Bytes whole = *payload;
+    if (head.type == ChunkType::kMore || in_parts_) whole = AsBytes(parts_.append(AsText(whole)));
+    in_parts_ = head.type == ChunkType::kMore;
+    if (in_parts_) return true;
+    ACCEL_TRY(ReadPayload(head.type, whole));
+    last_.type = head.type;
+    ACCEL_TRY(visit_.on_chunk({head.type, head.time_ns, whole, offset, info_, counts_, report_}));
+    parts_.clear();
     return true;
   }
 
+  bool started() const { return last_.type >= ChunkType::kCounts; }
+
+  bool MayComeNext(ChunkType type) const {
+    using enum ChunkType;
+    if (info_.chip == nullptr) return type == kStart;
+    if (type == kMore || type == kReport) return info_.version >= 2 && (type == kMore || started());
+    if (type == kCounts) return !started();
+    if (in_parts_) return false;
+    return started() ? type >= kBuffer && type <= kEnd : type == kTotals;
+  }
+
   absl::Status CheckHead(const ChunkHead& head) const {
-    const auto [first, last] =
-        info_.chip == nullptr             ? std::pair(ChunkType::kStart, ChunkType::kStart)
-        : last_.type < ChunkType::kCounts ? std::pair(ChunkType::kTotals, ChunkType::kCounts)
-                                          : std::pair(ChunkType::kBuffer, ChunkType::kEnd);
-    if (head.type < first || head.type > last) {
+    if (!MayComeNext(head.type)) {
       return Damaged(fmt::format("an unexpected chunk type, {}", static_cast<uint32_t>(head.type)));
     }
-    const size_t limit = head.type < ChunkType::kReset ? kUsageBufferBytes : 0;
+    const bool is_mark = head.type == ChunkType::kReset || head.type == ChunkType::kEnd;
+    const size_t limit = is_mark ? 0 : kUsageBufferBytes;
     if (head.length > limit) {
       return Damaged(fmt::format("a chunk of {} bytes, over its limit of {}", head.length, limit));
     }
+    if (parts_.size() + head.length > kMaxRecordedMessageBytes) {
+      return Damaged(fmt::format("a message of over {} MiB", kMaxRecordedMessageBytes >> 20));
+    }
     if (head.time_ns < last_.time_ns) return Damaged("a time that goes back");
-    if (head.time_ns > (head.type < ChunkType::kBuffer ? 0 : kMaxRecordedNs)) {
+    if (head.time_ns > (started() ? kMaxRecordedNs : 0)) {
       return Damaged("a time out of range");
     }
     return absl::OkStatus();
@@ -88,8 +106,13 @@ class RecordingReader {
       if (!ReadBufferHeader(payload).ok()) return Damaged("a bad buffer in the starting totals");
     } else if (type == ChunkType::kCounts) {
       if (!counts_.ParseFromString(std::string(AsText(payload))) || counts_.buffers_size() > 0 ||
-          counts_.has_files()) {
+          counts_.has_files() || counts_.baselines_size() > 0) {
         return Damaged("bad counts in the starting totals");
+      }
+    } else if (type == ChunkType::kReport) {
+      if (!report_.ParseFromArray(payload.data(), static_cast<int>(payload.size())) ||
+          report_.buffers_size() + report_.baselines_size() > 0) {
+        return Damaged("a bad report");
       }
     }
     return absl::OkStatus();
@@ -103,12 +126,10 @@ class RecordingReader {
 
   absl::Status Cut() const {
     ACCEL_TRY(window_.status());
-    visit_.on_cut(
-        fmt::format("the recording is cut short after {0} bytes{1}; it is read up to offset {2} "
-                    "({2:#x})",
-                    window_.offset(),
-                    last_.type < ChunkType::kCounts ? ", before its starting totals are whole" : "",
-                    chunk_at_));
+    visit_.on_cut(fmt::format(
+        "the recording is cut short after {0} bytes{1}; it is read up to offset {2} "
+        "({2:#x})",
+        window_.offset(), started() ? "" : ", before its starting totals are whole", chunk_at_));
     return absl::OkStatus();
   }
 
@@ -116,9 +137,12 @@ class RecordingReader {
   const RecordingVisitor& visit_;
   uint32_t crc_ = 0;
   uint64_t chunk_at_ = 0;
-  ChunkHead last_{};
+  ChunkHead last_{};  // Its type is never kMore.
+  bool in_parts_ = false;
+  std::string parts_;
   RecordingInfo info_;
   accel::v1::SavedTotals counts_;
+  accel::v1::SavedReport report_;
 };
 
 }  // namespace
