@@ -7,9 +7,9 @@ Device::Device(const DeviceOptions& options, Source& source, Timer timer)
       source_(source),
       timer_(std::move(timer)),
       info_(source.info()),
-      ledger_(*info_.chip) {
+      ledger_(*info_.chip),
+      sensors_(info_.sensors) {
   source.set_listener(*this);
-  if (info_.has_sensors) sensors_.emplace();
   UseLedger(Ledger(*info_.chip));
 }
 
@@ -36,8 +36,8 @@ absl::Status Device::OnInfo(const DeviceInfo& info) {
   info_ = info;
   if (other_chip) UseLedger(Ledger(*info.chip));
   // Once it has reported it may be served, and then its files must stay the same.
-  const bool gains_sensors = info.has_sensors && !sensors_ && !has_reported_;
-  if (gains_sensors) sensors_.emplace();
+  const bool gains_sensors = info.sensors.any() && !sensors_.any() && !has_reported_;
+  if (gains_sensors) sensors_ = info.sensors;
   if (gains_sensors || info.coverage != ledger_.coverage()) UseLedger(std::move(ledger_));
   ledger_.set_chip(*info.chip);
   return absl::OkStatus();
@@ -49,6 +49,8 @@ void Device::Poll() {
 }
 
 void Device::OnReport(Report report) {
+  energy_split_.set_idle_power_uw(info_.idle_power_uw);
+  energy_split_.Split(report);
   if (journal_ == nullptr) return Apply(report, losses_);
   // Nobody sees it, and the source keeps it, until the journal has it.
   const auto kept = std::make_shared<Report>(std::move(report));
@@ -56,30 +58,19 @@ void Device::OnReport(Report report) {
 }
 
 void Device::Apply(Report& report, uint64_t losses) {
-  if (report.position.boot_id != position_.boot_id) {
-    ForEachTap(&Tap::OnReset);
-    boot_energy_uj_ = 0;
-  }
+  if (report.position.boot_id != position_.boot_id) ForEachTap(&Tap::OnReset);
   has_reported_ = true;
   position_ = report.position;
   condition_ = report.condition;
-  NoteSensors(condition_.sensors);
   ledger_.Add(report);
+  processes_.Add(report);
   ForEachTap([&report](Tap& tap) { tap.OnReport(report); });
   if (report.follows_gap) Count(&Incidents::gaps);
   // If the source went down while the journal had the report, it answers no open sample.
   if (losses != losses_) return;
   source_.Acknowledge(position_);
   if (report.more_follows) return source_.Sample();
-  sampler_.OnSample(condition_.suspended, [this] { ForEachTap(&Tap::OnSample); });
-}
-
-void Device::NoteSensors(const Sensors& reported) {
-  if (!sensors_ || !info_.has_sensors) return;
-  const uint64_t growth = reported.energy_uj - std::min(reported.energy_uj, boot_energy_uj_);
-  boot_energy_uj_ += growth;
-  sensors_ = {reported.temperature_mc, reported.power_uw,
-              sensors_->energy_uj + std::min(growth, UINT64_MAX - sensors_->energy_uj)};
+  sampler_.OnSample(condition_, [this] { ForEachTap(&Tap::OnSample); });
 }
 
 void Device::OnDown(const absl::Status& why) {
@@ -149,6 +140,7 @@ void Device::CloseContext(Context& context) {
 }
 
 void RefreshAll(std::span<Device* const> devices, Freshness freshness, std::function<void()> done) {
+  if (devices.empty()) return done();
   const auto left =
       std::make_shared<std::pair<size_t, std::function<void()>>>(devices.size(), std::move(done));
   for (Device* device : devices) {

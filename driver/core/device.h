@@ -4,9 +4,11 @@
 #include <memory>
 #include <vector>
 
+#include "driver/core/energy_split.h"
 #include "driver/core/hooks.h"
 #include "driver/core/sampler.h"
 #include "driver/ledger/ledger.h"
+#include "driver/ledger/process_table.h"
 #include "driver/runtime/runtime.h"
 
 namespace accelstat {
@@ -51,8 +53,12 @@ class Device final : public SourceListener {
   const Attributes& attributes() const { return attributes_; }
   const Incidents& incidents() const { return incidents_; }
   const Condition& condition() const { return condition_; }
-  // Its energy goes on across the firmware's boots.
-  const std::optional<Sensors>& sensors() const { return sensors_; }
+  // Those that it has files for.
+  const SensorSet& sensors() const { return sensors_; }
+  // A meter that came later than the files counts too.
+  bool metered() const { return sensors_.energy || condition_.bases.energy != Basis::kUnknown; }
+  ProcessTable& processes() { return processes_; }
+  const ProcessTable& processes() const { return processes_; }
 
   // For the source.
   void OnReport(Report report) override;
@@ -63,11 +69,11 @@ class Device final : public SourceListener {
   void WakeAt(Clock::time_point when) override { timer_(when); }
   void Settle(OnDone done) override { sampler_.Refresh(Freshness::kExact, std::move(done)); }
   const Position& position() const override { return position_; }
+  const Baselines& baselines() const override { return ledger_.baselines(); }
 
  private:
   void UseLedger(Ledger ledger);
   void Apply(Report& report, uint64_t losses);
-  void NoteSensors(const Sensors& reported);
   void ForEachTap(const std::function<void(Tap&)>& call);
 
   DeviceOptions options_;
@@ -80,8 +86,9 @@ class Device final : public SourceListener {
   Incidents incidents_;
   Position position_;
   Condition condition_;
-  std::optional<Sensors> sensors_;
-  uint64_t boot_energy_uj_ = 0;  // The most that this boot has reported.
+  SensorSet sensors_;
+  EnergySplit energy_split_;
+  ProcessTable processes_;
   bool has_reported_ = false;
   uint64_t losses_ = 0;  // How often the source has gone down.
   Journal* journal_ = nullptr;

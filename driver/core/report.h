@@ -3,9 +3,13 @@
 
 #include <bitset>
 #include <cstdint>
+#include <memory>
+#include <optional>
 #include <string_view>
 #include <vector>
 
+#include "driver/core/account.h"
+#include "driver/core/baselines.h"
 #include "proto/chips/chip.h"
 #include "proto/metrics/metrics.h"
 
@@ -37,8 +41,9 @@ struct Coverage {
   std::bitset<kMetricCount> metrics;
   bool thread_stacks = false;
 
-  // All that usage buffers can tell of this chip.
+  // All that usage buffers can tell of this chip. A real device says for itself.
   static Coverage Of(const Chip& chip) {
+    if (chip.real) return {};
     Coverage all{.thread_stacks = true};
     for (size_t row = 0; row < kMetricCount; ++row) {
       all.metrics[row] = kMetrics[row].ExistsOn(chip.clusters);
@@ -67,7 +72,7 @@ struct Position {
 // Time that a uid has used at one frequency.
 struct Charge {
   int32_t uid = 0;
-  uint32_t khz = 0;
+  uint32_t khz = 0;  // 0 if it is unknown.
   uint64_t time_us = 0;
   uint8_t cluster = 0;
 };
@@ -91,10 +96,50 @@ struct Announcement {
   size_t charges_before = 0;
 };
 
-struct Sensors {
-  int32_t temperature_mc = 0;
-  uint64_t power_uw = 0;
-  uint64_t energy_uj = 0;  // In a report: since the boot that its position names.
+// An account's part of a report. Its time is also in the charges of its uid, and its energy is not.
+struct AccountShare {
+  Account account;
+  Amount amount;
+};
+
+// The charges again, by the engine that did the work.
+struct EngineTime {
+  std::string name;
+  uint64_t time_us = 0;
+  uint32_t capacity = 1;
+};
+
+// A process that has the device open, or has just closed it. It may be listed more than once.
+struct ProcessUse {
+  std::shared_ptr<const HostProcess> process;
+  uint64_t time_us = 0;
+  std::vector<EngineTime> engines;
+  std::optional<uint64_t> memory_bytes;
+  bool closed = false;
+};
+
+// How a figure is come by. Numbered as in accel.proto.
+enum class Basis : uint8_t { kUnknown, kMeasured, kEstimated, kSimulated };
+
+constexpr std::string_view BasisName(Basis basis) {
+  constexpr std::string_view kNames[] = {"unknown", "measured", "estimated", "simulated"};
+  return kNames[static_cast<size_t>(basis)];
+}
+
+struct Bases {
+  Basis time{}, energy{}, power{}, temperature{}, memory{};
+};
+inline constexpr std::pair<std::string_view, Basis Bases::*> kFigures[] = {
+    {"time", &Bases::time},
+    {"energy", &Bases::energy},
+    {"power", &Bases::power},
+    {"temperature", &Bases::temperature},
+    {"memory", &Bases::memory}};
+
+struct RegionUse {
+  std::string name;
+  uint64_t used_bytes = 0;
+  std::optional<uint64_t> total_bytes;
 };
 
 // How the device was at the time of a report. It is shown, but not added up or stored.
@@ -104,7 +149,12 @@ struct Condition {
   uint32_t frequency_khz = 0;  // 0 if it is unknown.
   bool suspended = false;
   bool time_held = false;
-  Sensors sensors;  // If DeviceInfo says that it has them.
+  bool absent = false;  // It has been unplugged, or its driver has lost it.
+  Bases bases;
+  std::optional<int32_t> temperature_mc;
+  std::optional<uint64_t> power_uw;
+  std::vector<RegionUse> memory;
+  std::vector<std::string> notes;  // What is unknown, why, and how to get it.
 };
 
 // The usage since the previous report.
@@ -120,10 +170,25 @@ struct Report {
   std::vector<Announcement> announcements;
   std::vector<Rejection> rejections;  // What could not be decoded.
 
+  // A source gives shares of time, for charges that belong to a job. The device adds the shares of
+  // energy, from `meter`.
+  std::vector<AccountShare> shares;
+  std::optional<MeterSpan> meter;
+  std::vector<EngineTime> engines;
+  std::vector<ProcessUse> processes;  // All that there are. They are never stored.
+  BaselineChanges baselines;
+
   // If it was decoded from usage buffers: their highest version, and the buffers, bad ones too.
   // They are only for recordings and the journal, which keep exactly what a device sent.
   uint32_t metrics_version = 0;
   std::vector<std::vector<uint8_t>> buffers;
+
+  // Appends a charge that may belong to a job.
+  void ChargeTo(const Account& account, uint64_t time_us) {
+    if (time_us == 0) return;
+    charges.push_back({account.uid, 0, time_us});
+    if (!account.job.empty()) shares.push_back({account, {time_us}});
+  }
 
   // Removes the usage but keeps its storage, for a caller that decodes many reports in a row.
   void ClearUsage() {
@@ -132,6 +197,8 @@ struct Report {
     stacks.clear();
     announcements.clear();
     rejections.clear();
+    shares.clear();
+    engines.clear();
     metrics_version = 0;
     buffers.clear();
   }

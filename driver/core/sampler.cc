@@ -10,7 +10,7 @@ constexpr auto kNever = Clock::time_point::max();
 }  // namespace
 
 std::string_view StatusName(FirmwareStatus status) {
-  constexpr std::string_view kNames[] = {"ok", "suspended", "unresponsive", "crashed"};
+  constexpr std::string_view kNames[] = {"ok", "suspended", "unresponsive", "crashed", "absent"};
   return kNames[static_cast<size_t>(status)];
 }
 
@@ -20,7 +20,8 @@ absl::Status SourceIsAway(uint32_t device, FirmwareStatus status) {
 }
 
 Clock::time_point Sampler::OldestAllowed(Freshness freshness, Clock::time_point now) const {
-  return freshness == Freshness::kMaxAge ? now - options_.max_age : now;
+  if (freshness == Freshness::kExact) return now;
+  return now - (freshness == Freshness::kMaxAge ? max_age() : least_interval_);
 }
 
 bool Sampler::Overdue(Clock::time_point now) const {
@@ -51,14 +52,14 @@ Health Sampler::health() const {
   if (always_current_) return {};
   const Clock::time_point now = Clock::now();
   const SourceState state = source_.state();
-  Health health{.stale = state.trouble || reader_gave_up_ || Overdue(now),
+  Health health{.stale = state.trouble || (!may_be_slow_ && (reader_gave_up_ || Overdue(now))),
                 .sample_age_ms = ToNs(now - sampled_at_) / 1'000'000};
   if (state.trouble) {
     health.status = *state.trouble;
   } else if (state.silent_since && now - *state.silent_since >= kPatience) {
     health.status = FirmwareStatus::kUnresponsive;
-  } else if (suspended_) {
-    health.status = FirmwareStatus::kSuspended;
+  } else {
+    health.status = reported_;
   }
   return health;
 }
@@ -69,10 +70,12 @@ void Sampler::Sample() {
   source_.Sample();
 }
 
-void Sampler::OnSample(bool suspended, const std::function<void()>& before_readers) {
+void Sampler::OnSample(const Condition& condition, const std::function<void()>& before_readers) {
   // A report that nobody asked for is as old as the last one that somebody did.
   sampled_at_ = std::exchange(sampling_since_, std::nullopt).value_or(sampled_at_);
-  suspended_ = suspended;
+  reported_ = condition.absent      ? FirmwareStatus::kAbsent
+              : condition.suspended ? FirmwareStatus::kSuspended
+                                    : FirmwareStatus::kOk;
   reader_gave_up_ = false;
   before_readers();
   Release([this](const Waiter& waiter) { return waiter.not_before <= sampled_at_; },
@@ -97,7 +100,7 @@ void Sampler::Poll() {
 
 Clock::time_point Sampler::NextPoll() const {
   if (always_current_ || sampling_since_ || source_.state().link != SourceState::kUp) return kNever;
-  return sampled_at_ + options_.poll_interval * (suspended_ ? 2 : 1);
+  return sampled_at_ + options_.poll_interval * (reported_ == FirmwareStatus::kSuspended ? 2 : 1);
 }
 
 void Sampler::ScheduleWake() {

@@ -30,7 +30,9 @@ class Sampler {
       : options_(options),
         source_(source),
         timer_(timer),
-        always_current_(source.info().always_current) {}
+        always_current_(source.info().always_current),
+        may_be_slow_(source.info().may_be_slow),
+        least_interval_(source.info().least_interval) {}
 
   // Whether an answer may be given now: the totals are fresh enough, or waiting is pointless.
   bool CanAnswer(Freshness freshness) const;
@@ -41,13 +43,13 @@ class Sampler {
 
   Health health() const;
   Clock::time_point sampled_at() const { return always_current_ ? Clock::now() : sampled_at_; }
-  Clock::duration max_age() const { return options_.max_age; }
+  Clock::duration max_age() const { return std::max(options_.max_age, least_interval_); }
 
   // The rest is for the Device.
   void Sample();
   void Poll();
   // The totals have the answer. `before_readers` runs when the health is up to date.
-  void OnSample(bool suspended, const std::function<void()>& before_readers);
+  void OnSample(const Condition& condition, const std::function<void()>& before_readers);
   void OnDown(const absl::Status& why);
 
  private:
@@ -67,10 +69,12 @@ class Sampler {
   Source& source_;
   SourceListener& timer_;
   bool always_current_;
+  bool may_be_slow_;
+  Clock::duration least_interval_;
   // Stamp a sample at the time of the request, so its age is never understated.
   std::optional<Clock::time_point> sampling_since_;
   Clock::time_point sampled_at_;
-  bool suspended_ = false;
+  FirmwareStatus reported_ = FirmwareStatus::kOk;
   bool reader_gave_up_ = false;  // Since the last sample.
   std::vector<Waiter> waiters_;
   std::vector<std::function<void()>>* after_readers_ = nullptr;  // While readers are answered.

@@ -1,5 +1,7 @@
 #include "driver/core/snapshot.h"
 
+#include "driver/core/messages.h"
+
 namespace accelstat {
 namespace {
 
@@ -7,6 +9,23 @@ void DescribeChip(const Ledger& ledger, accel::v1::Device& out) {
   out.set_chip(ledger.chip().name);
   out.set_clusters(ledger.chip().clusters);
   out.set_metrics_version(ledger.metrics_version());
+}
+
+void DescribeSensors(const Device& device, accel::v1::Device& out) {
+  const Condition& now = device.condition();
+  if (now.temperature_mc) out.mutable_sensors()->set_temperature_millicelsius(*now.temperature_mc);
+  if (now.power_uw) out.mutable_sensors()->set_power_microwatts(*now.power_uw);
+  if (device.metered()) out.mutable_sensors()->set_energy_microjoules(device.ledger().energy_uj());
+}
+
+void DescribeProcess(const ProcessUse& use, bool with_time, accel::v1::ProcessUsage& out) {
+  out.set_pid(use.process->pid);
+  out.set_uid(use.process->account.uid);
+  out.set_command(use.process->command);
+  out.set_job(use.process->account.job);
+  if (with_time) out.set_time_us(use.time_us);
+  if (use.memory_bytes) out.set_memory_bytes(*use.memory_bytes);
+  for (const EngineTime& engine : use.engines) FillEngine(engine, *out.add_engines());
 }
 
 }  // namespace
@@ -28,14 +47,15 @@ void DescribeDevice(const Device& device, accel::v1::Device& out) {
   message.set_buffers_received(device.position().number);
   message.set_gap_count(device.incidents().gaps);
   message.set_time_held(device.condition().time_held);
-  if (const std::optional<Sensors>& sensors = device.sensors()) {
-    out.mutable_sensors()->set_temperature_millicelsius(sensors->temperature_mc);
-    out.mutable_sensors()->set_power_microwatts(sensors->power_uw);
-    out.mutable_sensors()->set_energy_microjoules(sensors->energy_uj);
-  }
+  out.set_id(device.info().id);
+  out.set_source(device.info().kind);
+  FillBases(device.condition().bases, *out.mutable_bases());
+  DescribeSensors(device, out);
+  for (const std::string& note : device.condition().notes) out.add_notes(note);
+  for (const RegionUse& region : device.condition().memory) FillRegion(region, *out.add_memory());
 }
 
-void FillTotals(const Ledger& ledger, accel::v1::Snapshot& out) {
+void FillTotals(const Ledger& ledger, bool metered, accel::v1::Snapshot& out) {
   DescribeChip(ledger, *out.mutable_device());
   for (uint32_t cluster = 0; cluster < ledger.shown_clusters(); ++cluster) out.add_clusters();
   for (size_t metric = 0; metric < kMetricCount; ++metric) {
@@ -62,13 +82,16 @@ void FillTotals(const Ledger& ledger, accel::v1::Snapshot& out) {
     (*out.mutable_rejected())[std::string(kRejectionNames[reason])] = ledger.rejected(reason);
   }
   out.set_evicted_uids(ledger.evicted_uids());
+  for (const EngineTime& engine : ledger.engines()) FillEngine(engine, *out.add_engines());
+  if (metered || ledger.energy_uj() > 0) out.mutable_energy()->set_idle_uj(ledger.idle_energy_uj());
 }
 
-accel::v1::Snapshot WholeSnapshot(const Ledger& ledger) {
+accel::v1::Snapshot WholeSnapshot(const Ledger& ledger, bool metered) {
   accel::v1::Snapshot snapshot;
-  FillTotals(ledger, snapshot);
+  FillTotals(ledger, metered, snapshot);
   const std::shared_ptr<const UidRows> rows = ledger.Rows(Since::kStart);
   AppendUids(*rows, 0, rows->uids.size(), snapshot);
+  AppendJobs(ledger.jobs().ByAccount(), snapshot);
   return snapshot;
 }
 
@@ -77,7 +100,33 @@ void AppendUids(const UidRows& rows, size_t begin, size_t end, accel::v1::Snapsh
     accel::v1::UidUsage& message = *out.add_uids();
     message.set_uid(rows.uids[i]);
     message.mutable_time_us()->Add(rows.row(i).begin(), rows.row(i).end());
+    if (!out.has_energy() || rows.energy_uj[i] == 0) continue;
+    accel::v1::UidEnergy& energy = *out.mutable_energy()->add_uids();
+    energy.set_uid(rows.uids[i]);
+    energy.set_energy_uj(rows.energy_uj[i]);
   }
+}
+
+void AppendJobs(std::span<const AccountShare> jobs, accel::v1::Snapshot& out) {
+  for (const AccountShare& job : jobs) FillJob(job, out.has_energy(), *out.add_jobs());
+}
+
+accel::v1::ProcessList ListProcesses(const Device& device, const Viewer& viewer) {
+  accel::v1::ProcessList list;
+  list.set_clock_ns(device.condition().simulated_ns);
+  const bool with_time = device.condition().bases.time != Basis::kUnknown;
+  std::map<uid_t, uint64_t> uid_bytes;
+  for (const auto& [key, use] : device.processes().all()) {
+    const auto uid = static_cast<uid_t>(use.process->account.uid);
+    if (use.memory_bytes) uid_bytes[uid] += *use.memory_bytes;
+    if (viewer.MaySee({uid})) DescribeProcess(use, with_time, *list.add_processes());
+  }
+  for (const auto& [uid, bytes] : uid_bytes) {
+    accel::v1::MemoryHolder& holder = *list.add_uids();
+    holder.set_uid(uid);
+    holder.set_bytes(bytes);
+  }
+  return list;
 }
 
 }  // namespace accelstat

@@ -8,10 +8,15 @@ namespace accelstat {
 
 void DescribeDevice(const Device& device, accel::v1::Device& out);
 
-// Everything but the health and the uids.
-void FillTotals(const Ledger& ledger, accel::v1::Snapshot& out);
-// For totals that have no live device.
-accel::v1::Snapshot WholeSnapshot(const Ledger& ledger);
+// Everything but the health, the uids and the jobs. Energy is listed if the device is `metered`, or
+// has been.
+void FillTotals(const Ledger& ledger, bool metered, accel::v1::Snapshot& out);
+// Everything but the health.
+accel::v1::Snapshot WholeSnapshot(const Ledger& ledger, bool metered = false);
+// Both list energy if `out` has some.
 void AppendUids(const UidRows& rows, size_t begin, size_t end, accel::v1::Snapshot& out);
+void AppendJobs(std::span<const AccountShare> jobs, accel::v1::Snapshot& out);
+
+accel::v1::ProcessList ListProcesses(const Device& device, const Viewer& viewer);
 
 }  // namespace accelstat

@@ -16,14 +16,30 @@ struct Runtime;
 
 using OnDone = std::function<void(const absl::Status&)>;
 
+struct SensorSet {
+  bool temperature = false, power = false, energy = false;
+
+  bool any() const { return temperature || power || energy; }
+};
+
 struct DeviceInfo {
-  std::string_view kind;  // For people to read, as in "1 simulated janeiro device".
+  std::string kind;  // For people to read, as in "1 simulated janeiro device".
+  // What a real device is known by in the state. Without one, a device is known by its index.
+  std::string id;
   const Chip* chip = &Janeiro();
   Coverage coverage;
   std::string version = "none";
   bool runs_jobs = false;
   bool steps_jobs = false;  // It can advance held time until a job has ended.
-  bool has_sensors = false;
+  SensorSet sensors;
+  std::optional<uint64_t> idle_power_uw;  // If the source knows it.
+  // Its reports list processes, by the pids that the daemon's clients have.
+  bool tells_processes = false;
+  // For a source that is costly to ask: totals younger than this are fresh enough for every reader
+  // but those who need exact ones.
+  Clock::duration least_interval{};
+  // A slow answer is no sign of trouble. The source says by its `state` when it has hung.
+  bool may_be_slow = false;
   // It sends each report unasked as soon as there is usage, so nobody need wait for a sample.
   bool always_current = false;
   // What it has not reported when the daemon stops is lost.
@@ -31,7 +47,7 @@ struct DeviceInfo {
   std::string_view advice;  // Added to the error for a call that it cannot serve.
 };
 
-enum class FirmwareStatus : uint8_t { kOk, kSuspended, kUnresponsive, kCrashed };
+enum class FirmwareStatus : uint8_t { kOk, kSuspended, kUnresponsive, kCrashed, kAbsent };
 
 // Whether a source can be asked just now.
 struct SourceState {
@@ -65,6 +81,7 @@ class SourceListener {
   virtual void Settle(OnDone done) = 0;
   // Of the last report in the totals, which may be from before a restart of the daemon.
   virtual const Position& position() const = 0;
+  virtual const Baselines& baselines() const = 0;
 };
 
 // The clock of a simulation or a recording. Both calls end once the totals include the time passed.

@@ -16,6 +16,12 @@ std::string ShowRejected(const Ledger& ledger) {
   return text;
 }
 
+// A sensor that could not be read has an empty file.
+template <typename Number>
+std::string SensorLine(const std::optional<Number>& value) {
+  return value ? fmt::format("{}\n", *value) : "";
+}
+
 // In the words of Linux's runtime power management.
 std::string ShowRuntimeStatus(FirmwareStatus status) {
   if (status == FirmwareStatus::kOk) return "active\n";
@@ -68,15 +74,17 @@ Attributes DeviceAttributes(Device& device) {
   add("firmware/rejected", Freshness::kMaxAge, [&device] { return ShowRejected(device.ledger()); });
   add("power/runtime_status", Freshness::kMaxAge,
       [&device] { return ShowRuntimeStatus(device.health().status); });
-  if (device.sensors()) {
-    const auto add_sensor = [&](std::string_view name, auto Sensors::*value) {
-      add(fmt::format("{}{}", kSensorFolder, name), Freshness::kMaxAge,
-          [&device, value] { return fmt::format("{}\n", device.sensors().value().*value); });
-    };
-    add_sensor("temp1_input", &Sensors::temperature_mc);
-    add_sensor("power1_input", &Sensors::power_uw);
-    add_sensor("energy1_input", &Sensors::energy_uj);
-  }
+  const auto add_sensor = [&add](bool has_it, std::string_view name, const auto& show) {
+    if (has_it) add(fmt::format("{}{}", kSensorFolder, name), Freshness::kMaxAge, show);
+  };
+  add_sensor(device.sensors().temperature, "temp1_input",
+             [&device] { return SensorLine(device.condition().temperature_mc); });
+  add_sensor(device.sensors().power, "power1_input",
+             [&device] { return SensorLine(device.condition().power_uw); });
+  add_sensor(device.sensors().energy, "energy1_input",
+             [&device] { return NumberLine(device.ledger().energy_uj()); });
+  const Attributes accounts = AccountAttributes(device);
+  all.insert(all.end(), accounts.begin(), accounts.end());
   Runtime* runtime = device.source().runtime();
   if (runtime == nullptr) return all;
   for (const Attributes& more :

@@ -57,8 +57,9 @@ using Attributes = std::vector<Attribute>;
 inline constexpr std::string_view kUsageFolder = "usage/";
 inline constexpr std::string_view kSensorFolder = "hwmon/";
 
-// Both keep a reference to their argument.
+// Each keeps a reference to its argument.
 Attributes UsageAttributes(Ledger& ledger);
+Attributes AccountAttributes(const Device& device);
 Attributes DeviceAttributes(Device& device);
 
 // By path, or by bare name for a usage file.

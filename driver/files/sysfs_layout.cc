@@ -97,8 +97,10 @@ void AddHwmon(Tree& tree, Device& device) {
 }  // namespace
 
 void AddSysfsLayout(Tree& tree, Device& device) {
+  // A real GPU is no phone's device, and its sensors are in the real sysfs.
+  if (device.ledger().chip().sysfs_folder.empty()) return;
   AddPhoneFiles(tree, device);
-  if (device.sensors()) AddHwmon(tree, device);
+  if (device.sensors().any()) AddHwmon(tree, device);
 }
 
 }  // namespace accelstat

@@ -8,14 +8,16 @@ namespace accelstat {
 
 Tree::Tree(std::span<Device* const> devices) {
   nodes_.push_back({.mode = S_IFDIR | 0555, .parent = kRoot});
-  for (Device* device : devices) {
-    for (const Attribute& attribute : device->attributes()) {
-      AddFile(fmt::format("devices/accel{}/{}", device->index(), attribute.path), *device,
-              attribute);
-    }
+  AddTo(kRoot, {.name = "devices", .mode = S_IFDIR | 0555});
+  for (Device* device : devices) AddDevice(*device);
+}
+
+void Tree::AddDevice(Device& device) {
+  for (const Attribute& attribute : device.attributes()) {
+    AddFile(fmt::format("devices/accel{}/{}", device.index(), attribute.path), device, attribute);
   }
-  AddLink("usage", "devices/accel0/usage");
-  for (Device* device : devices) AddSysfsLayout(*this, *device);
+  if (device.index() == 0) AddLink("usage", "devices/accel0/usage");
+  AddSysfsLayout(*this, device);
 }
 
 void Tree::AddFile(std::string_view path, Device& device, const Attribute& attribute) {

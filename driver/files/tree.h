@@ -12,7 +12,7 @@
 namespace accelstat {
 
 // The folders, files and links that the daemon serves: the devices in our own layout, and again
-// under sys/ as programs expect them. They never change. The devices must outlive it.
+// under sys/ as programs expect them. Nodes are only ever added. The devices must outlive it.
 class Tree {
  public:
   struct Node {
@@ -30,6 +30,8 @@ class Tree {
 
   explicit Tree(std::span<Device* const> devices);
   Tree(const Tree&) = delete;
+
+  void AddDevice(Device& device);
 
   // Nodes are numbered from kRoot to end(), each after its folder.
   ino_t end() const { return kRoot + nodes_.size(); }
@@ -49,7 +51,7 @@ class Tree {
   void Add(std::string_view path, Node node);
   ino_t AddTo(ino_t folder, Node node);
 
-  std::vector<Node> nodes_;
+  std::deque<Node> nodes_;
   std::deque<Attribute> own_;
 };
 

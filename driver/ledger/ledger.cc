@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "driver/core/shares.h"
+#include "driver/ledger/process_table.h"
+
 namespace accelstat {
 namespace {
 
@@ -38,6 +41,34 @@ void Ledger::Add(Report& report) {
   for (const Reading& reading : report.readings) AddReading(reading);
   for (const auto& [thread, bytes] : report.stacks) stacks_.at(thread).KeepMax(bytes);
   for (const Rejection reason : report.rejections) Reject(reason);
+  if (!report.shares.empty()) AddShares(report);
+  for (const EngineTime& engine : report.engines) AddEngineTime(engine, engines_);
+  report.baselines.ApplyTo(baselines_);
+}
+
+void Ledger::AddShares(Report& report) {
+  bool has_jobs = false;
+  for (auto& [account, amount] : report.shares) {
+    has_jobs |= !account.job.empty() && account.job != kIdleJob;
+    if (Overflows(energy_uj_, amount.energy_uj)) {
+      Reject(Rejection::kOverflow);
+      amount.energy_uj = 0;
+    }
+    if (amount.energy_uj > 0) AddEnergy(account, amount.energy_uj);
+  }
+  if (!has_jobs) return;
+  ForEachShare(report, [this](int32_t uid, std::string_view job, const Amount& amount) {
+    if (!job.empty() && job != kIdleJob) jobs_.Add({uid, std::string(job)}, amount);
+  });
+}
+
+void Ledger::AddEnergy(const Account& account, uint64_t energy_uj) {
+  energy_uj_ += energy_uj;
+  if (account.job == kIdleJob) {
+    idle_energy_uj_ += energy_uj;
+  } else {
+    uids_.AddEnergy(account.uid, energy_uj);
+  }
 }
 
 void Ledger::AddCharges(std::span<Charge> charges) {

@@ -6,6 +6,7 @@
 
 #include "driver/core/report.h"
 #include "driver/ledger/frequency_columns.h"
+#include "driver/ledger/job_table.h"
 #include "driver/ledger/uid_table.h"
 
 namespace accelstat {
@@ -30,7 +31,10 @@ class Ledger {
   const Chip& chip() const { return *chip_; }
   // The highest seen, or 0 before the first usage.
   uint32_t metrics_version() const { return metrics_version_; }
-  bool empty() const { return metrics_version_ == 0 && rejected_ == decltype(rejected_){}; }
+  bool empty() const {
+    return metrics_version_ == 0 && rejected_ == decltype(rejected_){} && energy_uj_ == 0 &&
+           baselines_.empty();
+  }
   // Changes whenever a lifetime total may have.
   uint64_t reports_seen() const { return reports_seen_; }
   // How many values a per-cluster file shows.
@@ -52,6 +56,13 @@ class Ledger {
   std::shared_ptr<const UidRows> Rows(Since since) const;
   std::vector<uint32_t> FrequenciesKhz() const;
   uint64_t rows_version() const { return uids_.version() + announcements_; }
+
+  const JobTable& jobs() const { return jobs_; }
+  const std::vector<EngineTime>& engines() const { return engines_; }
+  // The uids' energy and the idle energy add up to all of it.
+  uint64_t energy_uj() const { return energy_uj_; }
+  uint64_t idle_energy_uj() const { return idle_energy_uj_; }
+  const Baselines& baselines() const { return baselines_; }
 
   uint64_t rejected(size_t reason) const { return rejected_[reason]; }
   uint64_t total_time_us() const { return total_time_us_; }
@@ -81,6 +92,8 @@ class Ledger {
   };
 
   void AddCharges(std::span<Charge> charges);
+  void AddShares(Report& report);
+  void AddEnergy(const Account& account, uint64_t energy_uj);
   void AddReading(const Reading& reading);
   void Announce(uint32_t khz);
   void Reject(Rejection reason) { ++rejected_[static_cast<size_t>(reason)]; }
@@ -90,6 +103,11 @@ class Ledger {
   FrequencyColumns frequencies_;
   UidTable uids_;
   uint64_t total_time_us_ = 0;  // While this fits, so does every sum of the table's cells.
+  JobTable jobs_;
+  std::vector<EngineTime> engines_;
+  uint64_t energy_uj_ = 0;
+  uint64_t idle_energy_uj_ = 0;
+  Baselines baselines_;
   uint32_t metrics_version_ = 0;
   uint64_t reports_seen_ = 0;
   uint64_t announcements_ = 0;

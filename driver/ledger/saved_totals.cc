@@ -4,6 +4,8 @@
 #include <numeric>
 
 #include "driver/core/buffer_codec.h"
+#include "driver/core/messages.h"
+#include "driver/ledger/process_table.h"
 #include "proto/base/byte_window.h"
 
 namespace accelstat {
@@ -17,6 +19,10 @@ class StateCodec {
     for (size_t reason = 0; reason < kRejectionCount; ++reason) {
       if (ledger.rejected_[reason] == 0) continue;
       (*saved.mutable_rejected())[std::string(kRejectionNames[reason])] = ledger.rejected_[reason];
+    }
+    SaveShares(ledger, saved);
+    if (with_files) {
+      saved.mutable_baselines()->insert(ledger.baselines_.begin(), ledger.baselines_.end());
     }
     if (ledger.metrics_version_ == 0) return saved;
     Report all{.metrics_version = ledger.metrics_version_};
@@ -35,6 +41,8 @@ class StateCodec {
     }
     ledger.Add(all);
     ledger.uids_.evicted_ += saved.evicted_uids();
+    RestoreShares(saved, ledger);
+    ledger.baselines_.insert(saved.baselines().begin(), saved.baselines().end());
     for (size_t reason = 0; reason < kRejectionCount; ++reason) {
       const auto count = saved.rejected().find(std::string(kRejectionNames[reason]));
       if (count != saved.rejected().end()) ledger.rejected_[reason] += count->second;
@@ -43,6 +51,34 @@ class StateCodec {
   }
 
  private:
+  // The tables of uids and of jobs evict apart, so no list of shares could give both back.
+  static void SaveShares(const Ledger& ledger, accel::v1::SavedTotals& out) {
+    for (const AccountShare& job : ledger.jobs_.IdlestFirst()) FillJob(job, true, *out.add_jobs());
+    for (const EngineTime& engine : ledger.engines_) FillEngine(engine, *out.add_engines());
+    if (ledger.energy_uj_ == 0) return;
+    out.mutable_energy()->set_idle_uj(ledger.idle_energy_uj_);
+    const UidTable& table = ledger.uids_;
+    for (size_t row = 0; row < table.size(); ++row) {
+      if (table.energy_uj_[row] == 0) continue;
+      accel::v1::UidEnergy& energy = *out.mutable_energy()->add_uids();
+      energy.set_uid(table.uids_[row]);
+      energy.set_energy_uj(table.energy_uj_[row]);
+    }
+  }
+
+  static void RestoreShares(const accel::v1::SavedTotals& saved, Ledger& ledger) {
+    for (const accel::v1::JobUsage& job : saved.jobs()) {
+      const auto [account, amount] = ShareOf(job);
+      ledger.jobs_.Add(account, amount);
+    }
+    for (const auto& engine : saved.engines()) AddEngineTime(EngineOf(engine), ledger.engines_);
+    Report energy{.shares = {{{kNobodyUid, std::string(kIdleJob)}, {0, saved.energy().idle_uj()}}}};
+    for (const accel::v1::UidEnergy& uid : saved.energy().uids()) {
+      energy.shares.push_back({{uid.uid()}, {0, uid.energy_uj()}});
+    }
+    ledger.AddShares(energy);
+  }
+
   // Time can be booked at an unannounced frequency only before the announcements. The last pass
   // names every uid, idlest first, so that they are later evicted in the same order.
   static void AppendTimes(const Ledger& ledger, Report& out) {
@@ -147,6 +183,20 @@ class StateCodec {
 
 accel::v1::SavedTotals SaveTotals(const Ledger& ledger, bool with_files) {
   return StateCodec::Save(ledger, with_files);
+}
+
+std::vector<AccountShare> SharesOfTotals(const accel::v1::SavedTotals& saved) {
+  std::map<int32_t, uint64_t> jobless_uj;
+  for (const auto& uid : saved.energy().uids()) jobless_uj[uid.uid()] = uid.energy_uj();
+  std::vector<AccountShare> shares = {
+      {{kNobodyUid, std::string(kIdleJob)}, {0, saved.energy().idle_uj()}}};
+  for (const accel::v1::JobUsage& job : saved.jobs()) {
+    uint64_t& energy_uj = shares.emplace_back(ShareOf(job)).amount.energy_uj;
+    energy_uj = std::min(energy_uj, jobless_uj[job.uid()]);
+    jobless_uj[job.uid()] -= energy_uj;
+  }
+  for (const auto& [uid, energy_uj] : jobless_uj) shares.push_back({{uid}, {0, energy_uj}});
+  return shares;
 }
 
 absl::Status RestoreTotals(const accel::v1::SavedTotals& saved, Ledger& ledger) {

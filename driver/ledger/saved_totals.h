@@ -7,10 +7,13 @@
 
 namespace accelstat {
 
-// With `with_files`, also what has been cleared from each file.
+// With `with_files`, also what has been cleared from each file, and the baselines.
 accel::v1::SavedTotals SaveTotals(const Ledger& ledger, bool with_files);
 
 // Adds them to `ledger`, which must be new if they have the files' state.
 absl::Status RestoreTotals(const accel::v1::SavedTotals& saved, Ledger& ledger);
+
+// The jobs and the energy in them, as the shares of one report.
+std::vector<AccountShare> SharesOfTotals(const accel::v1::SavedTotals& saved);
 
 }  // namespace accelstat

@@ -44,6 +44,7 @@ uint32_t UidTable::Insert(int32_t uid) {
   if (row < capacity_) {
     uids_.push_back(uid);
     cells_.resize(cells_.size() + stride_);
+    energy_uj_.push_back(0);
   } else {
     if (!rows_by_uid_.contains(kOverflowUid)) {
       // The idlest row becomes the overflow row, with its time.
@@ -64,6 +65,7 @@ uint32_t UidTable::Evict() {
   const uint32_t row = IdlestRow();
   const uint32_t overflow = rows_by_uid_.at(kOverflowUid);
   MoveRow(cells_, stride_, row, overflow);
+  energy_uj_[overflow] += std::exchange(energy_uj_[row], 0);
   if (!baseline_.empty()) {
     baseline_.resize(cells_.size());
     MoveRow(baseline_, stride_, row, overflow);
@@ -93,6 +95,12 @@ uint32_t UidTable::IdlestRow() {
   }
 }
 
+void UidTable::AddEnergy(int32_t uid, uint64_t energy_uj) {
+  const uint32_t row = Find(evicted_ > 0 && !rows_by_uid_.contains(uid) ? kOverflowUid : uid);
+  energy_uj_[row] += energy_uj;
+  ++energy_adds_;
+}
+
 void UidTable::Widen(uint32_t slots) {
   if (1 + slots <= stride_) return;
   Restride(cells_, stride_, 1 + slots);
@@ -113,12 +121,14 @@ void UidTable::CopyRows(Since since, std::span<const uint16_t> columns, UidRows&
               [this](uint32_t a, uint32_t b) { return uids_[a] < uids_[b]; });
   }
   out.uids.reserve(uids_.size());
+  out.energy_uj.reserve(uids_.size());
   out.time_us.reserve(uids_.size() * columns.size());
   for (const uint32_t row : sorted_) {
     const size_t at = size_t{row} * stride_;
     if (since == Since::kClear && cells_[at] < cleared_at_) continue;
     const bool subtract = since == Since::kClear && at < baseline_.size();
     out.uids.push_back(uids_[row]);
+    out.energy_uj.push_back(energy_uj_[row]);
     for (const uint16_t slot : columns) {
       out.time_us.push_back(cells_[at + 1 + slot] - (subtract ? baseline_[at + 1 + slot] : 0));
     }

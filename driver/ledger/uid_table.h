@@ -18,6 +18,7 @@ struct UidRows {
   std::vector<uint32_t> frequencies_khz;
   std::vector<int32_t> uids;
   std::vector<uint64_t> time_us;
+  std::vector<uint64_t> energy_uj;  // Of each uid, over its lifetime.
 
   std::span<const uint64_t> row(size_t i) const {
     return std::span(time_us).subspan(i * frequencies_khz.size(), frequencies_khz.size());
@@ -38,11 +39,14 @@ class UidTable {
     row[1 + slot] += time_us;
   }
 
+  // If the uid has been evicted, it goes where its time went.
+  void AddEnergy(int32_t uid, uint64_t energy_uj);
+
   void Widen(uint32_t slots);
   // Moves the baseline that Since::kClear counts from.
   void Clear();
 
-  // Fills `uids` and `time_us`.
+  // Fills all but the frequencies.
   void CopyRows(Since since, std::span<const uint16_t> columns, UidRows& out) const;
   // A bit for each slot that holds time.
   uint32_t BookedSlots() const;
@@ -50,7 +54,7 @@ class UidTable {
   size_t size() const { return uids_.size(); }
   uint64_t evicted() const { return evicted_; }
   // Changes whenever the contents or the baseline do.
-  uint64_t version() const { return clock_; }
+  uint64_t version() const { return clock_ + energy_adds_; }
 
  private:
   friend class StateCodec;
@@ -83,8 +87,10 @@ class UidTable {
   uint32_t hint_shift_ = 26;
   std::vector<Hint> hints_ = std::vector<Hint>(64);
   std::vector<int32_t> uids_;
-  std::vector<uint64_t> cells_;     // A row is the clock at its last record, then its slots.
-  std::vector<uint64_t> baseline_;  // `cells_` at the last clear; later rows are not in it.
+  std::vector<uint64_t> cells_;      // A row is the clock at its last record, then its slots.
+  std::vector<uint64_t> baseline_;   // `cells_` at the last clear; later rows are not in it.
+  std::vector<uint64_t> energy_uj_;  // By row.
+  uint64_t energy_adds_ = 0;
   uint64_t clock_ = 0;
   uint64_t cleared_at_ = 0;
   uint64_t evicted_ = 0;

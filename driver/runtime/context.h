@@ -54,6 +54,7 @@ struct Context {
   std::map<uint64_t, Program> programs;
   Probes probes;
   bool has_submitted = false;
+  uint32_t tag = 0;
 
   bool tenant() const { return !budget; }
   // A lease to hold until the firmware has answered the commands.

@@ -18,8 +18,12 @@ constexpr size_t kMaxProgramNameBytes = 255;
 // Without firmware there is nothing to do: the next attach sends all that it must know.
 void Contexts::Send(const Context& context, link::Code code, uint64_t subject) {
   if (mailbox_ == nullptr) return;
-  const uint32_t flags = code == link::Code::kOpenContext ? context.owner.uid : 0;
-  mailbox_->Send({.code = code, .address = subject, .flags = flags}, nullptr, context.Commands());
+  link::Command command{.code = code, .address = subject};
+  if (code == link::Code::kOpenContext) {
+    command.flags = context.owner.uid;
+    command.size = takes_tags_ ? context.tag : 0;
+  }
+  mailbox_->Send(command, nullptr, context.Commands());
 }
 
 void Contexts::SendPayload(const Context& context, link::Code code, Payload payload) {
@@ -35,12 +39,13 @@ void Contexts::SendNetwork(const Context& context, const NetworkPayload& network
   if (network.details) SendPayload(context, link::Code::kDetailNetwork, network.details);
 }
 
-absl::StatusOr<Context*> Contexts::Open(uid_t uid, pid_t pid, std::optional<uid_t> owner) {
-  const std::shared_ptr<Budget> budget = budgets_.Of(uid);
+absl::StatusOr<Context*> Contexts::Open(uid_t payer, HostProcess process) {
+  const std::shared_ptr<Budget> budget = budgets_.Of(payer);
   ACCEL_ASSIGN(Lease lease, budget->Take({price::kContext, Item::kContext, device_}));
   const uint64_t id = ++last_context_;
-  Context& context =
-      contexts_[id] = {{owner.value_or(uid), pid, id}, device_, budget, std::move(lease)};
+  const Owner owner{static_cast<uid_t>(process.account.uid), process.pid, id};
+  Context& context = contexts_[id] = {owner, device_, budget, std::move(lease)};
+  context.tag = tags_.Open(context, std::make_shared<const HostProcess>(std::move(process)));
   Send(context, link::Code::kOpenContext, id);
   return &context;
 }
@@ -48,6 +53,7 @@ absl::StatusOr<Context*> Contexts::Open(uid_t uid, pid_t pid, std::optional<uid_
 void Contexts::Close(Context& context) {
   const uint64_t id = context.owner.context;
   jobs_.Forget(context);
+  tags_.Close(context.tag);
   memory_.ReleaseAll(context);
   if (!context.tenant()) Send(context, link::Code::kCloseContext, id);
   contexts_.erase(id);
@@ -143,7 +149,8 @@ absl::StatusOr<uint64_t> Contexts::Submit(Context& context,
   return jobs_.Submit(*mailbox_, context, request);
 }
 
-void Contexts::OnAttach(Mailbox& mailbox) {
+void Contexts::OnAttach(Mailbox& mailbox, bool takes_tags) {
+  takes_tags_ = takes_tags;
   mailbox_ = &mailbox;
   for (const auto& [id, context] : contexts_) {
     if (context.tenant()) continue;

@@ -2,6 +2,7 @@
 
 #include "driver/core/rate_limit.h"
 #include "driver/runtime/context_memory.h"
+#include "driver/runtime/context_tags.h"
 #include "driver/runtime/jobs.h"
 
 namespace accelstat {
@@ -18,8 +19,8 @@ class Contexts {
       : device_(device), budgets_(budgets), memory_(memory, quota), jobs_(std::move(settle)) {}
 
   // The context stays where it is until it is closed.
-  // With `owner` it is that user's, but what it costs the daemon is still in `uid`'s budget.
-  absl::StatusOr<Context*> Open(uid_t uid, pid_t pid, std::optional<uid_t> owner = {});
+  // It belongs to the process's account, but what it costs the daemon is in `payer`'s budget.
+  absl::StatusOr<Context*> Open(uid_t payer, HostProcess process);
   void Close(Context& context);
 
   absl::StatusOr<accel::v1::Program> LoadProgram(Context& context,
@@ -37,8 +38,9 @@ class Contexts {
   ContextMemory& memory() { return memory_; }
   Jobs& jobs() { return jobs_; }
   const std::map<uint64_t, Context>& all() const { return contexts_; }
+  const ContextTags& tags() const { return tags_; }
 
-  void OnAttach(Mailbox& mailbox);
+  void OnAttach(Mailbox& mailbox, bool takes_tags);
   void OnDetach(const absl::Status& why);
   void OnEvent(const link::Event& event);
 
@@ -53,7 +55,9 @@ class Contexts {
   Budgets& budgets_;
   ContextMemory memory_;
   Jobs jobs_;
+  ContextTags tags_;
   Mailbox* mailbox_ = nullptr;
+  bool takes_tags_ = false;
   uint64_t last_context_ = 0;
   uint64_t last_loaded_ = 0;
   std::map<uint64_t, Context> contexts_;

@@ -152,7 +152,7 @@ TEST_F(DeviceTest, MissingBufferNumbersAreAGap) {
 TEST_F(DeviceTest, AQuestionAboutUsageOvertakesPayloadsThatWait) {
   Boot();
   Send(1, Inferences(1));
-  Context& context = *Must(source_.runtime()->contexts.Open(1, 1));
+  Context& context = *Must(source_.runtime()->contexts.Open(1, {.pid = 1, .account = {1}}));
   accel::v1::LoadNetworkRequest network;
   accel::v1::Layer& layer = *network.add_layers();
   layer.set_m(1), layer.set_n(1), layer.set_k(1);
@@ -165,7 +165,7 @@ TEST_F(DeviceTest, FirmwareThatKnowsNoDetailsGetsAllOfALayersRepeatsAsRows) {
   Boot();
   Send(1, Inferences(1));
   Contexts& contexts = source_.runtime()->contexts;
-  Context& context = *Must(contexts.Open(1, 1));
+  Context& context = *Must(contexts.Open(1, {.pid = 1, .account = {1}}));
   accel::v1::LoadNetworkRequest network;
   accel::v1::Layer& layer = *network.add_layers();
   layer.set_m(3), layer.set_n(5), layer.set_k(7), layer.set_repeats(4), layer.set_weight_sets(5);

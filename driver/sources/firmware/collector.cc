@@ -2,8 +2,7 @@
 
 namespace accelstat {
 
-Collector::Collector(Mailbox& mailbox, uint64_t boot_id, uint64_t counted,
-                     std::function<void(Report)> on_report)
+Collector::Collector(Mailbox& mailbox, uint64_t boot_id, uint64_t counted, OnReport on_report)
     : mailbox_(mailbox), boot_id_(boot_id), received_(counted), on_report_(std::move(on_report)) {}
 
 void Collector::Acknowledge(uint64_t number) {
@@ -42,16 +41,14 @@ void Collector::OnAnswer(const absl::Status& status) {
     return mailbox_.Break(absl::DataLossError("its report has no end"));
   if (answers_ % kMaxBuffersAtOnce != 0) return Ask();
   asking_since_.reset();
-  on_report_({.position = {boot_id_, received_},
-              .follows_gap = std::exchange(gap_, false),
-              .more_follows = answers_ != 0,
-              .condition = {info.simulated_ns,
-                            info.lag_ns,
-                            info.frequency_khz,
-                            (info.flags & link::kSuspended) != 0,
-                            (info.flags & link::kTimeHeld) != 0,
-                            {info.temperature_mc, info.power_uw, info.energy_uj}},
-              .buffers = std::exchange(buffers_, {})});
+  on_report_(
+      {.position = {boot_id_, received_},
+       .follows_gap = std::exchange(gap_, false),
+       .more_follows = answers_ != 0,
+       .condition = {info.simulated_ns, info.lag_ns, info.frequency_khz,
+                     (info.flags & link::kSuspended) != 0, (info.flags & link::kTimeHeld) != 0},
+       .buffers = std::exchange(buffers_, {})},
+      info);
 }
 
 }  // namespace accelstat

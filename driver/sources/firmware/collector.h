@@ -17,9 +17,11 @@ class Collector {
   static constexpr size_t kMaxBuffersAtOnce = 4096;
   static constexpr size_t kMaxBuffersInReport = 64 * kMaxBuffersAtOnce;
 
+  // With the sensors as the firmware gave them, whether it has any or not.
+  using OnReport = std::function<void(Report, const link::BufferInfo&)>;
+
   // `counted` is the highest buffer number of this boot that the driver already has.
-  Collector(Mailbox& mailbox, uint64_t boot_id, uint64_t counted,
-            std::function<void(Report)> on_report);
+  Collector(Mailbox& mailbox, uint64_t boot_id, uint64_t counted, OnReport on_report);
 
   // Asks for a report, or for the rest of one.
   void Ask();
@@ -35,7 +37,7 @@ class Collector {
   Mailbox& mailbox_;
   uint64_t boot_id_;
   uint64_t received_;
-  std::function<void(Report)> on_report_;
+  OnReport on_report_;
   bool fell_back_ = false;
   std::vector<std::vector<uint8_t>> buffers_;
   size_t answers_ = 0;

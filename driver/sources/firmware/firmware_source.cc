@@ -56,7 +56,10 @@ absl::Status FirmwareSource::Identify(const link::FirmwareInfo& firmware) {
   identified.chip = chip;
   identified.coverage = Coverage::Of(*chip);
   identified.version = Printable(PaddedText(firmware.version));
-  identified.has_sensors = (firmware.features & link::kSensors) != 0;
+  const bool has_sensors = (firmware.features & link::kSensors) != 0;
+  identified.sensors = {has_sensors, has_sensors, has_sensors};
+  identified.idle_power_uw = uint64_t{chip->suspended_mw} * 1000;
+  identified.tells_processes = (firmware.features & link::kTags) != 0;
   identified.steps_jobs = (firmware.features & link::kStepping) != 0;
   ACCEL_TRY(listener().OnInfo(identified));
   if (chip != info_.chip) runtime_.memory = DeviceMemory(*chip);
@@ -64,7 +67,7 @@ absl::Status FirmwareSource::Identify(const link::FirmwareInfo& firmware) {
   NoteBoot(firmware.boot_id);
   const Position& counted = listener().position();
   if (counted.boot_id == firmware.boot_id) collector_->Acknowledge(counted.number);
-  runtime_.contexts.OnAttach(*mailbox_);
+  runtime_.contexts.OnAttach(*mailbox_, info_.tells_processes);
   for (const link::Event& event : std::exchange(early_events_, {})) OnEvent(event);
   listener().OnUp();
   controls_.OnAttach(*mailbox_);
@@ -80,14 +83,16 @@ absl::StatusOr<const Chip*> FirmwareSource::ChipNamed(std::string_view name) con
 
 // Starts collecting where this boot left off, or from its beginning.
 void FirmwareSource::NoteBoot(uint64_t boot_id) {
+  if (!received_) baselines_ = listener().baselines();
   Position& received = received_ ? *received_ : received_.emplace(listener().position());
   if (boot_id != received.boot_id) {
     if (received.boot_id != 0 && !boot_drained_) listener().Count(&Incidents::gaps);
     received = {boot_id};
+    new_boot_ = true;
   }
   boot_drained_ = draining_ = false;
   collector_ = std::make_unique<Collector>(*mailbox_, boot_id, received.number,
-                                           [this](Report report) { OnReport(std::move(report)); });
+                                           std::bind_front(&FirmwareSource::OnReport, this));
 }
 
 void FirmwareSource::Sample() {
@@ -96,12 +101,30 @@ void FirmwareSource::Sample() {
   SetWatchdog();
 }
 
-void FirmwareSource::OnReport(Report report) {
+void FirmwareSource::NoteSensors(const link::BufferInfo& buffer, Report& report) {
+  Condition& condition = report.condition;
+  condition.bases.energy = condition.bases.power = condition.bases.temperature = Basis::kSimulated;
+  condition.temperature_mc = buffer.temperature_mc;
+  condition.power_uw = buffer.power_uw;
+  const Baselines before = baselines_;
+  if (std::exchange(new_boot_, false)) {
+    baselines_.clear();
+    // If another driver has had this boot's first usage, the energy of that is not ours either.
+    if (report.position.number == report.buffers.size()) ReadMeter(baselines_, 0, 0);
+  }
+  report.meter = ReadMeter(baselines_, buffer.energy_uj, buffer.simulated_ns);
+  report.baselines = BaselineChanges::Between(before, baselines_);
+}
+
+void FirmwareSource::OnReport(Report report, const link::BufferInfo& buffer) {
   // An earlier daemon did not store the idle buffers that it took, so their numbers are missing.
   if (received_ && received_->idle) report.follows_gap = false;
   received_ = report.position;
   if (!report.more_follows) report_asked_at_.reset();
   intake_.Decode(report);
+  report.condition.bases = {.time = Basis::kSimulated, .memory = Basis::kSimulated};
+  if (info_.sensors.any()) NoteSensors(buffer, report);
+  runtime_.contexts.tags().Attribute(report);
   listener().OnReport(std::move(report));
 }
 

@@ -41,7 +41,8 @@ class FirmwareSource : public Source {
   void NoteBoot(uint64_t boot_id);
   void OnEvent(const link::Event& event);
   void OnNotice(const link::Response& notice);
-  void OnReport(Report report);
+  void OnReport(Report report, const link::BufferInfo& buffer);
+  void NoteSensors(const link::BufferInfo& buffer, Report& report);
   void DrainAndBreak(const absl::Status& why);
   void SetWatchdog();
 
@@ -60,6 +61,8 @@ class FirmwareSource : public Source {
   uint64_t lost_at_ns_ = 0;
 
   std::optional<Position> received_;  // The last buffer that is in the totals or on its way there.
+  Baselines baselines_;               // Likewise.
+  bool new_boot_ = false;             // It has not reported yet.
   bool draining_ = false;
   bool boot_drained_ = false;  // This boot has reported everything, so its end is no gap.
 };

@@ -1,6 +1,7 @@
 #include "driver/sources/replay/replay.h"
 
 #include "driver/core/buffer_codec.h"
+#include "driver/core/messages.h"
 #include "driver/ledger/saved_totals.h"
 #include "proto/base/text.h"
 
@@ -21,6 +22,7 @@ absl::Status Replayer::AddBytes(std::string_view contents) {
 absl::Status Replayer::Add(std::string_view name, const Read& read) {
   name_ = name;
   read_recording_ = left_out_totals_ = false;
+  wall_ns_ = 0;
   bool empty = true;
   const auto warn = [&](std::string_view message) {
     options_.warn(fmt::format("{}: {}", Printable(name), message));
@@ -28,7 +30,8 @@ absl::Status Replayer::Add(std::string_view name, const Read& read) {
   absl::Status status = read(
       [&](const DumpBuffer& buffer) {
         empty = false;
-        AddBuffer(buffer);
+        Decode(buffer);
+        Count();
       },
       {.on_chunk = [this](const RecordingChunk& chunk) { return AddChunk(chunk); },
        .on_cut =
@@ -36,22 +39,46 @@ absl::Status Replayer::Add(std::string_view name, const Read& read) {
              empty = false;
              warn(message);
            }});
+  if (decoded_buffers_ > 0) Count();  // The recording was cut short or damaged in mid-report.
   if (left_out_totals_) warn("its starting totals are left out, since it is not the first input");
   if (!status.ok() || !empty || read_recording_) return status;
   return Invalid("{}: holds no usage buffer", Printable(name));
 }
 
-BufferHeader Replayer::CountBuffer(Bytes buffer, uint64_t wall_ns) {
-  report_.ClearUsage();
+BufferHeader Replayer::CountBuffer(Bytes buffer) {
   const BufferHeader header = DecodeBuffer(buffer, report_);
-  ledger_.Add(report_);
-  if (options_.counted) options_.counted(report_, wall_ns);
+  Count();
   return header;
 }
 
-void Replayer::AddBuffer(const DumpBuffer& buffer, uint64_t wall_ns) {
-  const BufferHeader header = CountBuffer(buffer.bytes, wall_ns);
+void Replayer::Decode(const DumpBuffer& buffer) {
+  if (decoded_buffers_ == kMaxRecordedBuffersInReport) Count();
+  ++decoded_buffers_;
+  const BufferHeader header = DecodeBuffer(buffer.bytes, report_);
   if (!header.ok()) options_.rejected(DescribeRejection(name_, buffer, header));
+}
+
+void Replayer::Count() {
+  ledger_.Add(report_);
+  if (options_.counted) options_.counted(report_, wall_ns_);
+  report_.ClearUsage();
+  decoded_buffers_ = 0;
+}
+
+absl::Status Replayer::AddStartingCounts(const RecordingChunk& chunk) {
+  ledger_.Add(report_);
+  ACCEL_TRY(RestoreTotals(chunk.counts, ledger_));
+  if (chunk.counts.has_device()) {
+    recorded_ = RestoreInfo(chunk.counts.device(), ledger_.chip());
+    ledger_.set_coverage(recorded_->coverage);
+  }
+  report_.shares = SharesOfTotals(chunk.counts);
+  if (chunk.counts.has_energy()) report_.condition.bases.energy = Basis::kEstimated;
+  if (options_.counted) options_.counted(report_, 0);
+  report_.condition = {};
+  report_.ClearUsage();
+  decoded_buffers_ = 0;
+  return absl::OkStatus();
 }
 
 absl::Status Replayer::AddChunk(const RecordingChunk& chunk) {
@@ -59,16 +86,17 @@ absl::Status Replayer::AddChunk(const RecordingChunk& chunk) {
     case ChunkType::kStart:
       return StartRecording(*chunk.info.chip);
     case ChunkType::kTotals:
-      if (comes_first_) AddBuffer({chunk.payload, chunk.offset});
+      if (comes_first_) Decode({chunk.payload, chunk.offset});
       left_out_totals_ = !comes_first_;
       return absl::OkStatus();
     case ChunkType::kCounts:
-      return comes_first_ ? RestoreTotals(chunk.counts, ledger_) : absl::OkStatus();
+      return comes_first_ ? AddStartingCounts(chunk) : absl::OkStatus();
     default:
       if (options_.timed) return options_.timed(chunk);
-      if (chunk.type == ChunkType::kBuffer) {
-        AddBuffer({chunk.payload, chunk.offset}, chunk.info.wall_start_ns + chunk.time_ns);
-      }
+      wall_ns_ = chunk.info.wall_start_ns + chunk.time_ns;
+      if (chunk.type == ChunkType::kBuffer) Decode({chunk.payload, chunk.offset});
+      if (chunk.type == ChunkType::kReport) RestoreReport(chunk.report, report_);
+      if (EndsReport(chunk)) Count();
       return absl::OkStatus();
   }
 }

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "driver/core/source.h"
 #include "driver/ledger/ledger.h"
 #include "driver/sources/replay/dump_reader.h"
 
@@ -22,7 +23,7 @@ class Replayer {
     bool chip_given = false;  // Then a recording of another chip is an error.
     ProblemSink rejected;
     ProblemSink warn;
-    // If set, it gets a recording's buffers, resets and end, and `ledger` does not.
+    // If set, it gets all that follows a recording's starting totals, and `ledger` does not.
     std::function<absl::Status(const RecordingChunk&)> timed;
     // If set, it gets each report that `ledger` got, with its time in nanoseconds since 1970. That
     // is 0 for a dump and for starting totals, and simulated time counts from 0.
@@ -36,22 +37,31 @@ class Replayer {
   absl::Status AddBytes(std::string_view contents);
 
   // Counts exactly one buffer, and returns its header.
-  BufferHeader CountBuffer(Bytes buffer, uint64_t wall_ns = 0);
+  BufferHeader CountBuffer(Bytes buffer);
 
   // Whether the last input was a recording whose start could be read.
   bool read_recording() const { return read_recording_; }
+  // What a recording that came first says of its device, if it does.
+  const std::optional<DeviceInfo>& recorded() const { return recorded_; }
+  // As of the last report counted.
+  const Condition& condition() const { return report_.condition; }
 
  private:
   using Read = std::function<absl::Status(const DumpVisitor&, const RecordingVisitor&)>;
 
   absl::Status Add(std::string_view name, const Read& read);
-  void AddBuffer(const DumpBuffer& buffer, uint64_t wall_ns = 0);
+  void Decode(const DumpBuffer& buffer);
+  void Count();
+  absl::Status AddStartingCounts(const RecordingChunk& chunk);
   absl::Status AddChunk(const RecordingChunk& chunk);
   absl::Status StartRecording(const Chip& chip);
 
   Ledger& ledger_;
   Options options_;
-  Report report_;  // Kept for its storage.
+  Report report_;  // Decoded, and not yet counted.
+  size_t decoded_buffers_ = 0;
+  uint64_t wall_ns_ = 0;
+  std::optional<DeviceInfo> recorded_;
   std::string_view name_;
   bool read_recording_ = false;
   bool any_recording_ = false;

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "driver/core/messages.h"
+
 namespace accelstat {
 namespace {
 
@@ -15,20 +17,19 @@ constexpr double kLongestSleepNs = 3600e9;
 }  // namespace
 
 ReplaySource::ReplaySource(const DeviceOptions& options, std::shared_ptr<const Tape> tape,
-                           std::optional<Pace> pace)
-    : chip_(options.chip),
+                           std::optional<Pace> pace, std::optional<DeviceInfo> recorded,
+                           Condition condition)
+    : info_(std::move(recorded).value_or(
+          DeviceInfo{.chip = options.chip, .coverage = Coverage::Of(*options.chip)})),
       tape_(std::move(tape)),
       timed_(pace.has_value()),
       pace_(pace.value_or(Pace())),
-      runtime_(options, nullptr),
-      intake_(options.index) {}
-
-DeviceInfo ReplaySource::info() const {
-  return {.kind = "replayed",
-          .chip = chip_,
-          .coverage = Coverage::Of(*chip_),
-          .always_current = true,
-          .advice = "it is a replay and has no firmware; start acceld without --replay"};
+      intake_(options.index),
+      condition_(std::move(condition)) {
+  info_.kind = "replayed";
+  info_.always_current = true;
+  info_.advice = "it is a replay and has no firmware; start acceld without --replay";
+  if (!options.chip->real) runtime_.emplace(options, nullptr);
 }
 
 void ReplaySource::MoveTo(size_t position) {
@@ -42,6 +43,7 @@ void ReplaySource::MoveTo(size_t position) {
 void ReplaySource::Start(OnDone ready) {
   MoveTo(0);
   started_ = Clock::now();
+  if (condition_.bases.time != Basis::kUnknown || info_.chip->real) Sample();
   Poll();
   ready(absl::OkStatus());
 }
@@ -99,13 +101,21 @@ void ReplaySource::Poll() {
 
 void ReplaySource::PlayCue() {
   const Tape::Cue& cue = *next_;
-  now_ns_ = NextCueNs();
+  condition_.simulated_ns = NextCueNs();
+  if (cue.type == ChunkType::kBuffer) buffers_.emplace_back(cue.payload.begin(), cue.payload.end());
   if (cue.type == ChunkType::kReset) ++boot_id_;
-  Report report{.position = {boot_id_}, .condition = {now_ns_}};
-  if (cue.type == ChunkType::kBuffer)
-    report.buffers.emplace_back(cue.buffer.begin(), cue.buffer.end());
-  intake_.Decode(report);
-  listener().OnReport(std::move(report));
+  if (cue.ends_report || cue.type != ChunkType::kBuffer || cue.end == tape_->end() ||
+      buffers_.size() == kMaxRecordedBuffersInReport) {
+    Report report{
+        .position = {boot_id_}, .condition = condition_, .buffers = std::exchange(buffers_, {})};
+    intake_.Decode(report);
+    accel::v1::SavedReport saved;
+    if (cue.type == ChunkType::kReport && saved.ParseFromString(cue.payload)) {
+      RestoreReport(saved, report);
+      condition_ = report.condition;
+    }
+    listener().OnReport(std::move(report));
+  }
   if (cue.end < tape_->end() || !pace_.repeat) return MoveTo(cue.end);
   MoveTo(0);
   lap_start_ns_ += std::max(tape_->length_ns(), kShortestLapNs);

@@ -9,8 +9,8 @@
 
 namespace accelstat {
 
-// Plays a tape in recorded time, from Start on. Several may share one tape. It shows the chip's
-// memory, which stays empty.
+// Plays a tape in recorded time, from Start on. Several may share one tape. It shows a simulated
+// chip's memory, which stays empty.
 class ReplaySource final : public Source, public TimeControl {
  public:
   struct Pace {
@@ -19,14 +19,16 @@ class ReplaySource final : public Source, public TimeControl {
   };
 
   // Without a pace the tape must be empty: the device's starting totals have all the usage.
+  // `recorded` is what a recording says of its device, and `condition` how it was at the start.
   ReplaySource(const DeviceOptions& options, std::shared_ptr<const Tape> tape,
-               std::optional<Pace> pace);
+               std::optional<Pace> pace, std::optional<DeviceInfo> recorded = {},
+               Condition condition = {});
 
-  DeviceInfo info() const override;
+  DeviceInfo info() const override { return info_; }
   void Start(OnDone ready) override;
-  void Sample() override { listener().OnReport({.position = {boot_id_}, .condition = {now_ns_}}); }
+  void Sample() override { listener().OnReport({.position = {boot_id_}, .condition = condition_}); }
   void Poll() override;
-  Runtime* runtime() override { return &runtime_; }
+  Runtime* runtime() override { return runtime_ ? &*runtime_ : nullptr; }
   TimeControl* time() override { return this; }
 
   void Advance(uint64_t time_ns, OnDone done) override;
@@ -42,17 +44,18 @@ class ReplaySource final : public Source, public TimeControl {
   void PlayCue();
   void Schedule();
 
-  const Chip* chip_;
+  DeviceInfo info_;
   std::shared_ptr<const Tape> tape_;
   bool timed_;
   Pace pace_;
-  Runtime runtime_;
+  std::optional<Runtime> runtime_;
   BufferIntake intake_;
   Clock::time_point started_;
   uint64_t advanced_ns_ = 0;
   uint64_t lap_start_ns_ = 0;
-  uint64_t now_ns_ = 0;   // Of the last cue played.
-  uint64_t boot_id_ = 0;  // Counts the recorded resets.
+  Condition condition_;                        // As of the last cue played.
+  std::vector<std::vector<uint8_t>> buffers_;  // Of a report that is not yet whole.
+  uint64_t boot_id_ = 0;                       // Counts the recorded resets.
   std::optional<Tape::Cue> next_;
   std::multimap<uint64_t, OnDone> advances_;  // By the time that each waits for.
   std::vector<std::pair<std::weak_ptr<void>, OnDone>> end_waiters_;

@@ -14,7 +14,8 @@ class Tape {
   struct Cue {
     uint64_t time_ns;
     ChunkType type;
-    std::string buffer;
+    bool ends_report;
+    std::string payload;
     size_t end;  // Where the next cue begins.
   };
 
@@ -28,7 +29,7 @@ class Tape {
                      kMaxBytes >> 20);
     }
     length_ns_ = start_ns_ + chunk.time_ns;
-    const Header header{length_ns_, static_cast<uint32_t>(chunk.type),
+    const Header header{length_ns_, static_cast<uint16_t>(chunk.type), EndsReport(chunk),
                         static_cast<uint32_t>(chunk.payload.size())};
     ACCEL_TRY(spool_.Append(RawBytesOf(header)));
     return spool_.Append(AsText(chunk.payload));
@@ -38,9 +39,9 @@ class Tape {
   absl::StatusOr<Cue> At(size_t begin) const {
     ACCEL_ASSIGN(const std::string bytes, spool_.Read(begin, sizeof(Header)));
     const auto header = Load<Header>(bytes.data());
-    ACCEL_ASSIGN(std::string buffer, spool_.Read(begin + sizeof header, header.bytes));
-    return Cue{header.time_ns, static_cast<ChunkType>(header.type), std::move(buffer),
-               begin + sizeof header + header.bytes};
+    ACCEL_ASSIGN(std::string payload, spool_.Read(begin + sizeof header, header.bytes));
+    return Cue{header.time_ns, static_cast<ChunkType>(header.type), header.ends_report != 0,
+               std::move(payload), begin + sizeof header + header.bytes};
   }
   size_t end() const { return spool_.size(); }
   uint64_t length_ns() const { return length_ns_; }
@@ -48,7 +49,8 @@ class Tape {
  private:
   struct Header {
     uint64_t time_ns;
-    uint32_t type;
+    uint16_t type;
+    uint16_t ends_report;
     uint32_t bytes;
   };
 

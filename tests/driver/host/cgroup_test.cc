@@ -1,4 +1,4 @@
-#include "daemon/identity/cgroup.h"
+#include "driver/host/cgroup.h"
 
 #include "proto/base/text.h"
 #include "tests/support/files.h"

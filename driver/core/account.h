@@ -1,0 +1,64 @@
+// Whom usage is charged to.
+#pragma once
+
+#include <sys/types.h>
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <vector>
+
+#include "proto/base/time.h"
+
+namespace accelstat {
+
+// No Linux user has this uid. It is charged with what belongs to no process.
+inline constexpr int32_t kNobodyUid = -1;
+
+// No cgroup gives one of these names.
+inline constexpr std::string_view kIdleJob = "(idle)";
+inline constexpr std::string_view kUnattributedJob = "(unattributed)";
+inline constexpr std::string_view kOtherJobs = "(others)";
+// The longest name of a cgroup, and its kind.
+inline constexpr size_t kMaxJobBytes = 272;
+
+// Users name their own units and containers, so a job is known only together with its uid.
+struct Account {
+  int32_t uid = 0;
+  std::string job;  // Empty if it is in none.
+
+  bool operator==(const Account&) const = default;
+  bool operator<(const Account& other) const {
+    return std::tie(uid, job) < std::tie(other.uid, other.job);
+  }
+  template <typename Hash>
+  friend Hash AbslHashValue(Hash hash, const Account& account) {
+    return Hash::combine(std::move(hash), account.uid, account.job);
+  }
+};
+
+// An amount of usage.
+struct Amount {
+  uint64_t time_us = 0;
+  uint64_t energy_uj = 0;
+
+  Amount& operator+=(const Amount& more) {
+    time_us += more.time_us;
+    energy_uj += more.energy_uj;
+    return *this;
+  }
+  bool operator==(const Amount&) const = default;
+};
+
+// A process of this machine that uses a device. Its texts are printable.
+struct HostProcess {
+  pid_t pid = 0;
+  uint64_t start = 0;  // In ticks since the boot. It tells apart processes that had the same pid.
+  Account account;
+  std::string command;
+  std::vector<pid_t> ancestors;  // The parent is first.
+  Clock::time_point ancestors_read_at;
+};
+
+}  // namespace accelstat

@@ -1,0 +1,42 @@
+// How far each of a source's counters has been charged. The ledger keeps them with the totals, so
+// after a restart the source goes on exactly where the totals end.
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+namespace accelstat {
+
+// The names are the source's own.
+using Baselines = std::map<std::string, uint64_t>;
+
+struct BaselineChanges {
+  Baselines set;
+  std::vector<std::string> dropped;
+
+  static BaselineChanges Between(const Baselines& before, const Baselines& after);
+  void ApplyTo(Baselines& baselines) const;
+  bool empty() const { return set.empty() && dropped.empty(); }
+};
+
+std::optional<uint64_t> FindBaseline(const Baselines& baselines, const std::string& name);
+void DropBaselines(Baselines& baselines, const std::string& prefix);
+
+// Raises the baseline to `counter`, and returns by how much. A counter that has stepped back is
+// charged again only once it has passed its highest value.
+uint64_t RaiseBaseline(Baselines& baselines, const std::string& name, uint64_t counter);
+
+// The energy that a device has used in a span of time.
+struct MeterSpan {
+  uint64_t energy_uj = 0;
+  uint64_t span_ns = 0;
+};
+
+// What a meter has counted since it last moved. The first reading only sets the baseline, and so
+// does one that shows that the meter has started again.
+MeterSpan ReadMeter(Baselines& baselines, uint64_t meter_uj, uint64_t now_ns);
+
+}  // namespace accelstat

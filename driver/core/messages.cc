@@ -1,0 +1,148 @@
+#include "driver/core/messages.h"
+
+#include "driver/core/buffer_codec.h"
+#include "proto/base/byte_window.h"
+#include "proto/base/text.h"
+
+namespace accelstat {
+namespace {
+
+constexpr size_t kMaxSavedRegions = 64, kMaxSavedNotes = 16, kMaxSavedNoteBytes = 1024;
+
+constexpr std::pair<std::string_view, bool SensorSet::*> kSensorNames[] = {
+    {"temperature", &SensorSet::temperature},
+    {"power", &SensorSet::power},
+    {"energy", &SensorSet::energy}};
+
+// A recording may come from anywhere.
+std::string SavedText(std::string_view text, size_t max_bytes = kMaxJobBytes) {
+  return PrintableWithin(text, max_bytes);
+}
+
+Basis BasisOf(accel::v1::Bases::Basis basis) {
+  return accel::v1::Bases::Basis_IsValid(basis) ? static_cast<Basis>(basis) : Basis::kUnknown;
+}
+
+void SaveCondition(const Condition& condition, accel::v1::SavedReport& out) {
+  if (condition.temperature_mc) {
+    out.mutable_sensors()->set_temperature_millicelsius(*condition.temperature_mc);
+  }
+  if (condition.power_uw) out.mutable_sensors()->set_power_microwatts(*condition.power_uw);
+  for (const RegionUse& region : condition.memory) FillRegion(region, *out.add_memory());
+  for (const std::string& note : condition.notes) out.add_notes(note);
+}
+
+void RestoreCondition(const accel::v1::SavedReport& saved, Condition& out) {
+  const accel::v1::Bases& bases = saved.bases();
+  const accel::v1::Sensors& sensors = saved.sensors();
+  out = {.simulated_ns = out.simulated_ns,
+         .bases = {BasisOf(bases.time()), BasisOf(bases.energy()), BasisOf(bases.power()),
+                   BasisOf(bases.temperature()), BasisOf(bases.memory())}};
+  if (sensors.has_temperature_millicelsius()) {
+    out.temperature_mc = sensors.temperature_millicelsius();
+  }
+  if (sensors.has_power_microwatts()) out.power_uw = sensors.power_microwatts();
+  for (const accel::v1::MemoryRegion& region : saved.memory()) {
+    if (out.memory.size() == kMaxSavedRegions) break;
+    out.memory.push_back({SavedText(region.name()), region.used_bytes()});
+    if (region.has_total_bytes()) out.memory.back().total_bytes = region.total_bytes();
+  }
+  for (const std::string& note : saved.notes()) {
+    if (out.notes.size() < kMaxSavedNotes) out.notes.push_back(SavedText(note, kMaxSavedNoteBytes));
+  }
+}
+
+}  // namespace
+
+void FillJob(const AccountShare& share, bool with_energy, accel::v1::JobUsage& out) {
+  out.set_uid(share.account.uid);
+  out.set_job(share.account.job);
+  out.set_time_us(share.amount.time_us);
+  if (with_energy) out.set_energy_uj(share.amount.energy_uj);
+}
+
+AccountShare ShareOf(const accel::v1::JobUsage& message) {
+  return {{message.uid(), SavedText(message.job())}, {message.time_us(), message.energy_uj()}};
+}
+
+void FillEngine(const EngineTime& engine, accel::v1::EngineUsage& out) {
+  out.set_name(engine.name);
+  out.set_time_us(engine.time_us);
+  out.set_capacity(engine.capacity);
+}
+
+EngineTime EngineOf(const accel::v1::EngineUsage& message) {
+  return {SavedText(message.name()), message.time_us(), std::max(message.capacity(), 1u)};
+}
+
+void FillBases(const Bases& bases, accel::v1::Bases& out) {
+  const auto number = [](Basis basis) { return static_cast<accel::v1::Bases::Basis>(basis); };
+  out.set_time(number(bases.time));
+  out.set_energy(number(bases.energy));
+  out.set_power(number(bases.power));
+  out.set_temperature(number(bases.temperature));
+  out.set_memory(number(bases.memory));
+}
+
+void FillRegion(const RegionUse& region, accel::v1::MemoryRegion& out) {
+  out.set_name(region.name);
+  out.set_used_bytes(region.used_bytes);
+  if (region.total_bytes) out.set_total_bytes(*region.total_bytes);
+}
+
+accel::v1::SavedReport SaveReport(const Report& report, SavedFor purpose) {
+  accel::v1::SavedReport saved;
+  for (const AccountShare& share : report.shares) {
+    FillJob(share, share.amount.energy_uj > 0, *saved.add_shares());
+  }
+  for (const EngineTime& engine : report.engines) FillEngine(engine, *saved.add_engines());
+  FillBases(report.condition.bases, *saved.mutable_bases());
+  if (purpose == SavedFor::kRecording) {
+    SaveCondition(report.condition, saved);
+    return saved;
+  }
+  for (const auto& buffer : BuffersOf(report)) saved.add_buffers(buffer.data(), buffer.size());
+  saved.mutable_baselines()->insert(report.baselines.set.begin(), report.baselines.set.end());
+  for (const std::string& name : report.baselines.dropped) saved.add_dropped_baselines(name);
+  return saved;
+}
+
+void RestoreReport(const accel::v1::SavedReport& saved, Report& report) {
+  for (const std::string& buffer : saved.buffers()) DecodeBuffer(AsBytes(buffer), report);
+  for (const accel::v1::JobUsage& share : saved.shares()) report.shares.push_back(ShareOf(share));
+  for (const auto& engine : saved.engines()) report.engines.push_back(EngineOf(engine));
+  report.baselines = {{saved.baselines().begin(), saved.baselines().end()},
+                      {saved.dropped_baselines().begin(), saved.dropped_baselines().end()}};
+  RestoreCondition(saved, report.condition);
+}
+
+accel::v1::SavedDevice SaveInfo(const DeviceInfo& info) {
+  accel::v1::SavedDevice saved;
+  saved.set_id(info.id);
+  saved.set_source(info.kind);
+  saved.set_version(info.version);
+  for (size_t row = 0; row < kMetricCount; ++row) {
+    if (info.coverage.metrics[row]) saved.add_measures(std::string(kMetrics[row].name));
+  }
+  if (info.coverage.thread_stacks) saved.add_measures("thread_stacks");
+  for (const auto& [name, sensor] : kSensorNames) {
+    if (info.sensors.*sensor) saved.add_measures(std::string(name));
+  }
+  return saved;
+}
+
+DeviceInfo RestoreInfo(const accel::v1::SavedDevice& saved, const Chip& chip) {
+  DeviceInfo info{.kind = SavedText(saved.source()),
+                  .id = SavedText(saved.id()),
+                  .chip = &chip,
+                  .version = SavedText(saved.version())};
+  for (const std::string& measure : saved.measures()) {
+    const size_t row = FindMetric(measure);
+    if (row != kMetricCount) info.coverage.metrics.set(row);
+    info.coverage.thread_stacks |= measure == "thread_stacks";
+    for (const auto& [name, sensor] : kSensorNames) info.sensors.*sensor |= measure == name;
+  }
+  return info;
+}
+
+}  // namespace accelstat

@@ -1,0 +1,32 @@
+// Reading sysfs and procfs, where any file may vanish, fail or block.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "proto/base/text.h"
+
+namespace accelstat {
+
+// Without the blanks around it. Nothing if it cannot be read, or has over 1 MiB.
+std::optional<std::string> ReadKernelText(const std::string& path);
+
+template <typename Number = uint64_t>
+std::optional<Number> ReadKernelNumber(const std::string& path) {
+  return ParseInteger<Number>(ReadKernelText(path).value_or(""));
+}
+
+// The names in a folder, with hwmon2 before hwmon10. None if it cannot be read.
+std::vector<std::string> ListFolder(const std::string& path);
+
+// The path with its links followed, or empty if it leads nowhere.
+std::string ResolvedPath(const std::string& path);
+std::string LastComponent(const std::string& path);
+bool PathExists(const std::string& path);
+
+// Nanoseconds since the machine booted, so it goes on across restarts of the daemon.
+uint64_t BootTimeNs();
+
+}  // namespace accelstat

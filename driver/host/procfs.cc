@@ -1,0 +1,105 @@
+#include "driver/host/procfs.h"
+
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "driver/host/cgroup.h"
+#include "driver/host/kernel_files.h"
+#include "proto/base/byte_window.h"
+#include "proto/formats/recording.h"
+
+namespace accelstat {
+namespace {
+
+constexpr size_t kMaxAncestors = 256;
+constexpr size_t kMaxCommandBytes = 64;
+
+// The value of a line of /proc/PID/status, or empty.
+std::string_view StatusValue(std::string_view status, std::string_view key) {
+  for (const std::string_view line : Split(status, '\n')) {
+    if (line.starts_with(key)) return Trim(line.substr(key.size()));
+  }
+  return {};
+}
+
+template <typename Number>
+std::optional<Number> FirstNumber(std::string_view text) {
+  return ParseInteger<Number>(text.substr(0, text.find_first_of(" \t")));
+}
+
+// Field 22. The second is the command, which may hold blanks and brackets of its own.
+uint64_t StartOf(std::string_view stat) {
+  const std::vector<std::string_view> fields = Split(stat.substr(stat.rfind(')') + 1), ' ');
+  return fields.size() > 20 ? ParseInteger<uint64_t>(fields[20]).value_or(0) : 0;
+}
+
+Procfs::Kind KindOfProcfs(const std::string& root) {
+  // In another namespace's procfs, the link is there but may lead nowhere.
+  if (struct stat link{}; lstat((root + "/self").c_str(), &link) != 0)
+    return Procfs::Kind::kStandIn;
+  // NSpid lists our pid in each namespace from that of the procfs down to our own.
+  const std::string status = ReadKernelText(root + "/self/status").value_or("");
+  std::string_view pids = StatusValue(status, "NSpid:");
+  if (pids.empty()) pids = StatusValue(status, "Pid:");
+  return pids == std::to_string(getpid()) ? Procfs::Kind::kOurs : Procfs::Kind::kForeign;
+}
+
+}  // namespace
+
+Procfs::Procfs(std::string root) : root_(std::move(root)), kind_(KindOfProcfs(root_)) {}
+
+uint64_t Procfs::BootId() const {
+  const std::string id = ReadKernelText(root_ + "/sys/kernel/random/boot_id").value_or("");
+  return ExtendCrc(0, AsBytes(id));
+}
+
+std::optional<std::string> Procfs::Read(pid_t pid, std::string_view file) const {
+  return ReadKernelText(fmt::format("{}/{}/{}", root_, pid, file));
+}
+
+std::optional<HostProcess> Procfs::Identify(pid_t pid, const HostProcess* known) const {
+  const std::string status = Read(pid, "status").value_or("");
+  // The real uid: a set-user-id program works for whoever started it.
+  std::optional<uid_t> uid = FirstNumber<uid_t>(StatusValue(status, "Uid:"));
+  if (struct stat folder{}; !uid && kind_ == Kind::kStandIn &&
+                            stat(fmt::format("{}/{}", root_, pid).c_str(), &folder) == 0) {
+    uid = folder.st_uid;
+  }
+  if (!uid) return std::nullopt;
+  const std::string job = JobOfCgroups(Read(pid, "cgroup").value_or(""));
+  std::string command(StatusValue(status, "Name:"));
+  if (command.empty()) command = Read(pid, "comm").value_or("");
+  HostProcess process{pid,
+                      StartOf(Read(pid, "stat").value_or("")),
+                      {static_cast<int32_t>(*uid), PrintableWithin(job, kMaxJobBytes)},
+                      PrintableWithin(command, kMaxCommandBytes)};
+  if (known != nullptr && known->start == process.start) {
+    process.ancestors = known->ancestors;
+    process.ancestors_read_at = known->ancestors_read_at;
+    return process;
+  }
+  process.ancestors_read_at = Clock::now();
+  for (std::string next = status; process.ancestors.size() < kMaxAncestors;) {
+    const pid_t parent = FirstNumber<pid_t>(StatusValue(next, "PPid:")).value_or(0);
+    if (parent <= 0) break;
+    process.ancestors.push_back(parent);
+    next = Read(parent, "status").value_or("");
+  }
+  return process;
+}
+
+std::shared_ptr<const HostProcess> ProcessCache::Living(pid_t pid) {
+  const auto [entry, added] = now_.try_emplace(pid);
+  if (!added) return entry->second;
+  if (std::optional<HostProcess> process = procfs_.Identify(pid, Earlier(pid).get())) {
+    entry->second = std::make_shared<const HostProcess>(*std::move(process));
+  }
+  return entry->second;
+}
+
+std::shared_ptr<const HostProcess> ProcessCache::Earlier(pid_t pid) const {
+  const auto found = earlier_.find(pid);
+  return found == earlier_.end() ? nullptr : found->second;
+}
+
+}  // namespace accelstat

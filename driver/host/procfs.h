@@ -1,0 +1,56 @@
+// Who a process is. Every call may block.
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "driver/core/account.h"
+
+namespace accelstat {
+
+class Procfs {
+ public:
+  enum class Kind : uint8_t {
+    kOurs,     // Its pids are those that system calls take and give here.
+    kForeign,  // Of another pid namespace, such as the host's when we run in a container.
+    kStandIn,  // Ordinary folders, as tests make them.
+  };
+
+  explicit Procfs(std::string root = "/proc");
+
+  const std::string& root() const { return root_; }
+  Kind kind() const { return kind_; }
+  // Differs from boot to boot.
+  uint64_t BootId() const;
+
+  // Nothing if it has ended. The ancestors are taken from `known`, if that is the same process.
+  std::optional<HostProcess> Identify(pid_t pid, const HostProcess* known = nullptr) const;
+
+ private:
+  std::optional<std::string> Read(pid_t pid, std::string_view file) const;
+
+  std::string root_;
+  Kind kind_;
+};
+
+// The processes of one reading of a device. Each is identified afresh, since it may have moved to
+// another job or uid.
+class ProcessCache {
+ public:
+  explicit ProcessCache(Procfs procfs) : procfs_(std::move(procfs)) {}
+
+  void NextReading() { earlier_ = std::exchange(now_, {}); }
+  // Null if it has ended.
+  std::shared_ptr<const HostProcess> Living(pid_t pid);
+  // As of the reading before, or null.
+  std::shared_ptr<const HostProcess> Earlier(pid_t pid) const;
+
+ private:
+  Procfs procfs_;
+  std::map<pid_t, std::shared_ptr<const HostProcess>> now_, earlier_;
+};
+
+}  // namespace accelstat

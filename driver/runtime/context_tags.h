@@ -1,0 +1,31 @@
+#pragma once
+
+#include <absl/container/flat_hash_map.h>
+
+#include <deque>
+
+#include "driver/core/report.h"
+#include "driver/runtime/context.h"
+
+namespace accelstat {
+
+// Firmware knows only uids. So each context gets a tag, which the firmware puts in the records of
+// its time, and which leads back to its process and job.
+class ContextTags {
+ public:
+  ContextTags();
+
+  uint32_t Open(const Context& context, std::shared_ptr<const HostProcess> process);
+  void Close(uint32_t tag);
+
+  // Appends the processes to a report, and the jobs' shares of the time in its buffers.
+  void Attribute(Report& report) const;
+
+ private:
+  uint32_t last_tag_;
+  absl::flat_hash_map<uint32_t, std::shared_ptr<const HostProcess>> tagged_;
+  std::map<uint32_t, const Context*> open_;
+  std::deque<uint32_t> closed_;  // Kept for a while: a cancelled job is charged when it stops.
+};
+
+}  // namespace accelstat

@@ -1,0 +1,68 @@
+#include <random>
+
+#include "driver/core/energy_split.h"
+#include "driver/ledger/job_table.h"
+#include "tests/support/files.h"
+
+namespace accelstat {
+namespace {
+
+using JobEnergy = std::map<std::string, uint64_t>;
+
+// One second, in which the meter moves by `energy_uj`.
+JobEnergy SplitSecond(EnergySplit& split, uint64_t energy_uj, const JobEnergy& busy_us) {
+  Report report{.meter = MeterSpan{energy_uj, 1'000'000'000}};
+  for (const auto& [job, time_us] : busy_us) report.ChargeTo({1, job}, time_us);
+  split.Split(report);
+  JobEnergy parts;
+  for (const auto& [account, amount] : report.shares) {
+    if (amount.energy_uj > 0) parts[account.job] += amount.energy_uj;
+  }
+  return parts;
+}
+
+TEST(EnergySplit, SetsIdleTimeApartAndSharesTheRestByBusyTime) {
+  EnergySplit split;
+  EXPECT_EQ(SplitSecond(split, 8'000'000, {}), (JobEnergy{{"(idle)", 8'000'000}}));
+  // 0.6 s idle at 8 W. The other 40 J go 3 to 1.
+  EXPECT_EQ(SplitSecond(split, 44'800'000, {{"a", 300'000}, {"b", 100'000}}),
+            (JobEnergy{{"(idle)", 4'800'000}, {"a", 30'000'000}, {"b", 10'000'000}}));
+}
+
+TEST(EnergySplit, TimeWaitsForAMeterThatMovesSeldom) {
+  EnergySplit split;
+  EXPECT_EQ(SplitSecond(split, 0, {{"a", 750'000}}), JobEnergy());
+  EXPECT_EQ(SplitSecond(split, 400, {{"b", 250'000}}), (JobEnergy{{"a", 300}, {"b", 100}}));
+}
+
+TEST(EnergySplit, ThePartsAlwaysAddUpToTheMeter) {
+  std::mt19937_64 random(3);
+  EnergySplit split;
+  for (int round = 0; round < 2000; ++round) {
+    JobEnergy busy_us;
+    for (uint64_t i = random() % 5; i > 0; --i)
+      busy_us[std::string(random() % 4, 'j')] = random() % 900'000;
+    const uint64_t meter_uj = random() >> (8 + random() % 56);
+    uint64_t sum_uj = 0;
+    for (const auto& [job, part_uj] : SplitSecond(split, meter_uj, busy_us)) sum_uj += part_uj;
+    ASSERT_EQ(sum_uj, meter_uj);
+  }
+}
+
+TEST(JobTable, StaysBoundedAndExactAndKeepsAJobThatIsStillRunning) {
+  JobTable table;
+  for (int i = 0; i < 10'000; ++i) {
+    table.Add({1, "slurm:" + std::to_string(i)}, {3, 5});
+    table.Add({2, "unit:long"}, {1, 1});
+  }
+  EXPECT_LE(table.size(), kMaxJobs);
+  const std::vector<AccountShare> rows = table.ByAccount();
+  Amount sum;
+  for (const AccountShare& row : rows) sum += row.amount;
+  EXPECT_EQ(sum, (Amount{40'000, 60'000}));
+  EXPECT_EQ(rows.front().account.job, "(others)");
+  EXPECT_EQ(rows.back().amount, (Amount{10'000, 10'000}));
+}
+
+}  // namespace
+}  // namespace accelstat
