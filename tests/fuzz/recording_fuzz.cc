@@ -32,12 +32,15 @@ void Check(const std::string& file) {
   uint64_t end = 0, time_ns = 0;
   bool ended = false, cut = false;
   const auto on_chunk = [&](const RecordingChunk& chunk) {
+    // A message may be joined from several chunks.
+    const bool is_message = chunk.type == ChunkType::kCounts || chunk.type == ChunkType::kReport;
+    const Bytes payload = is_message ? Bytes() : chunk.payload;
     if (ended || chunk.offset <= end || chunk.time_ns < time_ns || chunk.info.chip == nullptr ||
-        chunk.payload.size() > kUsageBufferBytes ||
-        file.compare(chunk.offset, chunk.payload.size(), AsText(chunk.payload)) != 0) {
+        payload.size() > kUsageBufferBytes ||
+        file.compare(chunk.offset, payload.size(), AsText(payload)) != 0) {
       std::abort();
     }
-    end = chunk.offset + chunk.payload.size();
+    end = chunk.offset + payload.size();
     time_ns = chunk.time_ns;
     ended = chunk.type == ChunkType::kEnd;
     return absl::OkStatus();
@@ -51,9 +54,9 @@ void Check(const std::string& file) {
   if (Replayer(stats, {.rejected = ignore, .warn = ignore}).AddBytes(file) != status) std::abort();
 
   std::string again;
-  RecordingWriter({&stats.chip()}, SaveTotals(stats, false), [&](std::string_view bytes) {
-    again += bytes;
-  }).End(0);
+  RecordingWriter({.chip = &stats.chip(), .version = kRecordingVersion}, SaveTotals(stats, false),
+                  [&](std::string_view bytes) { again += bytes; })
+      .End(0);
   Ledger copy(Janeiro());
   if (!Replayer(copy, {}).AddBytes(again).ok()) std::abort();
   for (size_t metric = 0; metric < kMetricCount; ++metric) {

@@ -1,0 +1,56 @@
+// Charges the clients of one device, each once, however many processes hold it.
+#pragma once
+
+#include <set>
+
+#include "driver/core/report.h"
+#include "driver/sources/drm/fdinfo.h"
+
+namespace accelstat {
+
+// One descriptor's view of a client, which has an id.
+struct Sighting {
+  std::shared_ptr<const HostProcess> process;
+  Fdinfo info;
+};
+
+// Its baselines, for a client C, an engine E and a process P:
+//
+//   counter/C/ns/E, counter/C/cycles/E   the highest values seen
+//   owner/C, start/C                     the pid and start of the process that is charged
+//   gone/C                               since when nobody has been seen to hold it
+//   hz/E                                 the rate of an engine's cycles
+//   unread/P                             its clients may hold usage from before accounting began
+class ClientTally {
+ public:
+  // For the first reading. These processes were not read, so when they are, that is their first.
+  static void NoteUnread(const std::set<pid_t>& pids, Baselines& baselines);
+
+  // `unread` are the processes that may hold clients besides those sighted.
+  void Charge(const std::vector<Sighting>& sightings, const std::set<pid_t>& unread, bool first,
+              uint64_t now_ns, Baselines& baselines, Report& report);
+  // The device's clocks may stop while it sleeps.
+  void NoteSleep() { clocks_.clear(); }
+
+  // Whether any client has had a counter of time, and whether one was of cycles only.
+  bool gives_time() const { return gives_time_; }
+  bool from_cycles() const { return from_cycles_; }
+
+ private:
+  using Holders = std::vector<const Sighting*>;
+  struct EngineClock {
+    uint64_t cycles = 0, at_ns = 0;
+    std::optional<uint64_t> hz;
+  };
+
+  void NoteClocks(const std::vector<Sighting>& sightings, uint64_t now_ns);
+  ProcessUse ChargeClient(uint64_t id, const Holders& holders, bool first, Baselines& baselines);
+  // The growth of its busy time, in microseconds.
+  uint64_t ChargeEngine(uint64_t id, const std::string& name, const DrmEngine& engine,
+                        bool uncharged, Baselines& baselines);
+
+  std::map<std::string, EngineClock> clocks_;
+  bool gives_time_ = false, from_cycles_ = false;
+};
+
+}  // namespace accelstat

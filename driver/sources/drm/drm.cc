@@ -1,0 +1,285 @@
+#include "driver/sources/drm/drm.h"
+
+#include <algorithm>
+
+#include "driver/host/kernel_files.h"
+#include "driver/ledger/process_table.h"
+#include "driver/sources/drm/client_tally.h"
+#include "driver/sources/drm/descriptor_scan.h"
+#include "driver/sources/hardware/hwmon.h"
+#include "driver/sources/hardware/sleep_guard.h"
+#include "proto/base/file.h"
+
+namespace accelstat {
+namespace {
+
+// Where a driver departs from the kernel's common format. One that is not here needs nothing.
+struct DriverQuirks {
+  std::string_view driver;
+  bool fdinfo_wakes = false;
+  bool lists_used_engines_only = false;
+  bool approximate = false;
+  // The value of its `profiling` switch that turns all counters on, and the bit for time.
+  uint32_t profiling = 0, profiling_time_bit = 0;
+  std::string_view note;
+};
+constexpr DriverQuirks kDriverQuirks[] = {
+    {.driver = "amdgpu",
+     .lists_used_engines_only = true,
+     .note = "ROCm compute is not counted, and its energy is taken for idle: the kernel gives no "
+             "time for work that goes through /dev/kfd. Vulkan, OpenGL and video are counted"},
+    {.driver = "xe", .fdinfo_wakes = true, .approximate = true},
+    {.driver = "panfrost", .approximate = true, .profiling = 1, .profiling_time_bit = 1},
+    {.driver = "panthor", .profiling = 3, .profiling_time_bit = 2},
+};
+
+DriverQuirks QuirksOf(std::string_view driver) {
+  const auto* found = std::ranges::find(kDriverQuirks, driver, &DriverQuirks::driver);
+  return found == std::end(kDriverQuirks) ? DriverQuirks() : *found;
+}
+
+// Intel's NPU has only this. Reading it takes the lock that submissions need.
+constexpr char kWholeDeviceTime[] = "/npu_busy_time_us";
+constexpr auto kWholeDeviceInterval = std::chrono::seconds(1);
+
+class DrmReader final : public DeviceReader {
+ public:
+  DrmReader(const HostRoots& roots, std::string id, std::shared_ptr<DescriptorScan> scan,
+            Clock::duration scan_interval)
+      : sysfs_(roots.sysfs),
+        id_(std::move(id)),
+        scan_(std::move(scan)),
+        scan_interval_(scan_interval),
+        processes_(roots.procfs) {}
+
+  Report Read(Baselines& baselines, bool first) override {
+    const std::vector<DrmDevice> devices = ListDrmDevices(sysfs_);
+    const auto device = std::ranges::find(devices, id_, &DrmDevice::id);
+    if (device == devices.end()) return Absent("it is unplugged, or has no driver", baselines);
+    const auto scan = scan_->Latest(*device, scan_interval_);
+    if (!scan.ok()) return Absent(std::string(Message(scan.status())), baselines);
+    quirks_ = QuirksOf(device->driver);
+    std::vector<HeldNode> held = (*scan)->held;
+    std::erase_if(held, [&device](const HeldNode& node) { return !node.IsOf(*device); });
+    NoteHolders(held);
+
+    Report report;
+    const bool asleep = report.condition.suspended = IsAsleep(device->folder);
+    std::set<pid_t> unread = (*scan)->denied;
+    if (asleep || (quirks_.fdinfo_wakes && guard_.resting())) {
+      unread.insert(holders_.begin(), holders_.end());
+      RepeatClients(report);
+    } else {
+      ReadClients(held, first, unread, baselines, report);
+    }
+    if (first) {
+      ClientTally::NoteUnread(unread, baselines);
+      baselines["whole_unread"] = 1;
+    }
+    if (!asleep) ReadWholeDevice(*device, baselines, report);
+    ReadSensors(*device, baselines, report);
+    Explain(*device, **scan, report.condition);
+    return report;
+  }
+
+ private:
+  Report Absent(std::string why, Baselines& baselines) {
+    Report report = AbsentReport(std::move(why));
+    tally_.Charge({}, {}, false, BootTimeNs(), baselines, report);
+    tally_.NoteSleep();
+    hwmon_.Forget();
+    guard_.Rouse();
+    return report;
+  }
+
+  // A new process has woken the device anyway, and may not stay long.
+  void NoteHolders(const std::vector<HeldNode>& held) {
+    const std::set<pid_t> before = std::exchange(holders_, {});
+    for (const HeldNode& node : held) holders_.insert(node.pid);
+    if (!std::ranges::includes(before, holders_)) guard_.Rouse();
+  }
+
+  // The process comes first: if its descriptor can still be read afterwards, it had not yet left
+  // its cgroup by ending.
+  absl::StatusOr<Sighting> Sight(const HeldNode& node) {
+    const std::shared_ptr<const HostProcess> process = processes_.Living(node.pid);
+    if (!process || !node.StillHeld()) return absl::UnavailableError("closed");
+    const absl::StatusOr<std::string> text =
+        ReadFile(node.folder + "/fdinfo/" + node.fd, kMaxFdinfoBytes);
+    if (absl::IsOutOfRange(text.status())) return text.status();
+    if (!text.ok() || !node.StillHeld()) return absl::UnavailableError("closed");
+    ACCEL_ASSIGN(Fdinfo info, ParseFdinfo(*text));
+    if (!info.client_id) return Invalid("it has no drm-client-id, so it cannot be counted once");
+    return Sighting{process, std::move(info)};
+  }
+
+  void ReadClients(const std::vector<HeldNode>& held, bool first, std::set<pid_t>& unread,
+                   Baselines& baselines, Report& report) {
+    processes_.NextReading();
+    fault_.clear();
+    std::vector<Sighting> sightings;
+    for (const HeldNode& node : held) {
+      absl::StatusOr<Sighting> sighting = Sight(node);
+      if (sighting.ok()) {
+        if (!sighting->info.warnings.empty()) fault_ = sighting->info.warnings[0];
+        sightings.push_back(*std::move(sighting));
+      } else if (absl::IsUnavailable(sighting.status())) {
+        unread.insert(node.pid);
+        continue;
+      } else if (!absl::IsNotFound(sighting.status())) {
+        fault_ = Message(sighting.status());
+      }
+      has_had_clients_ = true;
+    }
+    tally_.Charge(sightings, unread, first, BootTimeNs(), baselines, report);
+    speaks_fdinfo_ |= !sightings.empty();
+    gives_memory_ |= !report.condition.memory.empty();
+    last_memory_ = report.condition.memory;
+    last_processes_.clear();
+    for (const ProcessUse& use : report.processes) {
+      last_processes_.push_back({.process = use.process, .memory_bytes = use.memory_bytes});
+    }
+  }
+
+  void RepeatClients(Report& report) {
+    const auto has_left = [this](const ProcessUse& use) {
+      return !holders_.contains(use.process->pid);
+    };
+    if (std::erase_if(last_processes_, has_left) > 0) last_memory_.clear();
+    report.processes = last_processes_;
+    report.condition.memory = last_memory_;
+  }
+
+  void ReadWholeDevice(const DrmDevice& device, Baselines& baselines, Report& report) {
+    if (tally_.gives_time() || Clock::now() < read_whole_at_) return;
+    read_whole_at_ = Clock::now() + kWholeDeviceInterval;
+    const std::optional<uint64_t> busy_us = ReadKernelNumber(device.folder + kWholeDeviceTime);
+    if (!busy_us) return;
+    // So far back, the driver has been loaded again.
+    if (*busy_us < FindBaseline(baselines, "whole").value_or(0) / 2) baselines.erase("whole");
+    const uint64_t time_us = RaiseBaseline(baselines, "whole", *busy_us);
+    if (baselines.erase("whole_unread") > 0) return;
+    report.ChargeTo({kNobodyUid, std::string(kUnattributedJob)}, time_us);
+    AddEngineTime({"npu", time_us}, report.engines);
+  }
+
+  void ReadSensors(const DrmDevice& device, Baselines& baselines, Report& report) {
+    const HwmonFiles files = HwmonFiles::Of(device.folder);
+    files.FillBases(report.condition.bases);
+    const bool busy = !report.charges.empty();
+    if (report.condition.suspended) {
+      tally_.NoteSleep();
+      hwmon_.Forget();
+      guard_ = {};
+    } else if (guard_.resting() && !busy) {
+      hwmon_.Repeat(files, report);
+    } else {
+      hwmon_.Read(files, baselines, report);
+      guard_.NoteRead(device.folder, busy);
+    }
+  }
+
+  Basis ExplainTime(const DrmDevice& device, std::vector<std::string>& notes) const {
+    if (!tally_.gives_time() && PathExists(device.folder + kWholeDeviceTime)) {
+      notes.emplace_back(
+          "all time is unattributed: the driver gives one total, and none per process");
+      return Basis::kMeasured;
+    }
+    if (quirks_.profiling != 0) {
+      const std::string path = device.folder + "/profiling";
+      const auto profiling = ReadKernelNumber<uint32_t>(path);
+      if (profiling && (*profiling & quirks_.profiling_time_bit) == 0) {
+        notes.push_back(fmt::format("no time: profiling is off; as root, run: echo {} > {}",
+                                    quirks_.profiling, Printable(path)));
+        if (!tally_.from_cycles()) return Basis::kUnknown;
+      }
+    }
+    const bool may_be_unused = quirks_.lists_used_engines_only && speaks_fdinfo_;
+    if (has_had_clients_ && !tally_.gives_time() && !may_be_unused) {
+      notes.emplace_back("no time: the driver gives none in fdinfo; a newer kernel may");
+      return Basis::kUnknown;
+    }
+    return quirks_.approximate || tally_.from_cycles() ? Basis::kEstimated : Basis::kMeasured;
+  }
+
+  void Explain(const DrmDevice& device, const ScanResult& scan, Condition& condition) const {
+    std::vector<std::string>& notes = condition.notes;
+    condition.bases.time = ExplainTime(device, notes);
+    if (gives_memory_) condition.bases.memory = Basis::kMeasured;
+    if (!scan.denied.empty()) {
+      notes.emplace_back(
+          "some processes cannot be read, and are not counted; to count all users, run acceld as "
+          "root, or give it CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
+    }
+    if (scan.over_limit) {
+      notes.push_back(
+          fmt::format("a process holds over {} descriptors of devices; the rest are not read",
+                      kMaxDescriptorsOfProcess));
+    }
+    if (!fault_.empty())
+      notes.push_back("a client's fdinfo is not as expected: " + Printable(fault_));
+    if (!quirks_.note.empty()) notes.emplace_back(quirks_.note);
+    if (!gives_memory_) {
+      notes.emplace_back(has_had_clients_
+                             ? "no memory: the driver gives none in fdinfo; a newer kernel may"
+                             : "no memory: it is known per client, and none has been read yet");
+    }
+    if (condition.bases.energy == Basis::kUnknown) {
+      notes.emplace_back("no energy: the driver has no sensor of energy or power in hwmon");
+    }
+  }
+
+  const std::string sysfs_, id_;
+  const std::shared_ptr<DescriptorScan> scan_;
+  const Clock::duration scan_interval_;
+  DriverQuirks quirks_;
+  ProcessCache processes_;
+  ClientTally tally_;
+  Hwmon hwmon_;
+  SleepGuard guard_;
+  Clock::time_point read_whole_at_;
+
+  std::set<pid_t> holders_;
+  std::vector<ProcessUse> last_processes_;
+  std::vector<RegionUse> last_memory_;
+  std::string fault_;
+  bool has_had_clients_ = false, speaks_fdinfo_ = false, gives_memory_ = false;
+};
+
+class DrmFinder final : public DeviceFinder {
+ public:
+  DrmFinder(const HostRoots& roots, Clock::duration scan_interval)
+      : roots_(roots),
+        scan_(std::make_shared<DescriptorScan>(roots.procfs)),
+        scan_interval_(scan_interval) {}
+
+  Search Find() override {
+    Search search{.looked_for = fmt::format(
+                      "no GPU or NPU in {0}/class/drm (cardN, renderDN) or {0}/class/accel "
+                      "(accelN), apart from NVIDIA's and mere displays",
+                      Printable(roots_.sysfs))};
+    for (const DrmDevice& device : ListDrmDevices(roots_.sysfs)) {
+      search.devices.push_back({.id = device.id,
+                                .chip = &RealChip(device.driver),
+                                .sensors = HwmonFiles::Of(device.folder).sensors()});
+    }
+    return search;
+  }
+
+  std::unique_ptr<DeviceReader> Open(const DeviceInfo& device) override {
+    return std::make_unique<DrmReader>(roots_, device.id, scan_, scan_interval_);
+  }
+
+ private:
+  const HostRoots roots_;
+  const std::shared_ptr<DescriptorScan> scan_;
+  const Clock::duration scan_interval_;
+};
+
+}  // namespace
+
+std::unique_ptr<DeviceFinder> MakeDrmFinder(const HostRoots& roots, Clock::duration scan_interval) {
+  return std::make_unique<DrmFinder>(roots, scan_interval);
+}
+
+}  // namespace accelstat

@@ -1,0 +1,22 @@
+// The GPUs and NPUs in sysfs. Listing them wakes none.
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <string>
+#include <vector>
+
+namespace accelstat {
+
+struct DrmDevice {
+  std::string id;  // The name of its folder, such as a PCI address. Node numbers are not stable.
+  std::string folder;  // With its links followed.
+  std::string driver;
+  std::map<std::string, dev_t> nodes;  // Such as card0 and renderD128.
+};
+
+// By id. Those whose drivers are known to give no usage this way are left out.
+std::vector<DrmDevice> ListDrmDevices(const std::string& sysfs);
+
+}  // namespace accelstat
