@@ -25,10 +25,8 @@ absl::StatusOr<std::string> FirstBytes(const std::string& path, size_t count) {
   return bytes;
 }
 
-absl::Status SyncPath(const std::string& path) {
-  const Fd fd(open(path.c_str(), O_RDONLY | O_CLOEXEC));
-  return fd && fsync(fd.get()) == 0 ? absl::OkStatus() : SystemError("cannot sync");
-}
+// A new database takes the log's name on its way into place.
+bool IsRewritten(const std::string& log) { return FirstBytes(log, 6).value_or("") == "SQLite"; }
 
 // Built under another name and renamed, so a state.db without its tables always means damage.
 absl::Status CreateDatabase(const std::string& path) {
@@ -87,11 +85,7 @@ absl::Status RewriteOverLog(const std::string& path, const State& state) {
   const Room room = RoomOf(path);
   if (room.database + room.log < room.disk / 2)
     return absl::ResourceExhaustedError("others' files");
-  ACCEL_ASSIGN(const auto sql, Sql::OpenInMemory());
-  ACCEL_TRY(CreateTables(*sql));
-  ACCEL_TRY(WriteCheckpoint(*sql, state, std::nullopt).status());
-  ACCEL_ASSIGN(std::string image, sql->Image());
-  image[18] = image[19] = 2;  // Mark it as WAL mode, which an in-memory database is not.
+  ACCEL_ASSIGN(const std::string image, StateImage(state));
   if (image.size() > room.log) return absl::ResourceExhaustedError("the log is too small");
   const std::string log = path + "-wal";
   const Fd file(open(log.c_str(), O_WRONLY | O_CLOEXEC));
@@ -105,17 +99,49 @@ absl::Status RewriteOverLog(const std::string& path, const State& state) {
 
 }  // namespace
 
-absl::StatusOr<State> ReadState(const std::string& path, size_t max_history_rows,
-                                uint32_t max_uid_series) {
+absl::StatusOr<State> ReadState(const std::string& path, const StateLimits& limits) {
+  if (IsRewritten(path + "-wal")) return ReadState(path + "-wal", limits);
   ACCEL_ASSIGN(const bool exists, CheckStateFiles(path));
   if (!exists) return State();
   ACCEL_ASSIGN(const auto sql, Sql::Open(path, Sql::Mode::kRead));
-  return ReadTables(*sql, max_history_rows, max_uid_series);
+  return ReadTables(*sql, limits);
+}
+
+absl::StatusOr<std::string> StateImage(const State& state) {
+  ACCEL_ASSIGN(const auto sql, Sql::OpenInMemory());
+  ACCEL_TRY(CreateTables(*sql));
+  ACCEL_TRY(WriteCheckpoint(*sql, state, std::nullopt).status());
+  ACCEL_ASSIGN(std::string image, sql->Image());
+  image[18] = image[19] = 2;  // Mark it as WAL mode, which an in-memory database is not.
+  return image;
+}
+
+absl::Status ReplaceState(const std::string& path, const std::string& aside, const State& state) {
+  const std::string draft = path + ".new", log = path + "-wal";
+  ACCEL_ASSIGN(const std::string image, StateImage(state));
+  ACCEL_TRY(WriteFile(draft, image));
+  ACCEL_TRY(SyncPath(draft));
+  const std::filesystem::path parent = std::filesystem::path(path).parent_path();
+  const std::filesystem::path folder = parent / aside;
+  if (mkdir(folder.c_str(), 0700) != 0 && errno != EEXIST)
+    return SystemError("cannot make {}", aside);
+  for (const std::filesystem::path file : {path, log}) {
+    // A link needs no room, and leaves the file in its place until the new one takes it.
+    const std::filesystem::path kept = folder / file.filename();
+    if (link(file.c_str(), kept.c_str()) == 0 || errno == ENOENT || errno == EEXIST) continue;
+    if (rename(file.c_str(), kept.c_str()) != 0) return SystemError("cannot move it to {}", aside);
+  }
+  ACCEL_TRY(SyncPath(folder));
+  // By way of the log's name, so that the old log never meets the new database. See FinishRewrite.
+  if (rename(draft.c_str(), log.c_str()) != 0 || rename(log.c_str(), path.c_str()) != 0) {
+    return SystemError("cannot replace it");
+  }
+  return SyncPath(parent);
 }
 
 void FinishRewrite(const std::string& path) {
   const std::string log = path + "-wal";
-  if (FirstBytes(log, 6).value_or("") == "SQLite") std::ignore = rename(log.c_str(), path.c_str());
+  if (IsRewritten(log)) std::ignore = rename(log.c_str(), path.c_str());
 }
 
 // Only the log needs it: SQLite syncs the database itself, before it reuses the log.
@@ -139,6 +165,11 @@ absl::Status Database::Open() {
 }
 
 absl::Status Database::Connect(const State& state) {
+  if (!aside_.empty()) {
+    sql_.reset();
+    ACCEL_TRY(ReplaceState(path_, aside_, state));
+    aside_.clear();
+  }
   absl::Status status = Open();
   if (absl::IsResourceExhausted(status) && RewriteOverLog(path_, state).ok()) status = Open();
   return status.ok() ? Checkpoint(state) : status;

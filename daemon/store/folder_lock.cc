@@ -57,6 +57,12 @@ absl::StatusOr<FolderLock> LockStateFolder(const std::string& folder, const std:
   return lock;
 }
 
+bool IsInUse(const std::string& database) {
+  const std::filesystem::path path = database;
+  return HasWriteLock(path) ||
+         (path.filename() == "state.db" && HasWriteLock(path.parent_path() / "lock"));
+}
+
 Fd GuardDatabase(const std::string& path) {
   Fd file(open(path.c_str(), O_RDWR | O_CLOEXEC));
   if (!TryLock(file, F_WRLCK)) TryLock(file, F_RDLCK);

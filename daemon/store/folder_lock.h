@@ -16,6 +16,9 @@ struct FolderLock {
 // Makes the folder if there is none. Fails if it cannot, or if another daemon is there.
 absl::StatusOr<FolderLock> LockStateFolder(const std::string& folder, const std::string& database);
 
+// Whether a daemon is using the database now.
+bool IsInUse(const std::string& database);
+
 // Keeps SQLite in other programs from changing the file, for as long as the result is open.
 Fd GuardDatabase(const std::string& path);
 

@@ -2,16 +2,15 @@
 
 #include <algorithm>
 
+#include "daemon/store/slots.h"
+
 namespace accelstat {
 namespace {
 
 constexpr int64_t kYear10000 = 253'402'300'800;
 constexpr size_t kRowsPerStep = 1024;
 
-absl::Status CheckRequest(const accel::v1::HistoryRequest& request) {
-  if (!accel::v1::HistoryRequest::Period_IsValid(request.by())) {
-    return Invalid("period {} is none of WHOLE, MINUTE, HOUR and DAY", int{request.by()});
-  }
+absl::StatusOr<Calendar> CheckRequest(const accel::v1::HistoryRequest& request) {
   for (const int64_t time : {request.since_unix_s(), request.until_unix_s()}) {
     if (time < 0 || time > kYear10000) {
       return Invalid("time {} is not in the years 1970 to 9999; give Unix seconds", time);
@@ -20,7 +19,7 @@ absl::Status CheckRequest(const accel::v1::HistoryRequest& request) {
   if (request.has_until_unix_s() && request.since_unix_s() >= request.until_unix_s()) {
     return Invalid("the range is empty: 'since' must be before 'until'");
   }
-  return absl::OkStatus();
+  return Calendar::Of(request);
 }
 
 // A time inside a stored period moves back to the period's start. The rule is the same for both
@@ -34,22 +33,31 @@ int64_t StoredBoundary(const Buckets& buckets, int64_t unix_s) {
   return boundary;
 }
 
-// The length of the periods that were asked for, or 0 for the whole range.
-int64_t AskedSeconds(const accel::v1::HistoryRequest& request) {
-  const auto by = static_cast<size_t>(request.by());
-  return request.by() == accel::v1::HistoryRequest::WHOLE ? 0 : kPeriodSeconds[by - 1];
-}
-
 }  // namespace
 
-HistoryQuery::HistoryQuery(const Buckets& buckets, uint32_t device,
-                           accel::v1::HistoryRequest request, int64_t now)
+SlotChoice SlotChoice::Of(std::span<const uint32_t> slots, std::optional<uint32_t> device) {
+  if (device) return {.only = slots[*device]};
+  const bool simulated = !std::ranges::all_of(slots, IsRealSlot);
+  return {.real = !simulated || std::ranges::any_of(slots, IsRealSlot), .simulated = simulated};
+}
+
+bool SlotChoice::Has(uint32_t slot) const {
+  return only ? slot == *only : IsRealSlot(slot) ? real : simulated;
+}
+
+HistoryQuery::HistoryQuery(const Buckets& buckets, SlotChoice slots,
+                           accel::v1::HistoryRequest request, int64_t now,
+                           std::span<const accel::v1::Recovery> recoveries)
     : buckets_(buckets),
-      device_(device),
+      slots_(slots),
       request_(std::move(request)),
-      status_(CheckRequest(request_)),
+      calendar_(CheckRequest(request_)),
       next_(buckets.begin()) {
-  if (status_.ok()) ChooseRange(now);
+  if (!calendar_.ok()) return;
+  ChooseRange(now);
+  for (const accel::v1::Recovery& recovery : recoveries) {
+    if (request_.since_unix_s() <= recovery.unix_s()) *answer_.add_recoveries() = recovery;
+  }
 }
 
 // Without `since` or `until`, the range extends to cover all that is stored, and the present.
@@ -62,12 +70,11 @@ void HistoryQuery::ChooseRange(int64_t now) {
     first = std::min(first, begin->first.start);
     last = std::max(last, std::prev(end)->first.start + seconds - 1);
   }
-  const int64_t step = std::max(AskedSeconds(request_), kPeriodSeconds[0]);
   until_ = request_.has_until_unix_s()
                ? StoredBoundary(buckets_, request_.until_unix_s())
-               : PeriodStart(std::max(last, request_.since_unix_s()), step) + step;
+               : calendar_->PeriodAt(std::max(last, request_.since_unix_s())).end;
   since_ = request_.has_since_unix_s() ? StoredBoundary(buckets_, request_.since_unix_s())
-                                       : std::min(PeriodStart(first, step), until_);
+                                       : std::min(calendar_->PeriodAt(first).start, until_);
   answer_.set_since_unix_s(since_);
   answer_.set_until_unix_s(until_);
 }
@@ -79,40 +86,56 @@ void HistoryQuery::OpenNextBucket() {
     return;
   }
   ++next_;
-  if (!request_.all_devices() && key.device != device_) return;
+  if (!slots_.Has(key.slot)) return;
   open_ = bucket;
   left_ = *open_;
-  if (request_.has_uid()) {
-    const auto [first, last] =
-        std::equal_range(left_.begin(), left_.end(), UidTime{request_.uid(), 0},
-                         [](const UidTime& a, const UidTime& b) { return a.uid < b.uid; });
-    left_ = {first, last};
+  if (request_.has_uid())
+    left_ = std::ranges::equal_range(left_, request_.uid(), {}, &UsageRow::uid);
+  if (request_.by() == accel::v1::HistoryRequest::WHOLE) {
+    period_ = {since_, until_};
+    return;
   }
-  const int64_t asked = AskedSeconds(request_);
-  row_seconds_ = asked == 0 ? 0 : std::max(asked, key.seconds);
-  row_start_ = asked == 0 ? since_ : std::max(since_, PeriodStart(key.start, row_seconds_));
+  period_ = calendar_->PeriodAt(key.start);
+  // A stored sum cannot be split, and is not put in a period that only part of it belongs to.
+  coarse_ = key.start + key.seconds > period_.end;
+  if (coarse_) period_ = {key.start, key.start + key.seconds};
+  // A row states the time that it covers, so its period is clipped to the range.
+  period_ = {std::max(period_.start, since_), std::min(period_.end, until_)};
 }
 
-void HistoryQuery::AddTime() {
-  sums_[{row_start_, left_[0].uid, static_cast<int32_t>(row_seconds_)}] += left_[0].time_us;
-  left_ = left_.subspan(1);
+void HistoryQuery::AddRow(const UsageRow& row) {
+  if (request_.has_job() && row.job.text() != request_.job()) return;
+  const bool idle = row.job.text() == kIdleJob;
+  if (row.provenance.metered && !request_.has_uid() && !request_.has_job()) {
+    answer_.set_idle_energy_uj(answer_.idle_energy_uj() + (idle ? row.amount.energy_uj : 0));
+  }
+  if (idle && !request_.with_idle()) return;
+  const bool named = request_.per_job() || request_.has_job() || row.uid == kNobodyUid;
+  Sum& sum = sums_[{period_.start, row.uid, named ? row.job : JobName(), period_.end}];
+  sum.amount += row.amount;
+  sum.provenance += row.provenance;
+  sum.coarse |= coarse_;
 }
 
-// A row states the time that it covers, so its period is clipped to the range.
 void HistoryQuery::MoveRowToAnswer() {
-  const auto [start, uid, seconds] = sums_.begin()->first;
-  const int64_t end = seconds == 0 ? until_ : PeriodStart(start, seconds) + seconds;
+  const auto& [key, sum] = *sums_.begin();
+  const auto& [start, uid, job, end] = key;
   if (answer_.rows().empty()) answer_.mutable_rows()->Reserve(static_cast<int>(sums_.size()));
   accel::v1::HistoryRow& row = *answer_.add_rows();
   row.set_start_unix_s(start);
-  row.set_seconds(std::min(end, until_) - start);
+  row.set_seconds(end - start);
   row.set_uid(uid);
-  row.set_time_us(sums_.begin()->second);
+  if (!job.text().empty()) row.set_job(std::string(job.text()));
+  row.set_time_us(sum.amount.time_us);
+  row.set_time_basis(static_cast<accel::v1::Bases::Basis>(sum.provenance.time));
+  if (sum.provenance.metered) row.set_energy_uj(sum.amount.energy_uj);
+  row.set_energy_partial(sum.provenance.metered && sum.provenance.unmetered);
+  answer_.set_coarse_rows(answer_.coarse_rows() + (sum.coarse ? 1 : 0));
   sums_.erase(sums_.begin());
 }
 
 std::optional<absl::StatusOr<accel::v1::History>> HistoryQuery::Step() {
-  if (!status_.ok()) return status_;
+  if (!calendar_.ok()) return calendar_.status();
   for (size_t done = 0; done < kRowsPerStep; ++done) {
     if (sums_.size() > kMaxRows) {
       return Error(absl::StatusCode::kResourceExhausted,
@@ -121,7 +144,8 @@ std::optional<absl::StatusOr<accel::v1::History>> HistoryQuery::Step() {
                    kMaxRows);
     }
     if (!left_.empty()) {
-      AddTime();
+      AddRow(left_[0]);
+      left_ = left_.subspan(1);
     } else if (next_ != buckets_.end()) {
       OpenNextBucket();
     } else if (!sums_.empty()) {

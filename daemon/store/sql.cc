@@ -3,6 +3,7 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
+#include <set>
 #include <span>
 
 #include "proto/base/text.h"
@@ -17,6 +18,10 @@ int64_t RowChecksum(std::span<const SqlValue> values) {
     crc = ExtendCrc(crc, AsBytes(value.is_bytes ? value.bytes : RawBytesOf(value.number)));
   }
   return crc;
+}
+
+bool IsIntact(std::span<const SqlValue> row, size_t columns) {
+  return row.size() == columns + 1 && row.back().number == RowChecksum(row.first(columns));
 }
 
 SqlValue ColumnValue(sqlite3_stmt* statement, int column) {
@@ -125,11 +130,38 @@ absl::Status Sql::Insert(const std::string& statement, SqlRow values) {
 absl::Status Sql::ReadTable(const std::string& table, size_t columns, const OnRow& on_row) {
   size_t count = 0;
   return Run(fmt::format("SELECT * FROM {} ORDER BY rowid", table), {}, [&](const SqlRow& row) {
-    const bool intact = row.size() == columns + 1 &&
-                        row.back().number == RowChecksum(std::span(row).first(columns));
     return At(fmt::format("row {} of table {}", ++count, table),
-              intact ? on_row(row) : absl::DataLossError("wrong checksum"));
+              IsIntact(row, columns) ? on_row(row) : absl::DataLossError("wrong checksum"));
   });
+}
+
+// A scan ends at the first bad page. So it starts again ever further on, and from where that works
+// it also scans back towards the damage.
+void Sql::SalvageTable(const std::string& table, size_t columns, const OnRow& on_row) {
+  constexpr int64_t kHighestRowid = int64_t{1} << 48;
+  std::set<int64_t> rowids;
+  const auto scan = [&](std::string_view condition, int64_t from) {
+    return Run(fmt::format("SELECT rowid FROM {} NOT INDEXED WHERE rowid {}", table, condition),
+               {from}, [&rowids](const SqlRow& row) {
+                 const bool is_new =
+                     row[0].number < kHighestRowid && rowids.insert(row[0].number).second;
+                 return is_new ? absl::OkStatus() : absl::AlreadyExistsError("");
+               });
+  };
+  for (int64_t from = 0, step = 1; from < kHighestRowid; from += step) {
+    const size_t before = rowids.size();
+    const absl::Status forward = scan(">= ? ORDER BY rowid", from);
+    scan("< ? ORDER BY rowid DESC", from).IgnoreError();
+    if (forward.ok()) break;
+    step = rowids.size() > before ? 1 : 2 * step;
+    if (!rowids.empty()) from = std::max(from, *rowids.rbegin());
+  }
+  // One by one, since a long row has pages of its own that may be bad.
+  for (const int64_t rowid : rowids) {
+    Run(fmt::format("SELECT * FROM {} WHERE rowid = ?", table), {rowid}, [&](const SqlRow& row) {
+      return IsIntact(row, columns) ? on_row(row) : absl::OkStatus();
+    }).IgnoreError();
+  }
 }
 
 }  // namespace accelstat

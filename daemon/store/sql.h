@@ -51,6 +51,8 @@ class Sql {
   // Insert appends the checksum column, and ReadTable verifies it.
   absl::Status Insert(const std::string& statement, SqlRow values);
   absl::Status ReadTable(const std::string& table, size_t columns, const OnRow& on_row);
+  // Passes over the pages and rows that are damaged, and over the errors of `on_row`.
+  void SalvageTable(const std::string& table, size_t columns, const OnRow& on_row);
 
   // The bytes of the database, as a file would hold them.
   absl::StatusOr<std::string> Image();

@@ -3,7 +3,7 @@
 
 #include <atomic>
 
-#include "daemon/store/disk_store.h"
+#include "daemon/store/live/disk_store.h"
 #include "tests/daemon/store/uid_times.h"
 #include "tests/driver/fed_device.h"
 
@@ -30,7 +30,7 @@ class BadDisk : public testing::TestWithParam<Disk> {
                               {.unix_seconds = [this] { return now_; },
                                .patience = std::chrono::milliseconds(500),
                                .retry_interval = std::chrono::milliseconds(10)}));
-    Must(store_->Adopt(device_));
+    store_->Adopt(device_);
   }
   ~BadDisk() override {
     Set(Disk::kWell);
@@ -79,11 +79,11 @@ TEST_P(BadDisk, IsReportedAndCaughtUpWith) {
   Report(100);
   store_.reset();  // As in a kill: no last checkpoint.
 
-  const State state = Must(ReadState(dir_ / "state.db", 1000));
+  const State state = Must(ReadState(dir_ / "state.db"));
   EXPECT_EQ(state.devices.at(0).position.number, 400u);
   EXPECT_EQ(state.devices.at(0).ledger.total_time_us(), 4000u);
   uint64_t history_us = 0;
-  for (const auto& [key, bucket] : state.history) history_us += bucket->at(0).time_us;
+  for (const auto& [key, bucket] : state.history) history_us += bucket->at(0).amount.time_us;
   EXPECT_EQ(history_us, 4000u);
 }
 

@@ -10,8 +10,14 @@ namespace {
 using accel::v1::HistoryRequest;
 constexpr int64_t kMarch2025 = 1'740'787'200, kDay = 86'400;
 
+void AddTime(History& history, uint32_t slot, int64_t unix_s, int32_t uid, uint64_t time_us) {
+  history.Add(slot, unix_s, {.charges = {{uid, 0, time_us}}});
+}
+
 absl::StatusOr<accel::v1::History> Ask(History& history, const HistoryRequest& request = {}) {
-  HistoryQuery query(history.buckets(), 0, request, kMarch2025);
+  const SlotChoice slots =
+      request.all_devices() ? SlotChoice{.simulated = true} : SlotChoice{.only = 0};
+  HistoryQuery query(history.buckets(), slots, request, kMarch2025);
   for (;;) {
     if (auto answer = query.Step()) return *answer;
   }
@@ -22,12 +28,12 @@ TEST(History, AnyRangeSumsWhatHappenedInItAfterRollingUp) {
   const auto below = [&](int64_t n) {
     return std::uniform_int_distribution<int64_t>(0, n - 1)(random);
   };
-  History history(100'000);
+  History history(1000);  // Small, so that all lengths of period are used.
   std::vector<std::tuple<int64_t, uint32_t, int32_t, uint64_t>> events;
   for (int64_t now = kMarch2025 + 3600; now < kMarch2025 + 120 * kDay; now += below(1200) - 100) {
     const auto& [when, device, uid, time_us] =
         events.emplace_back(now, below(2), below(5) - 2, below(1'000'000) + 1);
-    history.Add(device, when, uid, time_us);
+    AddTime(history, device, when, uid, time_us);
   }
   for (const int64_t seconds : kPeriodSeconds) {
     EXPECT_TRUE(std::any_of(history.buckets().begin(), history.buckets().end(),
@@ -63,7 +69,7 @@ TEST(History, AnyRangeSumsWhatHappenedInItAfterRollingUp) {
 
 // One microsecond of uid 1 in each minute.
 void AddMinutes(History& history, int64_t from, int64_t count) {
-  for (int64_t i = 0; i < count; ++i) history.Add(0, from + 60 * i, 1, 1);
+  for (int64_t i = 0; i < count; ++i) AddTime(history, 0, from + 60 * i, 1, 1);
 }
 
 TEST(History, AdjacentRangesAddUpToTheWhole) {
@@ -93,14 +99,14 @@ TEST(History, AdjacentRangesAddUpToTheWhole) {
   }
 }
 
-TEST(History, KeepsTwoDaysOfMinutesAnd92OfHoursThroughJumpsOfTheClock) {
+TEST(History, KeepsTwoDaysOfMinutesAndThenQuartersThroughJumpsOfTheClock) {
   History history(100'000);
   const auto expect_detail_before = [&](int64_t now) {
     EXPECT_TRUE(HasPeriod(history.buckets(), 60, now - 60));
     EXPECT_TRUE(HasPeriod(history.buckets(), 60, now - 2 * kDay));
     EXPECT_FALSE(HasPeriod(history.buckets(), 60, now - 3 * kDay));
-    EXPECT_TRUE(HasPeriod(history.buckets(), 3600, now - 92 * kDay));
-    EXPECT_FALSE(HasPeriod(history.buckets(), 3600, now - 96 * kDay));
+    EXPECT_TRUE(HasPeriod(history.buckets(), 900, now - 3 * kDay));
+    EXPECT_TRUE(HasPeriod(history.buckets(), 900, kMarch2025));
   };
   int64_t now = kMarch2025 + 100 * kDay;
   AddMinutes(history, kMarch2025, 100 * 1440);
@@ -117,12 +123,12 @@ TEST(History, KeepsTwoDaysOfMinutesAnd92OfHoursThroughJumpsOfTheClock) {
 
 TEST(History, UsageThatArrivesDuringAQueryUpsetsNothing) {
   History history(5000);
-  for (int32_t i = 0; i < 5000; ++i) history.Add(0, kMarch2025 + i / 100 * 60, i, 1);
-  HistoryQuery query(history.buckets(), 0, {}, kMarch2025);
+  for (int32_t i = 0; i < 5000; ++i) AddTime(history, 0, kMarch2025 + i / 100 * 60, i, 1);
+  HistoryQuery query(history.buckets(), {.only = 0}, {}, kMarch2025);
   history.set_pinned(true);
   std::optional<absl::StatusOr<accel::v1::History>> answer;
   for (int64_t now = kMarch2025 + kDay; !(answer = query.Step()); now += 60) {
-    for (int32_t uid = 0; uid < 2000; ++uid) history.Add(0, now, uid, 1);
+    for (int32_t uid = 0; uid < 2000; ++uid) AddTime(history, 0, now, uid, 1);
   }
   UidTimes expected;
   for (int32_t uid = 0; uid < 5000; ++uid) expected[uid] = 1;
@@ -132,12 +138,12 @@ TEST(History, UsageThatArrivesDuringAQueryUpsetsNothing) {
 TEST(History, ChurnIsBoundedAndKeepsTheSumAndTheHeavyUser) {
   History history(500);
   for (int32_t i = 0; i < 50'000; ++i) {
-    history.Add(0, kMarch2025 + i * 20, 1000 + i, 3);
-    history.Add(0, kMarch2025 + i * 20, 7, 100);
+    AddTime(history, 0, kMarch2025 + i * 20, 1000 + i, 3);
+    AddTime(history, 0, kMarch2025 + i * 20, 7, 100);
   }
   size_t rows = 0;
   for (const auto& [key, bucket] : history.buckets()) rows += bucket->size();
-  EXPECT_LE(rows, 3 * 500u);
+  EXPECT_LE(rows, (1 + 4 + 1 + 1) * 500u);
   const UidTimes times = TimesOfHistory(Must(Ask(history)));
   uint64_t sum = 0;
   for (const auto& [uid, time_us] : times) sum += time_us;
@@ -153,13 +159,14 @@ TEST(History, LeavesOutWhatTheLedgerRejects) {
   Report report{.charges = {{1, 999, 10}, {2, 226000, 20, 1}, {4, 226000, 91}, {5, 226000, 90}}};
   ledger.Add(report);
   History history(100);
-  history.Add(0, kMarch2025, report.charges);
+  history.Add(0, kMarch2025, report);
   EXPECT_EQ(TimesOfHistory(Must(Ask(history))), (UidTimes{{1, 10}, {5, 90}}));
 }
 
 TEST(History, RefusesTooManyRowsAndImpossibleRequests) {
   History history(1'000'000);
-  for (int32_t i = 0; i < 251'000; ++i) history.Add(0, kMarch2025 + i / 1000 * 60, i % 1000, 1);
+  for (int32_t i = 0; i < 251'000; ++i)
+    AddTime(history, 0, kMarch2025 + i / 1000 * 60, i % 1000, 1);
   HistoryRequest request;
   request.set_by(HistoryRequest::MINUTE);
   EXPECT_THAT(ErrorOf(Ask(history, request)), HasSubstr("narrow it with --since"));
@@ -169,6 +176,7 @@ TEST(History, RefusesTooManyRowsAndImpossibleRequests) {
   EXPECT_THAT(ErrorOf(Ask(history, request)), HasSubstr("years 1970 to 9999"));
   request.set_until_unix_s(0);
   EXPECT_THAT(ErrorOf(Ask(history, request)), HasSubstr("range is empty"));
+  request.clear_until_unix_s();
   request.set_by(static_cast<HistoryRequest::Period>(9));
   EXPECT_THAT(ErrorOf(Ask(history, request)), HasSubstr("period 9"));
 }

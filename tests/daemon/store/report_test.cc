@@ -14,6 +14,7 @@ TEST(Report, ReadsTimesAgoAndDates) {
                                                 {"7d", 0},
                                                 {"now", 10'000},
                                                 {"2025-03-01", kMidnight},
+                                                {"2025-03", kMidnight},
                                                 {" 2025-03-01 00:02 UTC", kMidnight + 120},
                                                 {"2025-03-01T00:00:07Z", kMidnight + 7},
                                                 {"2025-03-01T01:00+01:00", kMidnight}};
@@ -45,8 +46,7 @@ TEST(Report, CoversTheDaemonsLifetimeWithoutState) {
   const uint64_t root = first.at(0) + second.at(0);
   EXPECT_EQ(TimesOfReport(daemon.CtlJson("report --device 1 --by minute --since 1h")), second);
   EXPECT_EQ(TimesOfReport(daemon.CtlJson("report --uid root")), (UidTimes{{0, root}}));
-  EXPECT_THAT(Output(daemon.Ctl("report --csv")),
-              HasSubstr(fmt::format("Z,0,\"root\",{}\n", root)));
+  EXPECT_THAT(Output(daemon.Ctl("report --csv")), HasSubstr(fmt::format("Z,0,\"root\",{},", root)));
   EXPECT_THAT(Output(daemon.Ctl("report --by day")), testing::ContainsRegex("UTC.*day +0 +root"));
   EXPECT_THAT(Output(daemon.Ctl("report --until 1h")), HasSubstr("no device time"));
   for (const char* wrong :

@@ -5,6 +5,7 @@
 
 #include "daemon/store/database.h"
 #include "proto/base/file.h"
+#include "tests/daemon/sources/real_device.h"
 #include "tests/daemon/store/uid_times.h"
 
 namespace accelstat {
@@ -154,7 +155,7 @@ TEST_F(Restart, OpensVersion1) {
 TEST_F(Restart, OpensVersion1WithExtras) {
   RunSql(Slurp(SourcePath("tests/data/state/version-1.sql")) +
          Slurp(SourcePath("tests/data/state/version-1-extras.sql")));
-  const State state = Must(ReadState(file_, 1000));
+  const State state = Must(ReadState(file_));
   const UidSeries& series = state.devices.at(0).series;
   ASSERT_EQ(series.series().size(), 1u);
   EXPECT_EQ(series.series()[0].uid, 42);
@@ -162,30 +163,33 @@ TEST_F(Restart, OpensVersion1WithExtras) {
   EXPECT_EQ(series.overflow_us(), 100u + 40 + 5);
 }
 
-TEST_F(Restart, LeavesChangedNewerAndForeignDatabasesAlone) {
+TEST_F(Restart, OpensVersion2AsDoesAReplay) {
+  RunSql(Slurp(SourcePath("tests/data/state/version-2.sql")));
+  EXPECT_EQ(Must(ReadState(file_)).devices.begin()->second.ledger.baselines().at("meter"), 9500u);
+  const FakeHost host;
+  const std::string kept = host.Flags() + "--state " + state_.path();
+  for (const std::string& args :
+       {kept, kept, "--no-mount --replay " + SourcePath("tests/data/recordings/v2.rec")}) {
+    const TestDaemon daemon(args);
+    const Json stats = daemon.CtlJson("stats"), report = daemon.CtlJson("report --per job --idle");
+    EXPECT_EQ(stats["device"]["id"], "0000:03:00.0");
+    EXPECT_EQ(TimesOfTotals(stats), (UidTimes{{1000, 740}}));
+    EXPECT_EQ(stats["jobs"],
+              Json::parse(R"([{"uid":1000,"job":"slurm:7","time_us":640,"energy_uj":6400}])"));
+    EXPECT_EQ(stats["engines"][0]["time_us"], 740);
+    EXPECT_EQ(SumsOf(report), (Sums{{"1000", 100}, {"1000 slurm:7", 640}}));
+    EXPECT_EQ(SumsOf(report, "energy_uj"),
+              (Sums{{"-1 (idle)", 2100}, {"1000", 1000}, {"1000 slurm:7", 6400}}));
+    EXPECT_EQ(report["recoveries"].size(), args == kept ? 1u : 0u);
+  }
+}
+
+TEST_F(Restart, LeavesNewerAndForeignDatabasesAlone) {
   LeaveState(SIGTERM);
-  RunSql("UPDATE devices SET crashes = 9");
-  ExpectReportedAndUntouched("row 1 of table devices: wrong checksum");
-  RunSql("PRAGMA user_version = 2");
+  RunSql("PRAGMA user_version = 3");
   ExpectReportedAndUntouched("needs a newer acceld");
   RunSql("PRAGMA application_id = 1");
   ExpectReportedAndUntouched("another program's database");
-}
-
-TEST_F(Restart, LeavesDamagedFilesAndTheirLogAlone) {
-  LeaveState(SIGKILL);
-  const std::string good = Slurp(file_), log = Slurp(file_ + "-wal");
-  ASSERT_FALSE(log.empty());
-  for (const std::string& bad :
-       {std::string(good.size(), 'x'), good.substr(0, 4096), std::string()}) {
-    Must(WriteFile(file_, bad));
-    ExpectReportedAndUntouched("damaged");
-  }
-  std::filesystem::remove(file_);
-  ExpectReportedAndUntouched("it is missing");
-  Must(WriteFile(file_, good));
-  Must(WriteFile(file_ + "-wal", "junk" + log));
-  ExpectReportedAndUntouched("not a log");
 }
 
 TEST_F(Restart, ServesOnWithAFullDiskAndCatchesUp) {

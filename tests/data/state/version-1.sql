@@ -1,4 +1,4 @@
--- A synthetic state.db of version 1, encoded from docs/guide/state.md and not by acceld.
+-- A synthetic state.db of version 1, encoded from the manual and not by acceld.
 PRAGMA application_id = 1094931284;
 PRAGMA user_version = 1;
 CREATE TABLE devices(device INTEGER PRIMARY KEY, chip TEXT, boot_id INTEGER, number INTEGER,

@@ -1,10 +1,10 @@
 #pragma once
 
-#include "daemon/disk_thread.h"
+#include "daemon/blocking_thread.h"
 #include "daemon/store/database.h"
 #include "daemon/store/folder_lock.h"
+#include "daemon/store/live/store.h"
 #include "daemon/store/state.h"
-#include "daemon/store/store.h"
 
 namespace accelstat {
 
@@ -12,19 +12,14 @@ namespace accelstat {
 // of them the devices and the history are a checkpoint: it only has to be copied.
 class DiskStore : public Store, public Journal {
  public:
+  static absl::StatusOr<std::unique_ptr<Store>> Open(Loop& loop, const std::string& folder,
+                                                     Options options);
   DiskStore(Loop& loop, Options options, History history, FolderLock lock, std::string path,
             State saved);
   ~DiskStore() override;
 
-  // Leaves the files alone for good.
-  void GiveUp(const absl::Status& why);
-  void Start();
-
-  absl::Status Adopt(Device& device) override;
+  void Adopt(Device& device) override;
   std::string problem() const override { return problem_.empty() ? slow_sync_ : problem_; }
-  const UidSeries* series(uint32_t device) const override {
-    return followed_.at(device).series.get();
-  }
   absl::Status Close(const std::vector<uint32_t>& drained) override;
 
   void Append(uint32_t device, const Report& report, std::function<void()> then) override;
@@ -33,28 +28,24 @@ class DiskStore : public Store, public Journal {
 
  private:
   enum class Mode : uint8_t { kWriting, kFailing, kGivenUp };
-  struct Followed {
-    Device* device;
-    Position position;
-    std::shared_ptr<UidSeries> series;
-    size_t unmade_changes = 0;
-    bool has_reported = false;
-  };
 
-  void Write(Entry entry, Effect effect, std::function<void()> then);
+  void Write(uint32_t device, Entry entry, Effect effect, std::function<void()> then);
   void MakeChanges(int64_t up_to);
-  State CopyState();
+  State CopyCheckpoint();
   void Checkpoint(bool reconnect);
   void SyncSoon();
   void Sync();
   void Fail(const absl::Status& why);
+  // Leaves the files alone for good.
+  void GiveUp(const absl::Status& why);
+  // Has the damaged files replaced by the next checkpoint. Returns the folder that they go to.
+  std::string SetAside();
+  void Recover(const std::string& damage);
   void RetrySoon();
   absl::Status WriteLastCheckpoint(const std::vector<uint32_t>& drained);
 
   FolderLock lock_;
   std::string path_;
-  std::map<uint32_t, Followed> followed_;
-  std::map<uint32_t, DeviceState> absent_;  // Saved, but not devices of this daemon.
 
   Mode mode_ = Mode::kWriting;
   std::deque<std::function<void()>> changes_;  // Those of the entries after `made_`.
@@ -67,11 +58,13 @@ class DiskStore : public Store, public Journal {
   size_t journal_bytes_ = 0;
   size_t journal_limit_ = 0;
   bool sync_due_ = false;
+  bool recovered_ = false;       // At this start.
+  bool damaged_in_use_ = false;  // Since then.
   std::string problem_, slow_sync_;
 
   std::shared_ptr<Database> database_;  // For the writer's jobs alone.
   Timer sync_timer_, retry_timer_;
-  DiskThread writer_, syncer_;
+  BlockingThread writer_, syncer_;
 };
 
 }  // namespace accelstat

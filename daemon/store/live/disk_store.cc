@@ -1,9 +1,13 @@
-#include "daemon/store/disk_store.h"
+#include "daemon/store/live/disk_store.h"
 
+#include <absl/time/time.h>
 #include <spdlog/spdlog.h>
 
 #include <algorithm>
+#include <filesystem>
 
+#include "daemon/store/recovery.h"
+#include "driver/core/messages.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
@@ -11,15 +15,37 @@ namespace {
 
 constexpr auto kSyncDelay = std::chrono::milliseconds(1500);
 constexpr size_t kEntryOverheadBytes = 64;
+constexpr size_t kRecoveriesKept = 16;
 
 }  // namespace
 
+absl::StatusOr<std::unique_ptr<Store>> DiskStore::Open(Loop& loop, const std::string& folder,
+                                                       Options options) {
+  const std::string path = std::filesystem::path(folder) / "state.db";
+  ACCEL_ASSIGN(FolderLock lock, LockStateFolder(folder, path));
+  absl::Status status = lock.status;
+  if (status.ok()) FinishRewrite(path);
+  absl::StatusOr<FoundState> read = ReadOrSalvageState(path, options.limits);
+  status.Update(read.status());
+  FoundState found = std::move(read).value_or(FoundState());
+  History history(options.limits.history_rows, found.state.history);
+  auto store = std::make_unique<DiskStore>(loop, std::move(options), std::move(history),
+                                           std::move(lock), path, std::move(found.state));
+  if (!status.ok()) {
+    store->GiveUp(status);
+    return store;
+  }
+  if (!found.damage.empty()) store->Recover(found.damage);
+  store->Checkpoint(true);
+  return store;
+}
+
 DiskStore::DiskStore(Loop& loop, Options options, History history, FolderLock lock,
                      std::string path, State saved)
-    : Store(loop, std::move(options), std::move(history)),
+    : Store(loop, std::move(options), std::move(history),
+            {.devices = std::move(saved.devices), .recoveries = std::move(saved.recoveries)}),
       lock_(std::move(lock)),
       path_(std::move(path)),
-      absent_(std::move(saved.devices)),
       made_(saved.last_entry),
       saved_(saved.last_entry),
       database_(std::make_shared<Database>(path_)),
@@ -34,68 +60,72 @@ DiskStore::DiskStore(Loop& loop, Options options, History history, FolderLock lo
       }) {}
 
 DiskStore::~DiskStore() {
-  for (const auto& [index, followed] : followed_) followed.device->set_journal(nullptr);
+  for (const auto& followed : followed_) followed->device.set_journal(nullptr);
 }
 
-void DiskStore::Start() { Checkpoint(true); }
-
-absl::Status DiskStore::Adopt(Device& device) {
-  Position position;
-  UidSeries series(options_.max_uid_series, device.ledger());
-  if (auto node = absent_.extract(device.index())) {
-    DeviceState& saved = node.mapped();
-    position = saved.position;
-    series = std::move(saved.series);
-    if (saved.ledger.empty()) saved.ledger = Ledger(device.ledger().chip());
-    // Reads reset these, and reads are not stored.
-    for (size_t metric = 0; metric < kMetricCount; ++metric) {
-      if (kMetrics[metric].kind == MetricKind::kUtilization) saved.ledger.ClearMetric(metric);
-    }
-    device.Restore(std::move(saved.ledger), saved.incidents, position);
-  } else {
-    wants_checkpoint_ = true;  // Only a checkpoint has a device's limit of series.
+void DiskStore::Adopt(Device& device) {
+  Store::Adopt(device);
+  const uint32_t slot = slots_.back();
+  const Chip& chip = device.ledger().chip();
+  auto node = absent_.extract(slot);
+  // It has history but no totals if those were lost to damage.
+  DeviceState saved =
+      node ? std::move(node.mapped())
+           : DeviceState::Of(LedgerOfHistory(history_.buckets(), slot, chip), options_.limits);
+  if (!node && recovered_) saved.incidents.gaps = 1;
+  if (saved.ledger.empty()) saved.ledger = Ledger(chip);
+  // A real device may have another driver by now.
+  if (chip.real && chip.clusters == saved.ledger.chip().clusters) saved.ledger.set_chip(chip);
+  // Reads reset these, and reads are not stored.
+  for (size_t metric = 0; metric < kMetricCount; ++metric) {
+    if (kMetrics[metric].kind == MetricKind::kUtilization) saved.ledger.ClearMetric(metric);
   }
-  const auto tap = std::make_shared<UidSeries>(std::move(series));
-  followed_[device.index()] = {&device, position, tap};
-  device.AddTap(tap);
+  device.Restore(std::move(saved.ledger), saved.incidents, saved.position);
   device.set_journal(this);
-  return Store::Adopt(device);
+  Followed& followed = *followed_.back();
+  followed.position = saved.position;
+  followed.series = std::make_unique<UidSeries>(std::move(saved.series));
+  followed.job_series = std::move(saved.job_series);
+  // Only a checkpoint says what a device is, where it stands, and what its limit of series is.
+  wants_checkpoint_ |= !saved.about.served() || saved.about.index() != device.index();
 }
 
 // Of a run of reports that change nothing, only the first is written, without its buffers. That
 // tells the next daemon that the numbers which it finds missing are no gap.
 void DiskStore::Append(uint32_t device, const Report& report, std::function<void()> then) {
-  Followed& followed = followed_.at(device);
-  const Effect effect = EffectOf(report, followed.device->ledger());
+  Followed& followed = *followed_[device];
+  const Effect effect = EffectOf(report, followed.device.ledger());
   const bool idle = effect == Effect::kNone && followed.unmade_changes == 0 &&
                     report.position.boot_id == followed.position.boot_id;
   const Position position{report.position.boot_id, report.position.number, idle};
-  const auto change = [&followed, position, then = std::move(then)] {
+  const int64_t date = DateOf(report.condition);
+  const auto change = [&followed, position, date, then = std::move(then)] {
+    followed.date = date;
     followed.position = position;
     followed.has_reported = true;
     then();
   };
   if (idle && followed.position.idle) return change();
-  Write({.device = device,
-         .unix_s = DateOf(report.condition),
+  Write(device,
+        {.unix_s = date,
          .kind = report.follows_gap ? Entry::kReportAfterGap : Entry::kReport,
          .position = position,
-         .data = idle ? "" : PackReport(report)},
+         .data = idle ? "" : SaveReport(report, SavedFor::kState).SerializeAsString()},
         effect, change);
 }
 
 void DiskStore::Clear(uint32_t device, const std::string& path, std::function<void()> then) {
-  Write({.device = device, .kind = Entry::kClear, .data = path},
+  Write(device, {.kind = Entry::kClear, .data = path},
         path.starts_with(kUsageFolder) ? Effect::kDetail : Effect::kNone, std::move(then));
 }
 
 void DiskStore::Save(uint32_t device, const Incidents& incidents) {
-  Write({.device = device, .kind = Entry::kIncidents, .data = PackIncidents(incidents)},
-        Effect::kDetail, [] {});
+  Write(device, {.kind = Entry::kIncidents, .data = PackIncidents(incidents)}, Effect::kDetail,
+        [] {});
 }
 
-void DiskStore::Write(Entry entry, Effect effect, std::function<void()> then) {
-  Followed& followed = followed_.at(entry.device);
+void DiskStore::Write(uint32_t device, Entry entry, Effect effect, std::function<void()> then) {
+  Followed& followed = *followed_[device];
   ++followed.unmade_changes;
   changes_.emplace_back([&followed, then = std::move(then)] {
     --followed.unmade_changes;
@@ -104,7 +134,8 @@ void DiskStore::Write(Entry entry, Effect effect, std::function<void()> then) {
   const int64_t id = entry.id = made_ + std::ssize(changes_);
   if (effect == Effect::kUsage) last_usage_ = id;
   if (mode_ != Mode::kWriting) return MakeChanges(id);
-  entry.chip = &followed.device->ledger().chip();
+  entry.slot = slots_[device];
+  entry.chip = &followed.device.ledger().chip();
   journal_bytes_ += entry.data.size() + kEntryOverheadBytes;
   writer_.Run([database = database_, entry = std::move(entry)] { return database->Append(entry); },
               [this, id, effect](const absl::Status& status) {
@@ -130,13 +161,9 @@ void DiskStore::MakeChanges(int64_t up_to) {
   making_changes_ = false;
 }
 
-State DiskStore::CopyState() {
-  State state{made_, absent_, history_.buckets()};
-  for (const auto& [index, followed] : followed_) {
-    const Device& device = *followed.device;
-    state.devices.emplace(index, DeviceState{device.ledger(), device.incidents(), followed.position,
-                                             *followed.series});
-  }
+State DiskStore::CopyCheckpoint() {
+  State state = CopyState();
+  state.last_entry = made_;
   return state;
 }
 
@@ -146,7 +173,7 @@ void DiskStore::Checkpoint(bool reconnect) {
   journal_bytes_ = 0;
   const auto limit = std::make_shared<size_t>();
   writer_.Run(
-      [database = database_, state = CopyState(), reconnect, limit] {
+      [database = database_, state = CopyCheckpoint(), reconnect, limit] {
         ACCEL_TRY(reconnect ? database->Connect(state) : database->Checkpoint(state));
         *limit = database->journal_limit();
         return absl::OkStatus();
@@ -182,7 +209,11 @@ void DiskStore::Sync() {
 
 void DiskStore::Fail(const absl::Status& why) {
   if (mode_ == Mode::kGivenUp) return;
-  if (absl::IsDataLoss(why)) return GiveUp(why);
+  // Memory has everything, so damaged files are simply replaced. If that does not help, stop.
+  if (absl::IsDataLoss(why) && mode_ == Mode::kWriting) {
+    if (std::exchange(damaged_in_use_, true)) return GiveUp(why);
+    spdlog::error("{}: damaged; it goes to {}, and is written anew", Printable(path_), SetAside());
+  }
   const bool is_news = problem_.empty();
   // Writes that were queued behind the one that failed would hide its cause.
   if (mode_ == Mode::kWriting) {
@@ -202,6 +233,32 @@ void DiskStore::GiveUp(const absl::Status& why) {
   spdlog::error(problem_);
   mode_ = Mode::kGivenUp;
   MakeChanges(made_);
+}
+
+std::string DiskStore::SetAside() {
+  const absl::Time now = absl::FromUnixSeconds(options_.unix_seconds());
+  std::string folder = absl::FormatTime("damaged-%Y%m%dT%H%M%SZ", now, absl::UTCTimeZone());
+  folder += fmt::format("-{}{}", getpid(), damaged_in_use_ ? "-in-use" : "");
+  writer_.Run(
+      [database = database_, folder] {
+        database->SetAsideIn(folder);
+        return absl::OkStatus();
+      },
+      [](const absl::Status&) {});
+  return folder;
+}
+
+void DiskStore::Recover(const std::string& damage) {
+  recovered_ = true;
+  if (recoveries_.size() >= kRecoveriesKept) recoveries_.erase(recoveries_.begin());
+  accel::v1::Recovery& recovery = recoveries_.emplace_back();
+  recovery.set_unix_s(DateOf({}));
+  recovery.set_damage(damage);
+  recovery.set_folder(SetAside());
+  spdlog::error(
+      "{}: damaged: {}; going on with what could be read, so earlier usage may be missing. The "
+      "damaged files are kept in {}",
+      Printable(path_), damage, recovery.folder());
 }
 
 void DiskStore::RetrySoon() {
@@ -225,13 +282,10 @@ absl::Status DiskStore::Close(const std::vector<uint32_t>& drained) {
 absl::Status DiskStore::WriteLastCheckpoint(const std::vector<uint32_t>& drained) {
   MakeChanges(made_);
   // No more buffers will come, so the number is exact.
-  for (auto& [index, followed] : followed_) followed.position.idle &= !followed.has_reported;
-  for (const uint32_t device : drained) followed_.at(device).position = {};
-  return writer_.Finish([database = database_, state = CopyState()] {
-    if (absl::Status first = database->Checkpoint(state); !first.ok()) {
-      if (absl::IsDataLoss(first)) return first;
-      ACCEL_TRY(database->Connect(state));
-    }
+  for (const auto& followed : followed_) followed->position.idle &= !followed->has_reported;
+  for (const uint32_t device : drained) followed_[device]->position = {};
+  return writer_.Finish([database = database_, state = CopyCheckpoint()] {
+    if (!database->Checkpoint(state).ok()) ACCEL_TRY(database->Connect(state));
     database->Close();
     return absl::OkStatus();
   });

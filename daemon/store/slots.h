@@ -1,0 +1,21 @@
+// A slot is what the state knows a device by. A simulated device's is its index. A real one's comes
+// from its id, so it stays the same when devices come, go or are found in another order.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "proto/formats/recording.h"
+
+namespace accelstat {
+
+inline constexpr uint32_t kRealSlotBit = 1u << 31;
+
+inline bool IsRealSlot(uint32_t slot) { return (slot & kRealSlotBit) != 0; }
+
+// If another device has that one, the next free slot is taken.
+inline uint32_t FirstSlotOf(std::string_view id) {
+  return ExtendCrc(0, AsBytes(id)) | kRealSlotBit;
+}
+
+}  // namespace accelstat

@@ -1,0 +1,127 @@
+#include <csignal>
+
+#include "daemon/store/history_query.h"
+#include "tests/daemon/sources/real_device.h"
+#include "tools/accelctl/history/zone.h"
+
+namespace accelstat {
+namespace {
+
+// Every period's sum and length, beside those found by asking the zone about each moment.
+TEST(Bills, DaysAndMonthsAreExactInAnyZoneFor400Days) {
+  constexpr int64_t kFirst = 1'704'067'200, kNow = kFirst + 440 * 86'400;  // From 2024-01-01.
+  History history(kHistoryRowsOnDisk);
+  const auto used_at = [](int64_t unix_s) { return static_cast<uint64_t>(unix_s % 997 + 1); };
+  for (int64_t at = kFirst; at < kNow; at += 900)
+    history.Add(0, at + at % 899, {.charges = {{1, 0, used_at(at)}}});
+  // Half an hour of daylight saving; a change at midnight; the two ends of the map.
+  for (const char* name : {"Asia/Kathmandu", "Europe/Berlin", "Australia/Lord_Howe",
+                           "America/Havana", "Pacific/Kiritimati", "-09:30"}) {
+    const Zone zone = Must(ParseZone(name));
+    for (const auto by : {accel::v1::HistoryRequest::DAY, accel::v1::HistoryRequest::MONTH}) {
+      using Period = std::pair<int64_t, uint64_t>;  // Its seconds, and the time used in it.
+      std::map<int64_t, Period> expected, got;
+      absl::CivilDay current;
+      for (int64_t at = kFirst, start = 0; at < kNow; at += 900) {
+        absl::CivilDay day = absl::ToCivilDay(absl::FromUnixSeconds(at), zone.rules);
+        if (by == accel::v1::HistoryRequest::MONTH) day = absl::CivilMonth(day);
+        if (std::exchange(current, day) != day) start = at;
+        expected[start] = {expected[start].first + 900, expected[start].second + used_at(at)};
+      }
+      std::erase_if(expected, [](const auto& period) {
+        return period.first + period.second.first < kNow - 400 * 86'400;
+      });
+      accel::v1::HistoryRequest request;
+      request.set_by(by);
+      request.set_since_unix_s(expected.begin()->first);
+      request.set_until_unix_s(kNow);
+      AddOffsets(zone, kFirst, kNow, request);
+      HistoryQuery query(history.buckets(), {.only = 0}, request, kNow);
+      std::optional<absl::StatusOr<accel::v1::History>> answer;
+      while (!answer) answer = query.Step();
+      for (const auto& row : (*answer)->rows())
+        got[row.start_unix_s()] = {row.seconds(), row.time_us()};
+      EXPECT_EQ(got, expected) << name;
+    }
+  }
+}
+
+TEST(Bills, AMonthEndsAtTheZonesMidnight) {
+  const TestDaemon daemon("--no-mount --idle --speed 0 --clock 2025-03-31T18:14Z");
+  Output(daemon.Ctl("run mobilenet --step && ") + daemon.Ctl("advance 1m && ") +
+         daemon.Ctl("run mobilenet --step"));
+  const auto periods = [&](const std::string& options) {
+    return Output(daemon.Ctl("report --csv " + options + " | tail -n +2 | cut -d, -f1,2"));
+  };
+  for (const std::string zone : {"asia/kathmandu", "+05:45", "+0545"}) {
+    EXPECT_EQ(periods("--by month --tz " + zone),
+              "2025-03-01T00:00:00+05:45,2025-04-01T00:00:00+05:45\n"
+              "2025-04-01T00:00:00+05:45,2025-05-01T00:00:00+05:45\n");
+  }
+  EXPECT_EQ(periods("--by month --tz Europe/Berlin"),
+            "2025-03-01T00:00:00+01:00,2025-04-01T00:00:00+02:00\n");
+  EXPECT_EQ(periods("--since 2025-04 --until 2025-04-02 --tz +05:45"),
+            "2025-04-01T00:00:00+05:45,2025-04-02T00:00:00+05:45\n");
+  EXPECT_THAT(Shell(daemon.Ctl("report --tz berlin")).err,
+              HasSubstr("did you mean 'Europe/Berlin'"));
+  for (const char* wrong :
+       {"--tz ''", "--tz Asia", "--tz +25:00", "--tz UTC+2", "--tz /etc/passwd", "--per pod"}) {
+    EXPECT_EQ(Shell(daemon.Ctl("report ") + wrong).status, 2) << wrong;
+  }
+}
+
+TEST(Bills, ClientsOfTheSimulatedDeviceHaveJobsToo) {
+  SKIP_UNLESS_ROOT();
+  const FakeHost host;
+  const TestDaemon daemon("--no-mount --idle --speed max --procfs " + host.procfs());
+  const auto run_in = [&](int job) {
+    Output(fmt::format("mkdir {0}/$$; echo 0::{1} > {0}/$$/cgroup; exec {2}", host.procfs(),
+                       SlurmCgroup(job), daemon.Ctl("run mobilenet")));
+    return ParseTpuUsage(Output(daemon.Ctl("get tpu_usage"))).at(0);
+  };
+  const uint64_t first_us = run_in(1), both_us = run_in(2);
+  EXPECT_EQ(JobTimes(daemon), (Sums{{"0 slurm:1", first_us}, {"0 slurm:2", both_us - first_us}}));
+}
+
+TEST(Backup, ReadsLikeTheDaemonAndRestoresItWithoutChargingTwice) {
+  const SharedGpu gpu;
+  const TempDir dir;
+  TestDaemon daemon(gpu.host.Flags() + "--state " + dir / "state");
+  gpu.Use(300, 100, 5'000'000);
+  Settle(daemon);
+  const std::string report = "report --per job --idle --csv --since 2020-01 --until 2120-01";
+  const std::string live = Output(daemon.Ctl(report));
+  Output(daemon.Ctl("backup " + dir / "copy.db"));
+  EXPECT_EQ(Output("stat -c %a " + dir / "copy.db"), "600\n");
+  EXPECT_EQ(Output("accelctl " + report + " --state " + dir / "copy.db"), live);
+  EXPECT_THAT(Shell("accelctl report --state " + dir / "state").err,
+              HasSubstr("a daemon is using it"));
+  for (const char* name :
+       {"state/state.db", "state/state.db-wal", "state/lock", "state", "no/such"}) {
+    EXPECT_EQ(Shell(daemon.Ctl("backup " + dir / name)).status, 1) << name;
+  }
+  daemon.Stop(SIGKILL);
+  const std::string list_files = "cd " + dir / "state" + "; cksum *", files = Output(list_files);
+  EXPECT_EQ(Output("accelctl " + report + " --state " + dir / "state"), live);
+  EXPECT_EQ(Output(list_files), files);
+
+  std::filesystem::create_directory(dir / "restored");
+  std::filesystem::copy(dir / "copy.db", dir / "restored/state.db");
+  gpu.Use(350, 100, 5'000'000);
+  daemon.Start(gpu.host.Flags() + "--state " + dir / "restored");
+  EXPECT_EQ(JobTimes(daemon), (Sums{{"1001 slurm:7", 350}, {"1002 unit:infer.service", 100}}));
+  SKIP_UNLESS_ROOT();
+  EXPECT_THAT(Shell(AsUser(1001) + daemon.Ctl("backup - > /dev/null")).err, HasSubstr("back up"));
+}
+
+TEST(Backup, TheReleasesStatesAreReadWithNoDaemon) {
+  for (const std::string ending : {"stopped", "killed"}) {
+    const std::string state = SourcePath("tests/compat/release/" + ending);
+    const Json report = Json::parse(Output("accelctl report --json --state " + state));
+    EXPECT_EQ(SumsOf(report), SumsOf(Json::parse(Slurp(state + "-report.json"))));
+    EXPECT_EQ(report["rows"][0]["energy_uj"], nullptr);
+  }
+}
+
+}  // namespace
+}  // namespace accelstat
