@@ -3,6 +3,9 @@
 #include <grp.h>
 #include <sys/stat.h>
 
+#include <filesystem>
+
+#include "daemon/sources/devices.h"
 #include "proto/base/cli/command_line.h"
 #include "proto/base/cli/moment.h"
 
@@ -55,6 +58,54 @@ absl::StatusOr<int> ParseLifeline(const std::string& text) {
   return Invalid("{} is not the number of an open pipe or socket", Quote(text));
 }
 
+absl::StatusOr<std::string> ParseRoot(const std::string& text) {
+  std::error_code error;
+  const std::string root = std::filesystem::canonical(text, error);
+  if (!error && std::filesystem::is_directory(root, error)) return root;
+  return Invalid("{}: {}", Quote(text), error ? error.message() : "it is not a folder");
+}
+
+void DeclareSources(Options& flags, Config& config) {
+  const auto add_source = [&config](const std::string& text) {
+    ACCEL_ASSIGN(const OpenSources open, FindSourceKind(text));
+    if (std::ranges::count(config.sources, open) == 0) config.sources.push_back(open);
+    return absl::OkStatus();
+  };
+  flags.Each("--source", SourceKindNames(), add_source,
+             "Where usage comes from; may be repeated. auto is every real device. Default: "
+             "simulated, or replay with --replay");
+  flags.Parsed("--sysfs", "DIR", config.roots.sysfs, ParseRoot,
+               "Where to look for real devices. Default: /sys");
+  const auto parse_procfs = [](const std::string& text) -> absl::StatusOr<Procfs> {
+    ACCEL_ASSIGN(std::string root, ParseRoot(text));
+    return Procfs(std::move(root));
+  };
+  flags.Parsed("--procfs", "DIR", config.roots.procfs, parse_procfs,
+               "Where to look for processes and their jobs. Default: /proc");
+}
+
+// Gives the default, or says why the sources do not go with the other flags.
+absl::Status SettleSources(const Options& flags, Config& config) {
+  const OpenSources usual = config.replay_files.empty() ? OpenFirmware : OpenReplay;
+  if (config.sources.empty()) config.sources = {usual};
+  const auto has = [&config](OpenSources open) {
+    return std::ranges::count(config.sources, open) > 0;
+  };
+  if ((usual == OpenReplay || has(OpenReplay)) && config.sources != std::vector{OpenReplay}) {
+    return Invalid("--replay cannot go with another --source");
+  }
+  if (flags.Given("--clock") && config.sources != std::vector{OpenFirmware}) {
+    return Invalid("--clock is for the simulated device alone");
+  }
+  if (has(OpenFirmware) || has(OpenReplay)) return absl::OkStatus();
+  for (const char* flag : {"--chip", "--metrics-version", "--devices", "--speed", "--scenario",
+                           "--idle", "--device", "--memory-quota"}) {
+    if (!flags.Given(flag)) continue;
+    return Invalid("{} is for the simulated device; leave it out, or add --source simulated", flag);
+  }
+  return absl::OkStatus();
+}
+
 Config::Files FilesAskedFor(const Options& flags) {
   if (flags.Given("--tree")) return Config::Files::kPlain;
   if (flags.Given("--mount")) return Config::Files::kMount;
@@ -77,12 +128,14 @@ void DeclareServing(Options& flags, Config& config, bool& no_mount) {
       "Serve /metrics and /healthz there. Default: off");
   flags.Number("--max-uid-series", "N", config.http.max_uid_series, 0, kMaxUids,
                "Uids with a series of their own in /metrics, for each device. Default: 1000");
+  flags.Number("--max-job-series", "N", config.max_job_series, 0, kMaxJobs,
+               "The same for jobs. Default: 500");
   flags.Parsed("--admin-group", "GROUP", config.admin_group, FindGroup,
                "Its members may clear files and control the device");
   flags.Parsed("--max-age", "TIME", config.device.max_age, TimeOfAtLeast({}),
                "How old a read may be; 0 asks the firmware each time. Default: 10ms");
   flags.Parsed("--poll", "TIME", config.device.poll_interval, TimeOfAtLeast(milliseconds(1)),
-               "How often to ask the firmware when nobody reads. Default: 1s");
+               "How often to ask a device when nobody reads. Default: 1s");
   flags.Parsed("--watchdog", "TIME", config.device.watchdog, TimeOfAtLeast(milliseconds(100)),
                "How long firmware may be silent before it is restarted. Default: 5s");
   flags.Parsed("--memory-quota", "SIZE", config.device.quota, ParseQuota,
@@ -100,12 +153,12 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   uint32_t metrics_version = 2;
   std::string speed = "1", scenario;
   bool idle = false, no_mount = false;
-  CommandLine line("acceld", "Serves a simulated accelerator's usage as files and over a socket.",
+  CommandLine line("acceld",
+                   "Serves the usage of simulated or real accelerators as files and over a socket.",
                    "acceld --chip rio --scenario contention --mount ./accel --socket ./accel.sock");
   Options& flags = line.options();
   DeclareServing(flags, config, no_mount);
-  flags.Parsed("--source", SourceKindNames(), config.open_sources, FindSourceKind,
-               "Where usage comes from. Default: simulated, or replay with --replay");
+  DeclareSources(flags, config);
   flags.Parsed("--chip", ChipChoices(), config.device.chip, LoadChip, "Default: janeiro");
   flags.Number("--metrics-version", "1|2", metrics_version, 1, 2, "Default: 2");
   flags.Number("--devices", "N", config.devices, 1, kMaxDevices, "Default: 1");
@@ -138,11 +191,8 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
     return line.WrongUsage(
         "--replay cannot go with --state: each restart would count the buffers again");
   }
-  if (!config.replay_files.empty()) {
-    if (flags.Given("--source") && config.open_sources != OpenReplay) {
-      return line.WrongUsage("--replay cannot go with another --source");
-    }
-    config.open_sources = OpenReplay;
+  if (const absl::Status status = SettleSources(flags, config); !status.ok()) {
+    return line.WrongUsage(Message(status));
   }
   if (flags.Given("--speed")) config.replay_speed = *ParseSpeed(speed);
   config.chip_given = flags.Given("--chip");

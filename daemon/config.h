@@ -10,11 +10,10 @@
 #include "daemon/faces/http/server.h"
 #include "daemon/sources/kinds.h"
 #include "driver/core/options.h"
+#include "driver/sources/hardware/reader.h"
 #include "driver/sources/replay/dump_reader.h"
 
 namespace accelstat {
-
-inline constexpr uint32_t kMaxDevices = 256;
 
 struct Config {
   // kEither mounts if it can, and else keeps plain files.
@@ -22,7 +21,8 @@ struct Config {
   std::string mount;  // Where the files go. Empty for the default.
   std::string socket;
   std::optional<gid_t> admin_group;
-  OpenSources open_sources = OpenFirmware;
+  std::vector<OpenSources> sources;
+  HostRoots roots;
   DeviceOptions device;
   uint32_t devices = 1;
   std::vector<std::string> firmware_args;  // For the firmware that we start.
@@ -36,6 +36,7 @@ struct Config {
   std::optional<int64_t> clock_start;
   int lifeline = -1;
   HttpOptions http;
+  uint32_t max_job_series = kDefaultJobSeries;
 };
 
 // The configuration, or the status to exit with now.

@@ -26,7 +26,7 @@ class Daemon {
   explicit Daemon(Config config) : config_(std::move(config)) {}
 
   absl::Status Run() {
-    ACCEL_TRY(config_.open_sources(config_, devices_));
+    for (const OpenSources open : config_.sources) ACCEL_TRY(open(config_, devices_));
     // From here on there are things to clean up, so signals go through the loop.
     asio::signal_set signals(loop_);
     for (const int signal : StopSignals()) signals.add(signal);
@@ -42,13 +42,13 @@ class Daemon {
       ACCEL_ASSIGN(http_, HttpServer::Create(services_, config_.http));
     }
     ACCEL_ASSIGN(store_, Store::Open(loop_, config_.state,
-                                     {.max_uid_series = config_.http.max_uid_series,
+                                     {.limits = {.uid_series = config_.http.max_uid_series,
+                                                 .job_series = config_.max_job_series},
                                       .clock_start = config_.clock_start}));
     services_.store = store_.get();
-    services_.devices = devices_.all();
-    ACCEL_TRY(devices_.KeepIn(*store_));
+    services_.fruitless_searches = [this] { return devices_.lookout().FruitlessSearches(); };
     asio::post(loop_, [this] {
-      devices_.Start([this](const absl::Status& status) {
+      devices_.Start(*store_, [this](const absl::Status& status) {
         if (!status.ok()) return Stop(status);
         Serve();
       });
@@ -101,7 +101,31 @@ class Daemon {
     Stop(absl::OkStatus());
   }
 
+  void OnDeviceAdded(Device& device) {
+    services_.devices.push_back(&device);
+    if (files_) files_->AddDevice(device);
+    if (http_) http_->AddDevice(device);
+  }
+
+  // Such as "2 simulated janeiro devices".
+  std::string DescribeDevices() const {
+    const std::vector<Device*>& devices = services_.devices;
+    if (devices.empty()) return "no device yet";
+    const auto name_of = [](const Device* device) {
+      return fmt::format("{} {}", device->info().kind, device->info().chip->name);
+    };
+    const bool alike = std::ranges::all_of(
+        devices, [&](const Device* device) { return name_of(device) == name_of(devices[0]); });
+    return fmt::format("{} {}device{}", devices.size(), alike ? name_of(devices[0]) + " " : "",
+                       devices.size() > 1 ? "s" : "");
+  }
+
   void Serve() {
+    services_.devices = devices_.all();
+    for (const std::string& search : devices_.lookout().FruitlessSearches()) {
+      spdlog::log(services_.devices.empty() ? spdlog::level::warn : spdlog::level::info,
+                  "{}; still looking", search);
+    }
     if (config_.files != Config::Files::kNone) {
       auto files = StartFiles();
       if (!files.ok()) return Stop(files.status());
@@ -111,17 +135,16 @@ class Daemon {
     }
     socket_->Start();
     if (http_) http_->Start();
-    const size_t count = services_.devices.size();
-    const DeviceInfo& first = services_.devices[0]->info();
+    devices_.KeepLooking([this](Device& device) { OnDeviceAdded(device); });
     // Not fmt::print, which throws if nobody reads our output.
-    std::puts(fmt::format("ready: {} {} {} device{}; {}{}socket {}", count, first.kind,
-                          first.chip->name, count > 1 ? "s" : "",
+    std::puts(fmt::format("ready: {}; {}{}socket {}", DescribeDevices(),
                           http_ ? fmt::format("metrics http://{}/metrics; ", http_->address()) : "",
                           files_ ? fmt::format("files {}; ", Printable(config_.mount)) : "",
                           Printable(config_.socket))
                   .c_str());
     std::fflush(stdout);
     NotifySystemd("READY=1");
+    FeedWatchdog(watchdog_timer_);
   }
 
   void Stop(const absl::Status& result) {
@@ -149,14 +172,15 @@ class Daemon {
   Config config_;
   Folders folders_;
   Loop loop_{1};
-  Services services_{loop_, {.group = config_.admin_group}, *config_.device.budgets};
+  Services services_{
+      loop_, {.group = config_.admin_group}, *config_.device.budgets, config_.roots.procfs};
   Devices devices_{loop_, config_.device};
   std::unique_ptr<Store> store_;
   std::optional<SocketServer> socket_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<FileFace> files_;
   ReadWatch lifeline_{loop_, [this] { OnLifeline(); }};
-  Timer shutdown_timer_{loop_};
+  Timer shutdown_timer_{loop_}, watchdog_timer_{loop_};
   std::vector<uint32_t> drained_;
   bool stopping_ = false;
   absl::Status result_;

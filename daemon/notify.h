@@ -6,7 +6,9 @@
 #include <cstdlib>
 #include <string_view>
 
+#include "daemon/loop.h"
 #include "proto/base/fd.h"
+#include "proto/base/text.h"
 
 namespace accelstat {
 
@@ -23,6 +25,19 @@ inline void NotifySystemd(std::string_view state) {
   sendto(socket.get(), state.data(), state.size(), MSG_DONTWAIT | MSG_NOSIGNAL,
          reinterpret_cast<const sockaddr*>(&address),
          static_cast<socklen_t>(offsetof(sockaddr_un, sun_path) + path.size()));
+}
+
+// Tells systemd that the loop still turns, twice in each WatchdogSec=, if the unit has that.
+inline void FeedWatchdog(Timer& timer) {
+  const auto number = [](const char* name) {
+    const char* text = std::getenv(name);
+    return ParseInteger<int64_t>(text != nullptr ? text : "");
+  };
+  const std::optional<int64_t> limit_us = number("WATCHDOG_USEC"), pid = number("WATCHDOG_PID");
+  if (limit_us <= 0 || pid.value_or(getpid()) != getpid()) return;
+  NotifySystemd("WATCHDOG=1");
+  After(timer, std::chrono::microseconds(limit_us.value_or(0) / 2),
+        [&timer] { FeedWatchdog(timer); });
 }
 
 }  // namespace accelstat

@@ -8,9 +8,10 @@
 #include "daemon/faces/socket/dump_writer.h"
 #include "daemon/faces/socket/pages.h"
 #include "daemon/identity/peer.h"
+#include "daemon/identity/peer_processes.h"
 #include "daemon/identity/turns.h"
 #include "daemon/loop.h"
-#include "daemon/store/store.h"
+#include "daemon/store/live/store.h"
 #include "driver/core/device.h"
 
 namespace accelstat {
@@ -20,12 +21,15 @@ struct Services {
   Loop& loop;
   Admins admins;
   Budgets& budgets;
-  std::vector<Device*> devices;
+  Procfs procfs;
+  std::vector<Device*> devices;  // It grows when a real device appears.
+  std::function<std::vector<std::string>()> fruitless_searches;
   Store* store = nullptr;
   FileFace* files = nullptr;
   std::string mount;  // Where the files are, if there are any.
   bool plain_files = false;
   mutable Turns turns{loop};
+  mutable PeerProcesses peer_processes{loop, procfs};
   mutable LongTexts long_texts{loop, turns};
   mutable std::map<uint32_t, std::weak_ptr<Publisher>> publishers;  // By device.
   mutable std::map<uint32_t, SnapshotCache> snapshots;

@@ -1,6 +1,13 @@
 #include "daemon/sources/devices.h"
 
+#include <spdlog/spdlog.h>
+
 namespace accelstat {
+
+Devices::Devices(Loop& loop, const DeviceOptions& options)
+    : loop_(loop),
+      next_(options),
+      lookout_(loop, options, std::bind_front(&Devices::OnFound, this)) {}
 
 Devices::Running::Running(Loop& loop, const DeviceOptions& options, std::unique_ptr<Source> owned)
     : source(std::move(owned)),
@@ -31,23 +38,46 @@ std::vector<Device*> Devices::all() {
   return devices;
 }
 
-absl::Status Devices::KeepIn(Store& store) {
-  for (Running& running : running_) {
-    ACCEL_TRY(store.Adopt(running.device));
-    if (running.past) store.AddPast(running.device.index(), running.past->history);
-    running.past.reset();
-  }
-  return absl::OkStatus();
+void Devices::Keep(Running& running) {
+  store_->Adopt(running.device);
+  if (running.past) store_->AddPast(running.device.index(), running.past->history);
+  running.past.reset();
 }
 
-void Devices::Start(OnDone ready, size_t first) {
+void Devices::Start(Store& store, OnDone ready) {
+  store_ = &store;
+  for (Running& running : running_) Keep(running);
+  lookout_.Start(store.SavedRealDevices(),
+                 [this, ready = std::move(ready)] { StartFrom(0, ready); });
+}
+
+void Devices::KeepLooking(std::function<void(Device&)> on_added) {
+  on_added_ = std::move(on_added);
+  lookout_.KeepLooking();
+}
+
+void Devices::OnFound(std::unique_ptr<Source> source) {
+  if (running_.size() == kMaxDevices) {
+    return spdlog::warn("{} is left out: there may be {} devices", source->info().id, kMaxDevices);
+  }
+  Add(std::move(source));
+  Running& added = running_.back();
+  Keep(added);
+  const DeviceInfo& info = added.device.info();
+  spdlog::info("accel{} is {} {} ({})", added.device.index(), info.chip->name, info.id, info.kind);
+  if (!on_added_) return;
+  added.source->Start([](const absl::Status&) {});
+  on_added_(added.device);
+}
+
+void Devices::StartFrom(size_t first, OnDone ready) {
   if (stopping_) return;
   if (first == running_.size()) return ready(absl::OkStatus());
   running_[first].source->Start(
       [this, ready = std::move(ready), first](const absl::Status& status) {
         asio::post(loop_, [=, this] {
           if (!status.ok()) return ready(status);
-          Start(ready, first + 1);
+          StartFrom(first + 1, ready);
         });
       });
 }
@@ -55,6 +85,8 @@ void Devices::Start(OnDone ready, size_t first) {
 void Devices::Drain(Freshness freshness, const OnLastReport& each,
                     const std::function<void()>& done) {
   stopping_ = true;
+  lookout_.Stop();
+  if (running_.empty()) return done();
   const auto waiting = std::make_shared<size_t>(running_.size());
   for (Running& running : running_) {
     Device& device = running.device;

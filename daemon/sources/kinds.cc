@@ -4,10 +4,35 @@
 
 #include "daemon/config.h"
 #include "daemon/sources/devices.h"
+#include "driver/sources/drm/drm.h"
+#include "driver/sources/edgetpu/edgetpu.h"
+#include "driver/sources/nvml/nvml.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
 namespace {
+
+absl::Status OpenDrm(const Config& config, Devices& devices) {
+  // Devices that are read at about the same time share a scan, but no device gets one twice.
+  const Clock::duration scan_age = LeastHardwareInterval(config.device) / 2;
+  devices.lookout().AddKind("drm", MakeDrmFinder(config.roots, scan_age), config.roots.procfs);
+  return absl::OkStatus();
+}
+
+absl::Status OpenNvml(const Config& config, Devices& devices) {
+  devices.lookout().AddKind("nvml", MakeNvmlFinder(config.roots), config.roots.procfs);
+  return absl::OkStatus();
+}
+
+absl::Status OpenEdgeTpu(const Config& config, Devices& devices) {
+  devices.lookout().AddKind("edgetpu", MakeEdgeTpuFinder(config.roots), config.roots.procfs);
+  return absl::OkStatus();
+}
+
+absl::Status OpenAllHardware(const Config& config, Devices& devices) {
+  for (const OpenSources open : {OpenNvml, OpenDrm, OpenEdgeTpu}) ACCEL_TRY(open(config, devices));
+  return absl::OkStatus();
+}
 
 struct SourceKind {
   std::string_view name;
@@ -15,8 +40,9 @@ struct SourceKind {
 };
 
 constexpr SourceKind kSourceKinds[] = {
-    {"simulated", OpenFirmware},
-    {"replay", OpenReplay},
+    {"simulated", OpenFirmware}, {"replay", OpenReplay},
+    {"auto", OpenAllHardware},   {"drm", OpenDrm},
+    {"nvml", OpenNvml},          {"edgetpu", OpenEdgeTpu},
 };
 
 std::vector<std::string_view> NamesOfKinds() {

@@ -11,7 +11,8 @@ namespace accelstat {
 class Devices;
 struct Config;
 
-// Adds at least one device. It runs before the daemon serves, so it may read files and take time.
+// Adds devices, or tells the lookout what to look for. It runs before the daemon serves, so it may
+// read files and take time.
 using OpenSources = absl::Status (*)(const Config&, Devices&);
 
 absl::Status OpenFirmware(const Config& config, Devices& devices);

@@ -1,3 +1,9 @@
+# In a unity build GCC takes every source for a header, hence -Wno-subobject-linkage.
+set(accel_warnings -Wall -Wextra -Wconversion -Wno-missing-field-initializers
+                   $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
+                   $<$<CXX_COMPILER_ID:Clang>:-Wno-sign-conversion>
+                   $<$<BOOL:${ACCEL_WERROR}>:-Werror>)
+
 # accel_sources(TARGET DIR...) adds every .cc file of each folder, except main.cc, and our warnings.
 # Each DIR is compiled as one unit, and so are folders joined by +: most of a unit's time is headers.
 function(accel_sources target)
@@ -12,12 +18,7 @@ function(accel_sources target)
   endforeach()
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${ACCEL_UNITY} UNITY_BUILD_MODE GROUP)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
-  # In a unity build GCC takes every source for a header, hence -Wno-subobject-linkage.
-  target_compile_options(${target} PRIVATE -Wall -Wextra -Wconversion
-                         -Wno-missing-field-initializers
-                         $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>
-                         $<$<CXX_COMPILER_ID:Clang>:-Wno-sign-conversion>
-                         $<$<BOOL:${ACCEL_WERROR}>:-Werror>)
+  target_compile_options(${target} PRIVATE ${accel_warnings})
   if(accel_precompiled)
     target_precompile_headers(${target} REUSE_FROM ${accel_precompiled})
     target_link_libraries(${target} PRIVATE $<BUILD_INTERFACE:${accel_precompiled}>)

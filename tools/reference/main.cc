@@ -32,11 +32,24 @@ std::string MetricsTable() {
 std::string SeriesTable() {
   ReplaySource source({.chip = &Rio()}, std::make_shared<Tape>(), std::nullopt);
   Device device({}, source, [](Clock::time_point) {});
-  DeviceInfo with_sensors = source.info();
-  with_sensors.has_sensors = true;
-  device.OnInfo(with_sensors).IgnoreError();
-  device.OnReport({.condition = {.frequency_khz = 1}, .stacks = {{0, 1}}});
-  const std::string page = MetricsPage(std::vector{&device}, 1).Render();
+  // Only a real device has engines, and only the simulated one all the counters.
+  DeviceInfo info = source.info();
+  Chip chip = Rio();
+  chip.real = true;
+  info.chip = &chip;
+  info.sensors = {true, true, true};
+  device.OnInfo(info).IgnoreError();
+  device.OnReport({.condition = {.frequency_khz = 1,
+                                 .bases = {Basis::kMeasured},
+                                 .temperature_mc = 1,
+                                 .power_uw = 1,
+                                 .memory = {{"vram"}}},
+                   .stacks = {{0, 1}},
+                   .engines = {{"gfx"}}});
+  const JobSeries jobs(1, device.ledger());
+  MetricsPage metrics({}, 1);
+  metrics.AddDevice(device, nullptr, &jobs);
+  const std::string page = metrics.Render();
   const std::vector<std::string_view> lines = Split(page, '\n');
   std::string table = "| name | labels | meaning |\n|---|---|---|\n";
   for (size_t i = 0; i < lines.size(); ++i) {

@@ -62,6 +62,9 @@ class FuseMount final : public Mount {
     return absl::OkStatus();
   }
 
+  // The kernel caches no listing, and no name that it has not found.
+  void AddDevice(Device& device) override { file_system_.tree.AddDevice(device); }
+
   // Each read asks for itself, so only those who wait in poll() need telling.
   void CatchUp(Device& device, Freshness, OnDone done) override {
     file_system_.pollers.Check(device);

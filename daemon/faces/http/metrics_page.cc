@@ -11,7 +11,7 @@ namespace {
 // More than they take, so that the text is never moved. Pages that stay unused cost nothing.
 constexpr size_t kHelpBytes = 12 << 10;
 constexpr size_t kDeviceBytes = 12 << 10;
-constexpr size_t kUidBytes = 84;
+constexpr size_t kUidBytes = 84, kJobBytes = 2 * (96 + 80);
 
 std::pair<std::string, Scale> FamilyOf(const Metric& metric) {
   std::string name = "accel_" + std::string(metric.name);
@@ -52,7 +52,7 @@ std::vector<uint64_t> ColumnSums(const UidRows& rows) {
 
 MetricsPage::MetricsPage(std::span<Device* const> devices, uint32_t max_uid_series)
     : max_uid_series_(max_uid_series) {
-  for (Device* device : devices) devices_.push_back({device});
+  for (Device* device : devices) AddDevice(*device);
 }
 
 SeriesCounts MetricsPage::CountSeries() {
@@ -64,18 +64,9 @@ SeriesCounts MetricsPage::CountSeries() {
       shown.uids = shown.own_uids.get();
     }
     counts.push_back(shown.uids->series().size());
+    counts.push_back(shown.jobs != nullptr ? shown.jobs->begun() : 0);
   }
   return counts;
-}
-
-template <typename Samples>
-void MetricsPage::Each(Exposition& out, std::string_view name, std::string_view help, Scale scale,
-                       Samples samples) const {
-  out.Family(name, help, scale);
-  for (const Shown& shown : devices_) {
-    out.ForDevice(shown.device->index());
-    samples(shown);
-  }
 }
 
 std::string MetricsPage::Render(bool state_failing, const SeriesCounts& introduced) {
@@ -87,7 +78,11 @@ std::string MetricsPage::Render(bool state_failing, const SeriesCounts& introduc
     if (std::exchange(shown.rows_version, ledger.rows_version()) != ledger.rows_version()) {
       shown.frequency_us = ColumnSums(*ledger.Rows(Since::kStart));
     }
-    shown.introduced = introduced[i];
+    // A device that has appeared since this scraper's last visit is not in its list.
+    const bool known = 2 * i < introduced.size();
+    shown.introduced_uids = known ? introduced[2 * i] : 0;
+    shown.introduced_jobs = known ? introduced[2 * i + 1] : 0;
+    if (shown.jobs != nullptr) bytes += kJobBytes * shown.jobs->series().size();
     bytes += kDeviceBytes + kUidBytes * shown.uids->series().size();
   }
   Exposition out(bytes);
@@ -99,6 +94,8 @@ std::string MetricsPage::Render(bool state_failing, const SeriesCounts& introduc
   AddMemory(out);
   AddSensors(out);
   AddTimes(out);
+  AddJobs(out);
+  AddRealDevices(out);
   return out.Take();
 }
 
@@ -133,15 +130,18 @@ void MetricsPage::AddTimes(Exposition& out) const {
        Scale::kMicro, [&](const Shown& shown) {
          const std::vector<uint32_t> khz = shown.device->ledger().FrequenciesKhz();
          for (size_t i = 0; i < khz.size(); ++i) {
+           if (khz[i] == 0) continue;
            out.Sample(shown.frequency_us[i], "frequency_hertz", int64_t{khz[i]} * 1000);
          }
        });
   Each(out, "accel_uid_time_seconds_total",
        "Compute time of a uid; overflow has all that is in no other series", Scale::kMicro,
        [&](const Shown& shown) {
+         if (!shown.HasTime()) return;
          size_t place = 0;
          for (const UidTime& series : shown.uids->series()) {
-           out.Sample(place++ < shown.introduced ? series.time_us : 0, "uid", ShownUid(series.uid));
+           out.Sample(place++ < shown.introduced_uids ? series.time_us : 0, "uid",
+                      ShownUid(series.uid));
          }
          out.Sample(shown.uids->overflow_us(), ",uid=\"overflow\"");
        });
@@ -169,23 +169,25 @@ void MetricsPage::AddMemory(Exposition& out) const {
 }
 
 void MetricsPage::AddSensors(Exposition& out) const {
-  const auto has_them = [](const Shown& shown) { return shown.device->sensors().has_value(); };
-  if (std::ranges::none_of(devices_, has_them)) return;
-  const auto add = [&](std::string_view name, std::string_view help, Scale scale,
-                       auto Sensors::*value) {
-    Each(out, name, help, scale, [&](const Shown& shown) {
-      if (const std::optional<Sensors>& sensors = shown.device->sensors())
-        out.Sample((*sensors).*value);
-    });
+  const auto has_one = [](const Shown& shown) {
+    return shown.device->sensors().any() || shown.device->metered();
   };
+  if (std::ranges::none_of(devices_, has_one)) return;
   Each(out, "accel_temperature_celsius", "Temperature at the last report", Scale::kMilli,
        [&](const Shown& shown) {
-         if (const std::optional<Sensors>& sensors = shown.device->sensors())
-           out.SignedSample(sensors->temperature_mc);
+         if (const auto& value = shown.device->condition().temperature_mc) out.SignedSample(*value);
        });
-  add("accel_power_watts", "Power at the last report", Scale::kMicro, &Sensors::power_uw);
-  add("accel_energy_joules_total", "Energy used; it restarts with the daemon", Scale::kMicro,
-      &Sensors::energy_uj);
+  Each(out, "accel_power_watts", "Power at the last report", Scale::kMicro,
+       [&](const Shown& shown) {
+         if (const auto& value = shown.device->condition().power_uw) out.Sample(*value);
+       });
+  Each(out, "accel_energy_joules_total", "Energy used", Scale::kMicro, [&](const Shown& shown) {
+    if (shown.device->metered()) out.Sample(shown.device->ledger().energy_uj());
+  });
+  Each(out, "accel_idle_energy_joules_total", "The part of the energy that is charged to nobody",
+       Scale::kMicro, [&](const Shown& shown) {
+         if (shown.device->metered()) out.Sample(shown.device->ledger().idle_energy_uj());
+       });
 }
 
 void MetricsPage::AddHealth(Exposition& out) const {
@@ -199,7 +201,7 @@ void MetricsPage::AddHealth(Exposition& out) const {
   Each(out, "accel_firmware_status", "1 for the status that the firmware is in", Scale::kOne,
        [&](const Shown& shown) {
          using enum FirmwareStatus;
-         for (const FirmwareStatus status : {kOk, kSuspended, kUnresponsive, kCrashed}) {
+         for (const FirmwareStatus status : {kOk, kSuspended, kUnresponsive, kCrashed, kAbsent}) {
            out.Sample(status == shown.health.status ? 1 : 0,
                       ExtraLabel("status", StatusName(status)));
          }

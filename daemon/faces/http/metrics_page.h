@@ -7,7 +7,8 @@
 
 #include "daemon/faces/http/exposition.h"
 #include "daemon/faces/http/scrapers.h"
-#include "daemon/faces/http/uid_series.h"
+#include "daemon/store/job_series.h"
+#include "daemon/store/uid_series.h"
 #include "driver/core/device.h"
 
 namespace accelstat {
@@ -17,34 +18,52 @@ class MetricsPage {
  public:
   MetricsPage(std::span<Device* const> devices, uint32_t max_uid_series);
 
-  // Shows series that someone else keeps, in place of its own.
-  void UseSeries(size_t device, const UidSeries* series) { devices_[device].uids = series; }
-  // The uid series that there are now. Its own begin at the first call.
+  // With series that someone else keeps. Without `uids` it keeps its own, and without `jobs` it
+  // shows none.
+  void AddDevice(Device& device, const UidSeries* uids = nullptr, const JobSeries* jobs = nullptr) {
+    devices_.push_back({&device, uids, jobs});
+  }
+  // The series that have begun by now. Its own begin at the first call.
   SeriesCounts CountSeries();
 
   // The totals as they are: it does not ask the firmware.
   std::string Render(bool state_failing = false) { return Render(state_failing, CountSeries()); }
-  // The uid series past the first `introduced` show as 0.
+  // The series past the first `introduced` show as 0.
   std::string Render(bool state_failing, const SeriesCounts& introduced);
 
  private:
   struct Shown {
     Device* device;
     const UidSeries* uids = nullptr;
+    const JobSeries* jobs = nullptr;
     std::shared_ptr<UidSeries> own_uids;
-    size_t introduced = 0;
+    size_t introduced_uids = 0, introduced_jobs = 0;
     std::optional<uint64_t> rows_version;  // Of `frequency_us`.
     std::vector<uint64_t> frequency_us;
     Health health;
+
+    // A real device that gives no time has no series of it, and not one of 0.
+    bool HasTime() const {
+      return !device->info().chip->real || device->condition().bases.time != Basis::kUnknown ||
+             device->ledger().total_time_us() > 0;
+    }
   };
 
   // One family, with `samples(shown)` for each device.
   template <typename Samples>
   void Each(Exposition& out, std::string_view name, std::string_view help, Scale scale,
-            Samples samples) const;
+            Samples samples) const {
+    out.Family(name, help, scale);
+    for (const Shown& shown : devices_) {
+      out.ForDevice(shown.device->index());
+      samples(shown);
+    }
+  }
   void AddSensors(Exposition& out) const;
   void AddTable(Exposition& out) const;
   void AddTimes(Exposition& out) const;
+  void AddJobs(Exposition& out) const;
+  void AddRealDevices(Exposition& out) const;
   void AddMemory(Exposition& out) const;
   void AddHealth(Exposition& out) const;
   void AddIncidents(Exposition& out) const;

@@ -9,10 +9,10 @@
 
 namespace accelstat {
 
-// For each device, a number of uid series, counted from the oldest.
+// For each device, a number of uid series and a number of job series, counted from the oldest.
 using SeriesCounts = std::vector<size_t>;
 
-// Remembers which uid series each scraper has seen. rate() misses the value that a series starts
+// Remembers which series each scraper has seen. rate() misses the value that a series starts
 // with, so a known scraper is shown each new series as 0 first. An unknown one gets true values: it
 // may have seen them before, and a 0 would look like a counter reset.
 class Scrapers {

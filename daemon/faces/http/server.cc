@@ -28,18 +28,21 @@ class MetricsServer final : public HttpServer {
   MetricsServer(const Services& services, TcpListener listener, uint32_t max_uid_series)
       : services_(services),
         listener_(std::move(listener)),
-        max_uid_series_(max_uid_series),
+        page_({}, max_uid_series),
         watch_(services.loop, [this] { Accept(); }),
         pause_(services.loop),
         replies_(services.loop) {}
   ~MetricsServer() override { Stop(); }
 
   void Start() override {
-    page_.emplace(services_.devices, max_uid_series_);
-    for (uint32_t device = 0; services_.store && device < services_.devices.size(); ++device) {
-      page_->UseSeries(device, services_.store->series(device));
-    }
+    for (Device* device : services_.devices) AddDevice(*device);
     watch_.Start(listener_.fd.get());
+  }
+
+  void AddDevice(Device& device) override {
+    if (services_.store == nullptr) return page_.AddDevice(device);
+    page_.AddDevice(device, services_.store->series(device.index()),
+                    &services_.store->job_series(device.index()));
   }
 
   void Stop() override {
@@ -113,13 +116,13 @@ class MetricsServer final : public HttpServer {
   }
 
   void SendMetrics(HttpConnection& client, HttpPeer& peer) {
-    SeriesCounts introduced = page_->CountSeries();
+    SeriesCounts introduced = page_.CountSeries();
     if (client.wants_body()) {
       const std::string name =
           fmt::format("{} {}", peer.host, client.user_agent().substr(0, kUserAgentBytes));
       introduced = scrapers_.Note(name, peer.visit, introduced);
     }
-    std::string text = page_->Render(StateFailing(), introduced);
+    std::string text = page_.Render(StateFailing(), introduced);
     size_t held = 0;
     for (const auto& connection : connections_) held += connection->held_bytes();
     while (held > 0 && held + text.size() > kMaxHeldBytes) held -= CloseQuietest(1);
@@ -130,20 +133,22 @@ class MetricsServer final : public HttpServer {
     bool good = !StateFailing();
     // The reason names local paths, which are not for the network.
     std::string text = good ? "" : "state: not being saved; see accelctl status\n";
+    bool any_present = false;
     for (const Device* device : services_.devices) {
       const FirmwareStatus status = device->health().status;
+      any_present |= status != FirmwareStatus::kAbsent;
       good &= status != FirmwareStatus::kUnresponsive && status != FirmwareStatus::kCrashed;
       text += fmt::format("accel{}: {}\n", device->index(), StatusName(status));
     }
-    client.Reply(good ? Status::ok : Status::service_unavailable, std::move(text));
+    if (!any_present) text += "no device is there; see accelctl status\n";
+    client.Reply(good && any_present ? Status::ok : Status::service_unavailable, std::move(text));
   }
 
   bool StateFailing() const { return services_.store && !services_.store->problem().empty(); }
 
   const Services& services_;
   TcpListener listener_;
-  uint32_t max_uid_series_;
-  std::optional<MetricsPage> page_;  // The devices are made after the port is bound.
+  MetricsPage page_;
   ReadWatch watch_;
   Timer pause_;
   BackgroundWork replies_;

@@ -33,6 +33,7 @@ class HttpServer {
   virtual ~HttpServer() = default;
 
   virtual void Start() = 0;
+  virtual void AddDevice(Device& device) = 0;
   virtual void Stop() = 0;
   // HOST:PORT, with the port that was given out if 0 was asked for.
   virtual std::string address() const = 0;

@@ -2,9 +2,10 @@
 
 #include <spdlog/spdlog.h>
 
+#include <deque>
 #include <set>
 
-#include "daemon/disk_thread.h"
+#include "daemon/blocking_thread.h"
 #include "daemon/faces/plain/tree_folder.h"
 #include "daemon/faces/plain/write_watch.h"
 #include "driver/core/rate_limit.h"
@@ -37,11 +38,12 @@ absl::Status WriteAllFiles(const TreeFolder& folder, const std::vector<FileWrite
 
 // All of the tree but its files. It is a copy, since a hung disk's thread may outlive the tree.
 struct Frame {
-  std::vector<std::string> folders;
+  std::vector<std::string> entries, folders;
   std::vector<std::pair<std::string, std::string>> links;  // With their targets.
 
   explicit Frame(const Tree& tree) {
     for (ino_t node = Tree::kRoot + 1; node < tree.end(); ++node) {
+      entries.push_back(tree.PathOf(node));
       if (S_ISDIR(tree.at(node).mode)) folders.push_back(tree.PathOf(node));
       if (S_ISLNK(tree.at(node).mode)) links.emplace_back(tree.PathOf(node), tree.at(node).target);
     }
@@ -49,6 +51,7 @@ struct Frame {
 
   absl::Status MakeIn(TreeFolder& root) const {
     absl::Status status = root.MakeMarker();
+    status.Update(root.ExtendEntries(entries));
     for (const std::string& folder : folders) status.Update(root.MakeFolder(folder));
     for (const auto& [path, target] : links) status.Update(root.MakeLink(path, target));
     return status;
@@ -60,13 +63,8 @@ struct Frame {
 class PlainTree final : public FileFace {
  public:
   PlainTree(const Services& services, Clock::duration poll)
-      : services_(services),
-        poll_(poll),
-        tree_(services.devices),
-        devices_(services.devices.size()) {
-    for (ino_t node = Tree::kRoot; node < tree_.end(); ++node) {
-      if (const Device* device = tree_.at(node).device) devices_[device->index()].on_disk[node];
-    }
+      : services_(services), poll_(poll), tree_(services.devices) {
+    FollowNodesFrom(Tree::kRoot);
   }
 
   ~PlainTree() override {
@@ -80,13 +78,11 @@ class PlainTree final : public FileFace {
   }
 
   absl::Status Start(const std::string& path) {
-    std::vector<std::string> entries;
-    for (ino_t node = Tree::kRoot + 1; node < tree_.end(); ++node)
-      entries.push_back(tree_.PathOf(node));
-    ACCEL_ASSIGN(TreeFolder folder, TreeFolder::Claim(path, std::move(entries)));
+    const Frame frame(tree_);
+    ACCEL_ASSIGN(TreeFolder folder, TreeFolder::Claim(path, frame.entries));
     folder_ = std::make_shared<TreeFolder>(std::move(folder));
     // Nobody is served yet, so these writes may hold the loop up.
-    ACCEL_TRY(Frame(tree_).MakeIn(*folder_));
+    ACCEL_TRY(frame.MakeIn(*folder_));
     for (DeviceFiles& files : devices_) {
       ACCEL_TRY(WriteAllFiles(*folder_, TakeChanges(files), services_.admins.group));
     }
@@ -96,6 +92,14 @@ class PlainTree final : public FileFace {
     }
     PollLater();
     return absl::OkStatus();
+  }
+
+  void AddDevice(Device& device) override {
+    const ino_t first = tree_.end();
+    tree_.AddDevice(device);
+    FollowNodesFrom(first);
+    frame_broken_ = true;
+    UpdateSoon(devices_.back());
   }
 
   void CatchUp(Device& device, Freshness freshness, OnDone done) override {
@@ -118,6 +122,13 @@ class PlainTree final : public FileFace {
   };
 
   static absl::Status HungDisk() { return absl::DeadlineExceededError("the disk does not answer"); }
+
+  void FollowNodesFrom(ino_t first) {
+    devices_.resize(services_.devices.size());
+    for (ino_t node = first; node < tree_.end(); ++node) {
+      if (const Device* device = tree_.at(node).device) devices_[device->index()].on_disk[node];
+    }
+  }
 
   void PollLater() {
     After(timer_, poll_, [this] {
@@ -229,13 +240,13 @@ class PlainTree final : public FileFace {
 
   const Services& services_;
   const Clock::duration poll_;
-  const Tree tree_;
-  std::vector<DeviceFiles> devices_;
+  Tree tree_;
+  std::deque<DeviceFiles> devices_;
   std::shared_ptr<TreeFolder> folder_;  // After the start, only for the disk's thread.
   WriteWatch writes_{services_.loop, tree_, [this](ino_t node, WriteWatch::Change change) {
                        OnForeignChange(node, change);
                      }};
-  DiskThread disk_{services_.loop, kDiskPatience, [this] { OnStall(); }};
+  BlockingThread disk_{services_.loop, kDiskPatience, [this] { OnStall(); }};
   Timer timer_{services_.loop};
   bool stalled_ = false;
   bool frame_broken_ = false;

@@ -111,6 +111,14 @@ absl::Status TreeFolder::WriteMarker() const {
   return At(Printable(path_), WriteAll(marker_.get(), marker));
 }
 
+absl::Status TreeFolder::ExtendEntries(const std::vector<std::string>& entries) {
+  std::string lines;
+  for (size_t i = entries_.size(); i < entries.size(); ++i) lines += entries[i] + "\n";
+  ACCEL_TRY(At(Printable(path_), WriteAll(marker_.get(), lines)));
+  entries_ = entries;
+  return absl::OkStatus();
+}
+
 absl::Status TreeFolder::MakeMarker() {
   if (struct stat info{}; fstatat(root_.get(), kMarkerName, &info, AT_SYMLINK_NOFOLLOW) == 0)
     return absl::OkStatus();

@@ -28,6 +28,9 @@ class TreeFolder {
   static absl::StatusOr<TreeFolder> Claim(const std::string& path,
                                           std::vector<std::string> entries);
 
+  // `entries` begin with those that it has. Call it before the others are made.
+  absl::Status ExtendEntries(const std::vector<std::string>& entries);
+
   // Each of these leaves alone what is already right.
   absl::Status MakeMarker();
   absl::Status MakeFolder(const std::string& path) const;

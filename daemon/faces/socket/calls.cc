@@ -1,11 +1,18 @@
 // The table of the socket's calls. No request reaches its handler without passing its row.
+#include <fmt/ranges.h>
+
+#include <variant>
+
 #include "daemon/faces/socket/session.h"
 
 namespace accelstat {
 
 struct Session::Call {
   Request::CallCase name;
-  absl::Status (Session::*handle)(const Request&, Device&);
+  // A call about the daemon as a whole can be made before any device has been found.
+  std::variant<absl::Status (Session::*)(const Request&, Device&),
+               absl::Status (Session::*)(const Request&)>
+      handle;
   // What only admins may do, as the error puts it. Empty if anyone may.
   std::string_view for_admins;
   Need needs = Need::kNothing;  // Of the device's source.
@@ -22,10 +29,11 @@ const Session::Call* Session::FindCall(Request::CallCase name) {
   static constexpr Call kCalls[] = {
     // call                  handler              for admins        needs     waits for       only asks
     {Request::kDevices,      &S::ListDevices,     "",               kNothing, Item::kNone,    true},
+    {Request::kHistory,      &S::QueryHistory,    "",               kNothing, Item::kQuery,   true},
     {Request::kSnapshot,     &S::Snapshot,        "",               kNothing, Item::kNone,    true},
     {Request::kGet,          &S::Get,             "",               kNothing, Item::kNone,    true},
     {Request::kMemoryView,   &S::ViewMemory,      "",               kMemory,  Item::kNone,    true},
-    {Request::kHistory,      &S::QueryHistory,    "",               kNothing, Item::kQuery,   true},
+    {Request::kProcesses,    &S::ViewProcesses,   "",               kNothing, Item::kNone,    true},
     {Request::kWatch,        &S::StartWatch,      "",               kNothing},
     {Request::kUnwatch,      &S::StopWatch,       "",               kNothing},
     {Request::kMap,          &S::Map,             "",               kNothing},
@@ -36,9 +44,10 @@ const Session::Call* Session::FindCall(Request::CallCase name) {
     {Request::kAdvance,      &S::Advance,         "step time",      kTime},
     {Request::kInject,       &S::Inject,          "inject faults",  kFaults},
     {Request::kRecord,       &S::StartRecording,  "record",         kNothing},
+    {Request::kBackup,       &S::Backup,          "back up",        kNothing, Item::kQuery,   true},
     {Request::kStopRecord,   &S::StopRecording,   "",               kNothing},
 
-    {Request::kOpenContext,  &S::OnContext,       "",               kJobs,    Item::kCommand},
+    {Request::kOpenContext,  &S::OpenContext,     "",               kJobs,    Item::kCommand},
     {Request::kLoadNetwork,  &S::OnContext,       "",               kMemory,  Item::kCommand},
     {Request::kUnload,       &S::OnContext,       "",               kMemory,  Item::kCommand},
     {Request::kSubmit,       &S::OnContext,       "",               kMemory,  Item::kCommand},
@@ -61,26 +70,36 @@ void Session::Handle(const Request& request) {
   if (!status.ok()) connection_.Send(StatusResponse(request.id(), status));
 }
 
-absl::Status Session::Dispatch(const Request& request) {
-  if (request.device() >= services_.devices.size()) {
-    return Error(absl::StatusCode::kNotFound, "there is no device {}; the last is {}",
-                 request.device(), services_.devices.size() - 1);
+absl::Status Session::NoSuchDevice(uint32_t index) const {
+  if (services_.devices.empty()) {
+    return Error(absl::StatusCode::kNotFound, "no device has been found; {}",
+                 fmt::join(services_.fruitless_searches(), "; "));
   }
-  Device& device = *services_.devices[request.device()];
+  return Error(absl::StatusCode::kNotFound, "there is no device {}; the last is {}", index,
+               services_.devices.size() - 1);
+}
+
+absl::Status Session::Dispatch(const Request& request) {
+  const uint32_t index = request.device();
+  Device* device = index < services_.devices.size() ? services_.devices[index] : nullptr;
+  if (device == nullptr && index != 0) return NoSuchDevice(index);
   const Call* call = FindCall(request.call_case());
   if (call == nullptr) {
     return absl::UnimplementedError("the request has no call that this daemon knows");
   }
+  const auto* on_device = std::get_if<0>(&call->handle);
+  if (on_device != nullptr && device == nullptr) return NoSuchDevice(index);
   if (!call->for_admins.empty()) ACCEL_TRY(connection_.peer().RequireAdmin(call->for_admins));
-  ACCEL_TRY(device.Require(call->needs));
+  if (on_device != nullptr) ACCEL_TRY(device->Require(call->needs));
   // Commands are counted for each device, and queries for all together.
-  const uint32_t counted_on = call->waits_for == Item::kCommand ? device.index() : 0;
+  const uint32_t counted_on = call->waits_for == Item::kCommand ? index : 0;
   if (connection_.budget().Spent(call->waits_for, counted_on)) {
     connection_.RetryWhenFree(call->waits_for, counted_on);
     return absl::OkStatus();
   }
   if (!call->only_asks) connection_.budget().NoteChange();
-  return (this->*call->handle)(request, device);
+  if (on_device != nullptr) return (this->**on_device)(request, *device);
+  return (this->*std::get<1>(call->handle))(request);
 }
 
 }  // namespace accelstat

@@ -10,11 +10,12 @@ void DescribeContext(const Context& context, accel::v1::ContextInfo& out) {
   out.set_peak_memory_bytes(context.peak_memory_bytes);
 }
 
-absl::StatusOr<uid_t> OwnerOf(const accel::v1::OpenContextRequest& request, const Peer& peer) {
-  if (!request.has_uid() || request.uid() == peer.uid) return peer.uid;
+absl::StatusOr<uid_t> OwnerOf(std::optional<uid_t> as_uid, const Peer& peer) {
+  const uid_t uid = as_uid.value_or(peer.uid);
+  if (uid == peer.uid) return uid;
   ACCEL_TRY(peer.RequireAdmin("act as another uid"));
-  if (static_cast<int32_t>(request.uid()) != kOverflowUid) return request.uid();
-  return Invalid("uid {} is the row of evicted uids; choose another", request.uid());
+  if (static_cast<int32_t>(uid) != kOverflowUid) return uid;
+  return Invalid("uid {} is the row of evicted uids; choose another", uid);
 }
 
 template <typename Value>
@@ -32,16 +33,21 @@ absl::StatusOr<Context*> ContextCalls::Find(Device& device, uint64_t id) {
                "this connection has no context {} on accel{}; open one first", id, device.index());
 }
 
+absl::StatusOr<accel::v1::ContextInfo> ContextCalls::Open(Device& device, HostProcess process,
+                                                          std::optional<uid_t> as_uid) {
+  if (closed_) return absl::CancelledError("the connection has closed");
+  ACCEL_ASSIGN(const uid_t owner, OwnerOf(as_uid, peer_));
+  process.account.uid = static_cast<int32_t>(owner);
+  ACCEL_ASSIGN(Context * context,
+               device.source().runtime()->contexts.Open(peer_.uid, std::move(process)));
+  open_[{&device, context->owner.context}] = context;
+  accel::v1::ContextInfo info;
+  DescribeContext(*context, info);
+  return info;
+}
+
 absl::Status ContextCalls::Call(const accel::v1::Request& request, Device& device,
                                 accel::v1::Response& response) {
-  if (request.has_open_context()) {
-    ACCEL_ASSIGN(const uid_t owner, OwnerOf(request.open_context(), peer_));
-    ACCEL_ASSIGN(Context * context,
-                 device.source().runtime()->contexts.Open(peer_.uid, peer_.pid, owner));
-    open_[{&device, context->owner.context}] = context;
-    DescribeContext(*context, *response.mutable_context());
-    return absl::OkStatus();
-  }
   ACCEL_ASSIGN(Context * context, Find(device, request.context()));
   if (request.submit().step()) {
     ACCEL_TRY(peer_.RequireAdmin("step time"));
@@ -90,6 +96,7 @@ absl::Status ContextCalls::CallOn(Context& context, Contexts& contexts,
 }
 
 void ContextCalls::CloseAll() {
+  closed_ = true;
   for (const auto& [key, context] : std::exchange(open_, {})) key.first->CloseContext(*context);
 }
 

@@ -13,7 +13,10 @@ class ContextCalls {
   explicit ContextCalls(Peer peer) : peer_(std::move(peer)) {}
 
   absl::StatusOr<Context*> Find(Device& device, uint64_t id);
-  // Any call about a context that can be answered at once.
+  // `as_uid` is for an admin who acts as another user.
+  absl::StatusOr<accel::v1::ContextInfo> Open(Device& device, HostProcess process,
+                                              std::optional<uid_t> as_uid);
+  // Any other call about a context that can be answered at once.
   absl::Status Call(const accel::v1::Request& request, Device& device,
                     accel::v1::Response& response);
   void CloseAll();
@@ -24,6 +27,7 @@ class ContextCalls {
 
   Peer peer_;
   std::map<std::pair<Device*, uint64_t>, Context*> open_;
+  bool closed_ = false;
 };
 
 }  // namespace accelstat

@@ -7,7 +7,8 @@ namespace {
 
 constexpr size_t kRowsPerPage = 1024;
 constexpr size_t kTextBytesPerPage = 64 << 10;
-constexpr size_t kSmallRowBytes = 72;  // Of a history, or of a pool's holders.
+constexpr size_t kSmallRowBytes = 72;  // Of a pool's holders.
+constexpr size_t kJobRowBytes = 192;   // Of a history, or of a list of jobs or processes.
 
 // What fits in a page is free, so that a uid over its budget can still ask why.
 absl::StatusOr<std::shared_ptr<Lease>> PayFor(Budget& budget, const void* data, size_t bytes) {
@@ -15,12 +16,35 @@ absl::StatusOr<std::shared_ptr<Lease>> PayFor(Budget& budget, const void* data, 
   return budget.Share(data, bytes);
 }
 
+// A message with one long list. Every page has its single fields, and the first its other lists.
+template <typename Message, typename Row>
+Pages RowPages(Budget& budget, Message message,
+               google::protobuf::RepeatedPtrField<Row>* (Message::*rows_of)(),
+               Message* (accel::v1::Response::*place)()) {
+  const auto rows = std::make_shared<google::protobuf::RepeatedPtrField<Row>>();
+  rows->Swap((message.*rows_of)());
+  const size_t bytes = static_cast<size_t>(rows->size()) * kJobRowBytes;
+  ACCEL_ASSIGN(const auto lease, PayFor(budget, rows.get(), bytes));
+  return [rows, rows_of, place, lease, message = std::move(message),
+          next = 0](accel::v1::Response& page) mutable {
+    Message& out = *(page.*place)() = message;
+    for (int i = 0; next == 0 && i < Message::descriptor()->field_count(); ++i) {
+      const google::protobuf::FieldDescriptor* field = Message::descriptor()->field(i);
+      if (field->is_repeated()) Message::GetReflection()->ClearField(&message, field);
+    }
+    for (size_t count = 0; count < kRowsPerPage && next < rows->size(); ++count) {
+      *(out.*rows_of)()->Add() = rows->Get(next++);
+    }
+    return next < rows->size();
+  };
+}
+
 }  // namespace
 
 absl::Status SnapshotCache::Send(Connection& connection, uint64_t id, const Device& device,
                                  bool omit_uids) {
   const Ledger& ledger = device.ledger();
-  if (!omit_uids && ledger.uid_count() > kRowsPerPage) {
+  if (!omit_uids && ledger.uid_count() + ledger.jobs().size() > kRowsPerPage) {
     ACCEL_ASSIGN(Connection::Pager pages, SnapshotPages(connection.budget(), device, false));
     connection.SendPages(id, std::move(pages));
     return absl::OkStatus();
@@ -29,9 +53,9 @@ absl::Status SnapshotCache::Send(Connection& connection, uint64_t id, const Devi
   if (std::exchange(entry.reports_seen, ledger.reports_seen()) != ledger.reports_seen()) {
     accel::v1::Snapshot totals;
     if (omit_uids) {
-      FillTotals(ledger, totals);
+      FillTotals(ledger, device.metered(), totals);
     } else {
-      totals = WholeSnapshot(ledger);
+      totals = WholeSnapshot(ledger, device.metered());
     }
     totals.clear_device();
     totals.SerializeToString(&entry.totals);
@@ -49,21 +73,31 @@ absl::Status SnapshotCache::Send(Connection& connection, uint64_t id, const Devi
 Pages SnapshotPages(Budget& budget, const Device& device, bool omit_uids,
                     uint64_t dropped_updates) {
   const auto rows = omit_uids ? nullptr : device.ledger().Rows(Since::kStart);
-  const size_t bytes =
-      rows ? std::span(rows->uids).size_bytes() + std::span(rows->time_us).size_bytes() : 0;
+  const size_t bytes = rows ? std::span(rows->uids).size_bytes() +
+                                  std::span(rows->time_us).size_bytes() +
+                                  std::span(rows->energy_uj).size_bytes()
+                            : 0;
   ACCEL_ASSIGN(const auto lease, PayFor(budget, rows.get(), bytes));
+  const auto jobs = std::make_shared<const std::vector<AccountShare>>(
+      omit_uids ? std::vector<AccountShare>() : device.ledger().jobs().ByAccount());
+  ACCEL_ASSIGN(const auto jobs_lease, PayFor(budget, jobs.get(), jobs->size() * kJobRowBytes));
   accel::v1::Snapshot head;
-  FillTotals(device.ledger(), head);
+  FillTotals(device.ledger(), device.metered(), head);
   DescribeDevice(device, *head.mutable_device());
   head.set_dropped_updates(dropped_updates);
-  return
-      [head = std::move(head), rows, lease, next = size_t{0}](accel::v1::Response& page) mutable {
-        page.mutable_snapshot()->Swap(&head);
-        if (!rows) return false;
-        const size_t end = std::min(next + kRowsPerPage, rows->uids.size());
-        AppendUids(*rows, std::exchange(next, end), end, *page.mutable_snapshot());
-        return end < rows->uids.size();
-      };
+  const bool with_energy = head.has_energy();
+  return [head = std::move(head), rows, jobs, lease, jobs_lease, with_energy,
+          next = size_t{0}](accel::v1::Response& page) mutable {
+    accel::v1::Snapshot& out = *page.mutable_snapshot();
+    out.Swap(&head);
+    if (!rows) return false;
+    if (with_energy) out.mutable_energy();
+    const size_t begin = std::exchange(next, next + kRowsPerPage);
+    AppendUids(*rows, begin, std::min(next, rows->uids.size()), out);
+    const std::span<const AccountShare> all = *jobs;
+    if (begin < all.size()) AppendJobs(all.first(std::min(next, all.size())).subspan(begin), out);
+    return next < std::max(rows->uids.size(), all.size());
+  };
 }
 
 Pages MemoryPages(Budget& budget, const DeviceMemory& memory,
@@ -96,28 +130,29 @@ Pages MemoryPages(Budget& budget, const DeviceMemory& memory,
 }
 
 Pages HistoryPages(Budget& budget, accel::v1::History history) {
-  const auto whole = std::make_shared<const accel::v1::History>(std::move(history));
-  const size_t bytes = static_cast<size_t>(whole->rows_size()) * kSmallRowBytes;
-  ACCEL_ASSIGN(const auto lease, PayFor(budget, whole.get(), bytes));
-  return [whole, lease, next = 0](accel::v1::Response& page) mutable {
-    page.mutable_history()->set_since_unix_s(whole->since_unix_s());
-    page.mutable_history()->set_until_unix_s(whole->until_unix_s());
-    for (size_t rows = 0; rows < kRowsPerPage && next < whole->rows_size(); ++rows) {
-      *page.mutable_history()->add_rows() = whole->rows(next++);
-    }
-    return next < whole->rows_size();
+  return RowPages(budget, std::move(history), &accel::v1::History::mutable_rows,
+                  &accel::v1::Response::mutable_history);
+}
+
+Pages ProcessPages(Budget& budget, accel::v1::ProcessList list) {
+  return RowPages(budget, std::move(list), &accel::v1::ProcessList::mutable_processes,
+                  &accel::v1::Response::mutable_processes);
+}
+
+Connection::Pager UnpaidTextPages(std::shared_ptr<const std::string> text) {
+  return [text = std::move(text), next = size_t{0}](accel::v1::Response& page) mutable {
+    page.mutable_file()->set_text(text->substr(next, kTextBytesPerPage));
+    next += kTextBytesPerPage;
+    return next < text->size();
   };
 }
 
 Pages TextPages(Budget& budget, std::shared_ptr<const std::string> text, bool stale) {
   ACCEL_ASSIGN(const auto lease, PayFor(budget, text.get(), text->capacity()));
-  return
-      [text = std::move(text), lease, stale, next = size_t{0}](accel::v1::Response& page) mutable {
-        page.mutable_file()->set_stale(stale);
-        page.mutable_file()->set_text(text->substr(next, kTextBytesPerPage));
-        next += kTextBytesPerPage;
-        return next < text->size();
-      };
+  return [pages = UnpaidTextPages(std::move(text)), lease, stale](accel::v1::Response& page) {
+    page.mutable_file()->set_stale(stale);
+    return pages(page);
+  };
 }
 
 Connection::Pager JobPage(Budget& budget, uint64_t job, Jobs::Ended ended) {

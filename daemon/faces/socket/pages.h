@@ -29,6 +29,9 @@ Pages MemoryPages(Budget& budget, const DeviceMemory& memory,
                   const accel::v1::MemoryViewRequest& request, Viewer viewer);
 Pages HistoryPages(Budget& budget, accel::v1::History history);
 Pages TextPages(Budget& budget, std::shared_ptr<const std::string> text, bool stale);
+Pages ProcessPages(Budget& budget, accel::v1::ProcessList list);
+// The caller must see that there are not many of these.
+Connection::Pager UnpaidTextPages(std::shared_ptr<const std::string> text);
 // One page, however long, since clients take a job to be whole.
 Connection::Pager JobPage(Budget& budget, uint64_t job, Jobs::Ended ended);
 

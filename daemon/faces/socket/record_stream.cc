@@ -1,6 +1,7 @@
 #include "daemon/faces/socket/record_stream.h"
 
 #include "driver/core/buffer_codec.h"
+#include "driver/core/messages.h"
 #include "driver/ledger/saved_totals.h"
 
 namespace accelstat {
@@ -9,6 +10,12 @@ namespace {
 constexpr size_t kRecordPageBytes = 64 << 10;
 constexpr size_t kMaxRecordBacklog = 16 << 20;  // Besides the starting totals.
 constexpr auto kLastSamplePatience = std::chrono::seconds(1);
+
+accel::v1::SavedTotals StartingTotals(const Device& device) {
+  accel::v1::SavedTotals totals = SaveTotals(device.ledger(), false);
+  *totals.mutable_device() = SaveInfo(device.info());
+  return totals;
+}
 
 }  // namespace
 
@@ -42,9 +49,10 @@ RecordStream::RecordStream(Loop& loop, Connection& connection, Device& device, u
       deadline_(loop),
       lease_(connection.budget().Overdraw({price::kRecording})),
       writer_({&device.ledger().chip(), device.ledger().metrics_version(),
-               ToNs(std::chrono::system_clock::now().time_since_epoch())},
-              SaveTotals(device.ledger(), false),
-              [this](std::string_view bytes) { Queue(bytes); }) {
+               ToNs(std::chrono::system_clock::now().time_since_epoch()), kRecordingVersion},
+              StartingTotals(device), [this](std::string_view bytes) { Queue(bytes); }) {
+  // A report without usage, for how the device is at the start.
+  writer_.AddReport(0, SaveReport({.condition = device.condition()}, SavedFor::kRecording));
   backlog_limit_ = backlog_bytes_ + kMaxRecordBacklog;
 }
 
@@ -69,19 +77,26 @@ void RecordStream::End() {
 }
 
 void RecordStream::OnReport(const Report& report) {
-  for (const std::vector<uint8_t>& buffer : BuffersOf(report)) AddBuffer(buffer);
+  const uint64_t time_ns = ElapsedNs();
+  for (const std::vector<uint8_t>& buffer : BuffersOf(report)) {
+    if (!HasRoom(buffer.size())) return;
+    writer_.AddBuffer(time_ns, buffer);
+    Offer();
+  }
+  if (!listening()) return;
+  const accel::v1::SavedReport saved = SaveReport(report, SavedFor::kRecording);
+  if (!HasRoom(saved.ByteSizeLong())) return;
+  writer_.AddReport(time_ns, saved);
+  Offer();
 }
 
-void RecordStream::AddBuffer(Bytes buffer) {
-  if (!listening()) return;
+// If there is none, the recording ends.
+bool RecordStream::HasRoom(size_t bytes) {
+  if (!listening()) return false;
   const bool over_budget =
-      backlog_bytes_ > kRecordPageBytes && !connection_.budget().Affords(buffer.size());
-  if (backlog_bytes_ > backlog_limit_ || over_budget) {
-    state_ = State::kFellBehind;
-    return;
-  }
-  writer_.AddBuffer(ElapsedNs(), buffer);
-  Offer();
+      backlog_bytes_ > kRecordPageBytes && !connection_.budget().Affords(bytes);
+  if (backlog_bytes_ > backlog_limit_ || over_budget) state_ = State::kFellBehind;
+  return listening();
 }
 
 void RecordStream::OnReset() {

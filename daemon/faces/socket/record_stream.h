@@ -31,7 +31,7 @@ class RecordStream : public Tap, public std::enable_shared_from_this<RecordStrea
   uint64_t ElapsedNs() const { return ToNs(Clock::now() - started_); }
   // A call of `method` that does nothing once this has gone.
   auto IfAlive(void (RecordStream::*method)());
-  void AddBuffer(Bytes buffer);
+  bool HasRoom(size_t bytes);
   void Sample();
   void End();
   void Queue(std::string_view bytes);

@@ -47,6 +47,25 @@ absl::Status Session::ResetPeak(const Request& request, Device& device) {
   return absl::OkStatus();
 }
 
+absl::Status Session::OpenContext(const Request& request, Device& device) {
+  const auto process = std::make_shared<HostProcess>();
+  const auto open = InOrder(request.id(), [this, &device, process, id = request.id(),
+                                           has_uid = request.open_context().has_uid(),
+                                           uid = request.open_context().uid()] {
+    accel::v1::Response response;
+    response.set_id(id);
+    ACCEL_ASSIGN(*response.mutable_context(),
+                 contexts_.Open(device, *process, has_uid ? std::optional(uid) : std::nullopt));
+    connection_.Send(response);
+    return absl::OkStatus();
+  });
+  services_.peer_processes.Identify(connection_.peer(), [process, open](HostProcess identified) {
+    *process = std::move(identified);
+    open();
+  });
+  return absl::OkStatus();
+}
+
 absl::Status Session::OnContext(const Request& request, Device& device) {
   accel::v1::Response response;
   response.set_id(request.id());
@@ -127,7 +146,7 @@ absl::Status Session::Done(uint64_t id) {
   return absl::OkStatus();
 }
 
-absl::Status Session::ListDevices(const Request& request, Device&) {
+absl::Status Session::ListDevices(const Request& request) {
   const uint64_t id = request.id();
   const auto answer = InOrder(id, [this, id] {
     accel::v1::Response response;
@@ -144,6 +163,12 @@ absl::Status Session::ListDevices(const Request& request, Device&) {
     if (const std::optional<int64_t> date = services_.store->SimulatedDate())
       response.mutable_devices()->set_clock_unix_s(*date);
     response.mutable_devices()->set_store_problem(Printable(services_.store->problem()));
+    for (const std::string& search : services_.fruitless_searches()) {
+      response.mutable_devices()->add_searches(search);
+    }
+    for (const accel::v1::Recovery& recovery : services_.store->recoveries()) {
+      *response.mutable_devices()->add_recoveries() = recovery;
+    }
     connection_.Send(response);
     return absl::OkStatus();
   });
@@ -210,29 +235,6 @@ absl::Status Session::Inject(const Request& request, Device& device) {
   // The fault shows only when the firmware is next asked.
   ACCEL_ASSIGN(OnDone reply, StatusLater(request.id(), device, Freshness::kNow));
   device.source().faults()->Inject(fault, request.inject().time_ns(), std::move(reply));
-  return absl::OkStatus();
-}
-
-absl::Status Session::QueryHistory(const Request& request, Device&) {
-  struct Query {
-    Lease lease;
-    absl::StatusOr<accel::v1::History> result;
-  };
-  const auto query = std::make_shared<Query>();
-  ACCEL_ASSIGN(query->lease, connection_.budget().Take({.item = Item::kQuery}));
-  const auto answer = InOrder(request.id(), [this, query, id = request.id()] {
-    Query ended = std::move(*query);
-    ACCEL_TRY(ended.result.status());
-    return SendPages(id, HistoryPages(connection_.budget(), *std::move(ended.result)));
-  });
-  RefreshAll(services_.devices, Freshness::kMaxAge,
-             [store = services_.store, request, query, answer] {
-               store->Query(request.device(), request.history(),
-                            [query, answer](absl::StatusOr<accel::v1::History> history) {
-                              query->result = std::move(history);
-                              answer();
-                            });
-             });
   return absl::OkStatus();
 }
 

@@ -24,6 +24,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
     pages_.clear();
     watches_.clear();
     recordings_.clear();
+    families_.clear();
     contexts_.CloseAll();
   }
 
@@ -34,11 +35,13 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   struct Call;
   static const Call* FindCall(Request::CallCase name);
   absl::Status Dispatch(const Request& request);
+  absl::Status NoSuchDevice(uint32_t index) const;
 
   // The handlers. Each either returns an error, or sees to the reply.
-  absl::Status ListDevices(const Request& request, Device& device);
+  absl::Status ListDevices(const Request& request);
   absl::Status Snapshot(const Request& request, Device& device);
   absl::Status ResetPeak(const Request& request, Device& device);
+  absl::Status OpenContext(const Request& request, Device& device);
   absl::Status OnContext(const Request& request, Device& device);
   absl::Status Get(const Request& request, Device& device);
   absl::Status Clear(const Request& request, Device& device);
@@ -47,13 +50,16 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   absl::Status Advance(const Request& request, Device& device);
   absl::Status Wait(const Request& request, Device& device);
   absl::Status Inject(const Request& request, Device& device);
-  absl::Status QueryHistory(const Request& request, Device& device);
   absl::Status StartRecording(const Request& request, Device& device);
   absl::Status StopRecording(const Request& request, Device& device);
   absl::Status SetProbes(const Request& request, Device& device);
   absl::Status Map(const Request& request, Device& device);
   absl::Status ViewMemory(const Request& request, Device& device);
   absl::Status WaitForJob(const Request& request, Device& device);
+  // In account_calls.cc.
+  absl::Status QueryHistory(const Request& request);
+  absl::Status Backup(const Request& request);
+  absl::Status ViewProcesses(const Request& request, Device& device);
 
   absl::Status Done(uint64_t id);
   absl::Status SendPages(uint64_t id, Pages pages);
@@ -77,6 +83,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   std::map<uint64_t, std::shared_ptr<Watch>> watches_;
   std::map<uint64_t, std::shared_ptr<RecordStream>> recordings_;
   std::map<uint32_t, std::shared_ptr<Publisher>> pages_;  // By device.
+  std::map<uint32_t, std::pair<std::shared_ptr<const ProcessTable::Family>, Lease>> families_;
   ContextCalls contexts_;
   size_t open_calls_ = 0;
   Lease open_calls_lease_;

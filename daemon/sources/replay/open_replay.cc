@@ -11,7 +11,13 @@
 namespace accelstat {
 namespace {
 
-absl::StatusOr<Past> LoadReplay(const Config& config, Tape* tape) {
+struct LoadedReplay {
+  Past past;
+  std::optional<DeviceInfo> recorded;
+  Condition condition;
+};
+
+absl::StatusOr<LoadedReplay> LoadReplay(const Config& config, Tape* tape) {
   RateLimit log_limit;
   Ledger totals(*config.device.chip);
   History history(kHistoryRowsInMemory, {}, 2 * kMaxUids);
@@ -24,7 +30,7 @@ absl::StatusOr<Past> LoadReplay(const Config& config, Tape* tape) {
     options.timed = [tape](const RecordingChunk& chunk) { return tape->Add(chunk); };
   }
   options.counted = [&history](const Report& report, uint64_t wall_ns) {
-    history.Add(0, static_cast<int64_t>(wall_ns / 1'000'000'000), report.charges);
+    history.Add(0, static_cast<int64_t>(wall_ns / 1'000'000'000), report);
   };
   Replayer replayer(totals, std::move(options));
   for (const std::string& path : config.replay_files) {
@@ -42,7 +48,8 @@ absl::StatusOr<Past> LoadReplay(const Config& config, Tape* tape) {
     }
   }
   for (const std::string& warning : ReplayWarnings(totals)) spdlog::warn(warning);
-  return Past{std::move(totals), history.buckets()};
+  return LoadedReplay{
+      {std::move(totals), history.buckets()}, replayer.recorded(), replayer.condition()};
 }
 
 }  // namespace
@@ -51,8 +58,8 @@ absl::Status OpenReplay(const Config& config, Devices& devices) {
   if (config.replay_files.empty()) return Invalid("a replay needs files; give --replay FILE");
   const bool timed = config.replay_speed || config.replay_loop;
   const auto tape = std::make_shared<Tape>();
-  ACCEL_ASSIGN(Past loaded, LoadReplay(config, timed ? tape.get() : nullptr));
-  const auto past = std::make_shared<const Past>(std::move(loaded));
+  ACCEL_ASSIGN(LoadedReplay loaded, LoadReplay(config, timed ? tape.get() : nullptr));
+  const auto past = std::make_shared<const Past>(std::move(loaded.past));
   const bool repeat = config.replay_loop && tape->length_ns() > 0;
   if (config.replay_loop && !repeat) {
     spdlog::warn("--loop: the input takes no time, so it is played once");
@@ -62,7 +69,9 @@ absl::Status OpenReplay(const Config& config, Devices& devices) {
   for (uint32_t i = 0; i < config.devices; ++i) {
     DeviceOptions options = devices.next_options();
     options.chip = &past->totals.chip();
-    devices.Add(std::make_unique<ReplaySource>(options, tape, pace), past);
+    devices.Add(
+        std::make_unique<ReplaySource>(options, tape, pace, loaded.recorded, loaded.condition),
+        past);
   }
   return absl::OkStatus();
 }

@@ -72,7 +72,7 @@ TEST_F(Page, TheBusiestNewcomersGetThePlacesAndKeepThem) {
   Use(1, 10), Use(2, 30), Use(3, 20);
   page.Render();
   Use(1, 1000);
-  EXPECT_EQ(UidTimes(ParseSamples(page.Render())),
+  EXPECT_EQ(UidSeriesTimes(ParseSamples(page.Render())),
             (std::map<std::string, uint64_t>{{"2", 30}, {"3", 20}, {"overflow", 1010}}));
 }
 
@@ -82,9 +82,9 @@ TEST_F(Page, AnEvictedUidKeepsItsTimeAndGoesOnFromThere) {
   Use(1, 100);
   page.Render();
   for (int32_t uid = 10; uid < 20; ++uid) Use(uid, 1);
-  EXPECT_EQ(UidTimes(ParseSamples(page.Render()))["1"], 100u);
+  EXPECT_EQ(UidSeriesTimes(ParseSamples(page.Render()))["1"], 100u);
   Use(1, 150);
-  EXPECT_EQ(UidTimes(ParseSamples(page.Render())),
+  EXPECT_EQ(UidSeriesTimes(ParseSamples(page.Render())),
             (std::map<std::string, uint64_t>{{"1", 250}, {"overflow", 10}}));
 }
 
@@ -106,7 +106,7 @@ TEST_F(Page, TenThousandChurningUidsKeepTheSumAndNothingFalls) {
         }
       }
       if (random() % 8 == 0) device_.ledger().ClearUids();
-      auto now = UidTimes(ParseSamples(page.Render()));
+      auto now = UidSeriesTimes(ParseSamples(page.Render()));
       ASSERT_LE(now.size(), limit + 1);
       uint64_t sum = 0;
       for (const auto& [uid, us] : now) {

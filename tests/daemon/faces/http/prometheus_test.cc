@@ -1,8 +1,11 @@
+#include <absl/strings/str_replace.h>
+
 #include <cmath>
 #include <csignal>
 
 #include "accelstat/context.h"
 #include "tests/daemon/faces/http/scrape.h"
+#include "tests/daemon/sources/real_device.h"
 
 namespace accelstat {
 namespace {
@@ -84,6 +87,27 @@ TEST(Prometheus, ASumPerUidOverTwoDaemonsEqualsTheirFiles) {
   EXPECT_EQ(sums, expected);
 }
 
+TEST(Prometheus, EachQueryOfTheDashboardFindsSomething) {
+  const SharedGpu gpu;
+  const HttpDaemon real(gpu.host.Flags()), simulated("--no-mount");
+  const PrometheusServer server({real.address(), simulated.address()});
+  const Json dashboard = Json::parse(Slurp(RulesPath("grafana-dashboard.json")));
+  uint64_t step = 0;
+  for (const Json& panel : dashboard["panels"]) {
+    for (const Json& target : panel.at("targets")) {
+      const std::string query = absl::StrReplaceAll(
+          target["expr"].get<std::string>(),
+          {{"$instance", ".+"}, {"$__rate_interval", "1m"}, {"$__range", "6h"}});
+      WaitUntil(query, [&] {
+        ++step;
+        gpu.Use(step * 3000, step * 1000, (step + 1) * 1'000'000);
+        return !server.Query(query).empty();
+      });
+    }
+  }
+  EXPECT_GE(step, 12u);
+}
+
 TEST(Prometheus, PromtoolHasNoComplaint) {
   for (const std::string args : {"--devices 2", "--chip rio", "--metrics-version 1", "--idle"}) {
     const HttpDaemon daemon("--no-mount --speed 0 " + args);
@@ -131,7 +155,7 @@ TEST(Metrics, TheFlagCapsUidsAndTheSumIsThatOfTheFile) {
   const HttpDaemon daemon("--no-mount --speed 0 --max-uid-series 50 --scenario " +
                           SourcePath("firmware-sim/scenarios/many-uids.toml"));
   Output(daemon.Ctl("advance 1s"));
-  const auto times = UidTimes(daemon.Scrape());
+  const auto times = UidSeriesTimes(daemon.Scrape());
   uint64_t shown = 0, in_file = 0;
   for (const auto& [uid, us] : times) shown += us;
   for (const auto& [uid, us] : ParseTpuUsage(Output(daemon.Ctl("get tpu_usage")))) in_file += us;

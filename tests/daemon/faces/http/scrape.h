@@ -26,7 +26,7 @@ inline uint64_t Microseconds(const std::string& seconds) {
   return ParseInteger<uint64_t>(std::string(parts[0]) + fraction).value();
 }
 
-inline std::map<std::string, uint64_t> UidTimes(const Samples& samples) {
+inline std::map<std::string, uint64_t> UidSeriesTimes(const Samples& samples) {
   std::map<std::string, uint64_t> times;
   for (const auto& [series, value] : samples) {
     if (!series.starts_with("accel_uid_time_seconds_total{device=\"0\"")) continue;

@@ -22,7 +22,7 @@ TEST(Series, EachKnownScraperSeesANewOneAt0First) {
   const TempDir dir;
   const HttpDaemon daemon("--no-mount --speed 0" + Crowd(dir, 7, 1, 10));
   const auto scrape = [&](const std::string& agent) {
-    return UidTimes(ParseSamples(daemon.Curl("/metrics", "-A " + agent))).at("7");
+    return UidSeriesTimes(ParseSamples(daemon.Curl("/metrics", "-A " + agent))).at("7");
   };
   for (const char* agent : {"a", "b"}) daemon.Curl("/metrics", fmt::format("-A {}", agent));
   Output(daemon.Ctl("advance 1s"));
@@ -66,7 +66,7 @@ TEST(Series, NoneFallsAcrossRestartsWithState) {
     daemon.Scrape();
     Output(daemon.Ctl("advance 3s"));
     daemon.Scrape();
-    const Times before = UidTimes(daemon.Scrape());
+    const Times before = UidSeriesTimes(daemon.Scrape());
     uint64_t shown = 0, used = 0;
     for (const auto& [uid, us] : before) shown += us;
     for (const auto& [uid, us] : ParseTpuUsage(Output(daemon.Ctl("get tpu_usage")))) used += us;
@@ -74,7 +74,7 @@ TEST(Series, NoneFallsAcrossRestartsWithState) {
     daemon.Stop(signal);
     // Others become the busiest.
     daemon.Start("--listen localhost:0 " + args(first += 7, places));
-    EXPECT_EQ(UidTimes(daemon.Scrape()), before);
+    EXPECT_EQ(UidSeriesTimes(daemon.Scrape()), before);
   }
 }
 
@@ -82,7 +82,7 @@ TEST(Series, ALargeUidIsNotNegative) {
   const TempDir dir;
   Output("echo 'tpu_usage uid=-1294967296 khz=845000 us=9' | accelctl encode - -o " + dir / "dump");
   const HttpDaemon daemon("--no-mount --replay " + dir / "dump");
-  EXPECT_EQ(UidTimes(daemon.Scrape()), (Times{{"3000000000", 9}, {"overflow", 0}}));
+  EXPECT_EQ(UidSeriesTimes(daemon.Scrape()), (Times{{"3000000000", 9}, {"overflow", 0}}));
 }
 
 }  // namespace

@@ -8,16 +8,16 @@
 
 namespace accelstat {
 
-// Runs jobs in order off the loop. A disk may hang for ever and the thread with it, so a job must
-// own all that it uses.
-class DiskThread {
+// Runs jobs in order off the loop. A disk or a driver may hang for ever and the thread with it, so
+// a job must own all that it uses.
+class BlockingThread {
  public:
   using Job = std::function<absl::Status()>;
   using Done = std::function<void(const absl::Status&)>;
 
   // `on_stall` is called when one job has taken `patience`.
-  DiskThread(Loop& loop, Clock::duration patience, std::function<void()> on_stall);
-  ~DiskThread();
+  BlockingThread(Loop& loop, Clock::duration patience, std::function<void()> on_stall);
+  ~BlockingThread();
 
   // `done` is called on the loop.
   void Run(Job job, Done done);
@@ -25,6 +25,8 @@ class DiskThread {
 
   // Runs a last job and ends the thread, without the loop. Gives up if no job ends for `patience`.
   absl::Status Finish(Job last);
+  // Leaves the thread to end when it can. No `done` is called any more.
+  void Abandon();
 
  private:
   struct Shared;

@@ -1,4 +1,4 @@
-#include "daemon/disk_thread.h"
+#include "daemon/blocking_thread.h"
 
 #include <condition_variable>
 #include <csignal>
@@ -6,31 +6,31 @@
 
 namespace accelstat {
 
-struct DiskThread::Shared {
-  Shared(Loop& its_loop, DiskThread* its_owner) : loop(its_loop), owner(its_owner) {}
+struct BlockingThread::Shared {
+  Shared(Loop& its_loop, BlockingThread* its_owner) : loop(its_loop), owner(its_owner) {}
 
   std::mutex mutex;
   std::condition_variable changed;
   Loop& loop;
-  DiskThread* owner;  // Null after Finish, when the loop may be gone too.
+  BlockingThread* owner;  // Null after Finish, when the loop may be gone too.
   std::deque<Job> jobs;
   uint64_t finished = 0;
   absl::Status last_status;
   bool ended = false;
 };
 
-DiskThread::DiskThread(Loop& loop, Clock::duration patience, std::function<void()> on_stall)
+BlockingThread::BlockingThread(Loop& loop, Clock::duration patience, std::function<void()> on_stall)
     : patience_(patience),
       on_stall_(std::move(on_stall)),
       timer_(loop),
       shared_(std::make_shared<Shared>(loop, this)),
       thread_(Work, shared_) {}
 
-DiskThread::~DiskThread() {
+BlockingThread::~BlockingThread() {
   if (thread_.joinable()) Finish(absl::OkStatus).IgnoreError();
 }
 
-void DiskThread::Work(const std::shared_ptr<Shared>& shared) {
+void BlockingThread::Work(const std::shared_ptr<Shared>& shared) {
   // Blocking SIGXFSZ also turns a file size limit into an error instead of a fatal signal.
   sigset_t all;
   sigfillset(&all);
@@ -58,7 +58,7 @@ void DiskThread::Work(const std::shared_ptr<Shared>& shared) {
   shared->changed.notify_all();
 }
 
-void DiskThread::Run(Job job, Done done) {
+void BlockingThread::Run(Job job, Done done) {
   {
     const std::lock_guard lock(shared_->mutex);
     shared_->jobs.push_back(std::move(job));
@@ -68,7 +68,7 @@ void DiskThread::Run(Job job, Done done) {
   if (waiting_.size() == 1) WatchFirstJob();
 }
 
-void DiskThread::WatchFirstJob() {
+void BlockingThread::WatchFirstJob() {
   After(timer_, patience_, [shared = shared_, heard = heard_] {
     std::unique_lock lock(shared->mutex);
     // If the job has finished, the loop was slow and not the disk.
@@ -78,7 +78,7 @@ void DiskThread::WatchFirstJob() {
   });
 }
 
-void DiskThread::OnJobEnd(const absl::Status& status) {
+void BlockingThread::OnJobEnd(const absl::Status& status) {
   const Done done = std::move(waiting_.front());
   waiting_.pop_front();
   ++heard_;
@@ -90,7 +90,14 @@ void DiskThread::OnJobEnd(const absl::Status& status) {
   done(status);
 }
 
-absl::Status DiskThread::Finish(Job last) {
+void BlockingThread::Abandon() {
+  const std::lock_guard lock(shared_->mutex);
+  shared_->owner = nullptr;
+  shared_->changed.notify_all();
+  thread_.detach();
+}
+
+absl::Status BlockingThread::Finish(Job last) {
   std::unique_lock lock(shared_->mutex);
   shared_->jobs.push_back(std::move(last));
   shared_->owner = nullptr;

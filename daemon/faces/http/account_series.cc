@@ -1,0 +1,73 @@
+// The part of /metrics that is about jobs, and about what only real devices have.
+#include "daemon/faces/http/metrics_page.h"
+#include "proto/base/uid.h"
+
+namespace accelstat {
+
+// The label is not called `job`, since Prometheus gives that name to the target.
+void MetricsPage::AddJobs(Exposition& out) const {
+  const auto add = [&](std::string_view figure, std::string_view help, uint64_t Amount::*part) {
+    const auto jobs_of = [part](const Shown& shown) {
+      const bool known = part == &Amount::time_us ? shown.HasTime() : shown.device->metered();
+      return known ? shown.jobs : nullptr;
+    };
+    Each(out, fmt::format("accel_job_{}_total", figure),
+         fmt::format("{} of a job; none is that of no job, overflow of jobs with no series", help),
+         Scale::kMicro, [&](const Shown& shown) {
+           const JobSeries* jobs = jobs_of(shown);
+           if (jobs == nullptr) return;
+           for (const JobSeries::Series& series : jobs->series()) {
+             out.Sample(series.serial < shown.introduced_jobs ? series.amount.*part : 0,
+                        ExtraLabel("uid", std::to_string(ShownUid(series.account.uid))) +
+                            ExtraLabel("job_id", series.account.job));
+           }
+           out.Sample(jobs->jobless().*part, R"(,uid="",job_id="none")");
+           out.Sample(jobs->overflow().*part, R"(,uid="",job_id="overflow")");
+         });
+    Each(out, fmt::format("accel_retired_job_{}_total", figure),
+         fmt::format("{} that job series had when they were dropped", help), Scale::kMicro,
+         [&](const Shown& shown) {
+           if (const JobSeries* jobs = jobs_of(shown)) out.Sample(jobs->retired().*part);
+         });
+  };
+  add("time_seconds", "Compute time", &Amount::time_us);
+  add("energy_joules", "Estimated energy", &Amount::energy_uj);
+}
+
+void MetricsPage::AddRealDevices(Exposition& out) const {
+  Each(out, "accel_source_info", "Where the figures come from, and a real device's lasting id",
+       Scale::kOne, [&](const Shown& shown) {
+         const DeviceInfo& info = shown.device->info();
+         out.Sample(1, ExtraLabel("source", info.kind) + ExtraLabel("id", info.id));
+       });
+  Each(out, "accel_figure_info", "Whether a figure is measured, estimated or simulated",
+       Scale::kOne, [&](const Shown& shown) {
+         for (const auto& [figure, member] : kFigures) {
+           const Basis basis = shown.device->condition().bases.*member;
+           if (basis == Basis::kUnknown) continue;
+           out.Sample(1, ExtraLabel("figure", figure) + ExtraLabel("basis", BasisName(basis)));
+         }
+       });
+  const auto is_real = [](const Shown& shown) { return shown.device->info().chip->real; };
+  if (std::ranges::none_of(devices_, is_real)) return;
+  Each(out, "accel_engine_time_seconds_total", "Busy time of a real device's engines of one name",
+       Scale::kMicro, [&](const Shown& shown) {
+         for (const EngineTime& engine : shown.device->ledger().engines()) {
+           out.Sample(engine.time_us, ExtraLabel("engine", engine.name));
+         }
+       });
+  Each(out, "accel_engine_capacity", "How many engines have that name", Scale::kOne,
+       [&](const Shown& shown) {
+         for (const EngineTime& engine : shown.device->ledger().engines()) {
+           out.Sample(engine.capacity, ExtraLabel("engine", engine.name));
+         }
+       });
+  Each(out, "accel_region_used_bytes", "Memory in use in a region of a real device", Scale::kOne,
+       [&](const Shown& shown) {
+         for (const RegionUse& region : shown.device->condition().memory) {
+           out.Sample(region.used_bytes, ExtraLabel("region", region.name));
+         }
+       });
+}
+
+}  // namespace accelstat

@@ -1,0 +1,37 @@
+#pragma once
+
+#include "daemon/blocking_thread.h"
+#include "driver/sources/hardware/reader.h"
+
+namespace accelstat {
+
+// A real device, read on a thread of its own. While a read hangs, the device is stale, and nothing
+// else is held up.
+class HardwareSource final : public Source {
+ public:
+  // A read that takes `patience` has hung. `at_start` is as for a Reporter.
+  HardwareSource(Loop& loop, DeviceInfo info, std::unique_ptr<DeviceReader> reader, Procfs procfs,
+                 Clock::duration patience, bool at_start);
+  ~HardwareSource() override;
+
+  DeviceInfo info() const override { return info_; }
+  SourceState state() const override;
+  void Start(OnDone ready) override;
+  void Stop() override { stopped_ = true; }
+  void Sample() override;
+  void Poll() override;
+
+ private:
+  void OnHang();
+
+  DeviceInfo info_;
+  std::unique_ptr<DeviceReader> reader_;  // Until the start, when the baselines are known.
+  Procfs procfs_;
+  bool at_start_;
+  std::shared_ptr<Reporter> reporter_;  // For the thread alone.
+  BlockingThread thread_;
+  Clock::time_point next_read_at_;
+  bool wanted_ = false, hung_ = false, stopped_ = false;
+};
+
+}  // namespace accelstat
