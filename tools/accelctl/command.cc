@@ -13,6 +13,7 @@ namespace accelstat {
 absl::StatusOr<std::vector<uint32_t>> Globals::DeviceOrAll(Client& client) const {
   if (device) return std::vector{*device};
   ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices());
+  if (list.devices().empty()) return std::vector{0u};  // The daemon will say what it looked for.
   std::vector<uint32_t> all;
   for (const accel::v1::Device& each : list.devices()) all.push_back(each.index());
   return all;

@@ -3,6 +3,7 @@
 namespace accelstat {
 
 Run DeclareAdvance(Options& options);
+Run DeclareBackup(Options& options);
 Run DeclareClear(Options& options);
 Run DeclareDecode(Options& options);
 Run DeclareElf(Options& options);
@@ -50,15 +51,18 @@ constexpr Command kCommands[] = {
   {"mem", DeclareMem, "Show what fills the device's memory", "mem dram --blocks"},
   {"advance", DeclareAdvance, "Step simulated time", "advance 1.5s"},
   {"wait", DeclareWait, "Wait for the scenario to end", "wait --timeout 30s"},
-  {"top", DeclareTop, "Watch the devices and their users live", "top --once"},
+  {"top", DeclareTop, "Watch the devices, users and processes live", "top --once"},
   {"stat", DeclareStat, "Run a command, and show what the device did meanwhile", "stat -- ./infer"},
   {"exec", DeclareExec, "Run a command with the device at a phone's sysfs paths",
    "exec --replay dump.bin -- cat /sys/class/edgetpu/edgetpu-soc/device/tpu_usage",
    "--socket"},
   {"status", DeclareStatus, "Show each device's health; exit 1 if one is unwell", "status"},
   {"inject", DeclareInject, "Make the firmware fail", "inject hang --time 2s"},
-  {"report", DeclareReport, "Show past device time per uid", "report --since 2h --by hour"},
-  {"record", DeclareRecord, "Capture a device's buffers", "record run.rec --duration 10s"},
+  {"report", DeclareReport, "Show past device time and energy per uid or job",
+   "report --per job --by month --tz Europe/Berlin --csv"},
+  {"backup", DeclareBackup, "Copy the daemon's totals and history to a file", "backup usage.db",
+   "--socket --json"},
+  {"record", DeclareRecord, "Capture what a device reports", "record run.rec --duration 10s"},
   {"run", DeclareRun, "Run a network on the device", "run mobilenet --count 100"},
   {"replay", DeclareReplay, "Show the usage files after some dumps", "replay --chip rio dump.bin",
    kOffline},

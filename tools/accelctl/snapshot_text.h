@@ -8,7 +8,20 @@ namespace accelstat {
 
 uint64_t TotalUs(const accel::v1::UidUsage& usage);
 
-// Tables of the time per uid and of the metrics, for people.
+// A real device, or a recording of one.
+inline bool IsReal(const accel::v1::Device& device) { return !device.id().empty(); }
+// Its time is unknown, and must not be shown as 0.
+inline bool LacksTime(const accel::v1::Device& device) {
+  return IsReal(device) && device.bases().time() == accel::v1::Bases::UNKNOWN;
+}
+// On a real device, uid -1 has the time that the driver gives to no process.
+inline constexpr int32_t kUnattributedUid = -1;
+
+std::string BasisText(accel::v1::Bases::Basis basis);
+// "time measured, energy estimated", without what is unknown.
+std::string BasesText(const accel::v1::Bases& bases);
+
+// Tables of the time per uid, job and engine, and of the metrics, for people.
 std::string SnapshotText(const accel::v1::Snapshot& snapshot);
 
 }  // namespace accelstat

@@ -1,40 +1,73 @@
 #include "proto/base/time.h"
+#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/history/report_text.h"
+#include "tools/accelctl/snapshot_text.h"
 #include "tools/accelctl/table.h"
 
 namespace accelstat {
+namespace {
+
+// The state remembers a device that was taken out for good, so an absent one is not unwell. But at
+// least one must be there.
+bool AllIsWell(const accel::v1::DeviceList& list) {
+  bool any_present = false;
+  for (const accel::v1::Device& device : list.devices()) {
+    const std::string& status = device.health().status();
+    if (status == "absent") continue;
+    if (status != "ok" && status != "suspended") return false;
+    any_present = true;
+  }
+  return any_present && list.store_problem().empty();
+}
+
+std::string HealthTable(const accel::v1::DeviceList& list) {
+  if (list.devices().empty()) return "no device has been found\n";
+  Table table("lllrrrrrl", {"device", "chip", "status", "sample age", "crashes", "timeouts", "gaps",
+                            "lag", "firmware"});
+  for (const accel::v1::Device& device : list.devices()) {
+    const accel::v1::Health& health = device.health();
+    table.Add({fmt::format("accel{}", device.index()), device.chip(), health.status(),
+               fmt::format("{} ms", health.sample_age_ms()), std::to_string(health.crash_count()),
+               std::to_string(health.watchdog_timeout_count()), std::to_string(health.gap_count()),
+               health.lag_ns() > 0 ? FormatDurationNs(static_cast<double>(health.lag_ns())) : "-",
+               device.firmware_version()});
+  }
+  return table.Text();
+}
+
+std::string StatusText(const accel::v1::DeviceList& list) {
+  std::string text = HealthTable(list);
+  for (const accel::v1::Device& device : list.devices()) {
+    if (!IsReal(device)) continue;
+    text += fmt::format("\naccel{} is {} ({}): {}\n", device.index(), Printable(device.id()),
+                        Printable(device.source()), BasesText(device.bases()));
+    for (const std::string& note : device.notes()) text += fmt::format("  {}\n", Printable(note));
+  }
+  if (!list.searches().empty()) text += "\nstill looking:\n";
+  for (const std::string& search : list.searches())
+    text += fmt::format("  {}\n", Printable(search));
+  for (const accel::v1::Recovery& recovery : list.recoveries()) {
+    text += RecoveryText(recovery, absl::UTCTimeZone()) + "\n";
+  }
+  if (list.store_problem().empty()) return text;
+  return text + fmt::format("state is not being saved: {}\n", Printable(list.store_problem()));
+}
+
+}  // namespace
 
 Run DeclareStatus(Options&) {
   return [](const Globals& globals) -> absl::StatusOr<int> {
     ACCEL_ASSIGN(Client client, globals.Connect());
     ACCEL_ASSIGN(accel::v1::DeviceList list, client.Devices(globals.device_or_first()));
-    if (globals.device) {
+    if (globals.device && !list.devices().empty()) {
       const accel::v1::Device chosen = list.devices(static_cast<int>(*globals.device));
       list.clear_devices();
+      list.clear_searches();
       *list.add_devices() = chosen;
     }
-    bool well = list.store_problem().empty();
-    Table table("lllrrrrrl", {"device", "chip", "status", "sample age", "crashes", "timeouts",
-                              "gaps", "lag", "firmware"});
-    for (const accel::v1::Device& device : list.devices()) {
-      const accel::v1::Health& health = device.health();
-      well = well && (health.status() == "ok" || health.status() == "suspended");
-      table.Add({fmt::format("accel{}", device.index()), device.chip(), health.status(),
-                 fmt::format("{} ms", health.sample_age_ms()), std::to_string(health.crash_count()),
-                 std::to_string(health.watchdog_timeout_count()),
-                 std::to_string(health.gap_count()),
-                 health.lag_ns() > 0 ? FormatDurationNs(static_cast<double>(health.lag_ns())) : "-",
-                 device.firmware_version()});
-    }
-    if (globals.json) {
-      PrintJson(list);
-    } else {
-      fmt::print("{}", table.Text());
-    }
-    if (!globals.json && !list.store_problem().empty()) {
-      fmt::print("state is not being saved: {}\n", Printable(list.store_problem()));
-    }
-    return well ? 0 : kExitFailed;
+    fmt::print("{}", globals.json ? ToJson(list) + "\n" : StatusText(list));
+    return AllIsWell(list) ? 0 : kExitFailed;
   };
 }
 

@@ -58,6 +58,12 @@ void Table::Add(std::vector<std::string> cells) {
   rows_.push_back(std::move(cells));
 }
 
+void Table::Hide(std::initializer_list<std::string_view> headings) {
+  for (size_t i = 0; i < alignment_.size(); ++i) {
+    if (std::ranges::count(headings, rows_[0][i]) > 0) alignment_[i] = '-';
+  }
+}
+
 std::string Table::Text() const {
   std::vector<size_t> widths(alignment_.size());
   for (const auto& row : rows_) {
@@ -67,6 +73,7 @@ std::string Table::Text() const {
   for (const auto& row : rows_) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
+      if (alignment_[i] == '-') continue;
       const std::string padding(widths[i] - Characters(row[i]), ' ');
       line += (alignment_[i] == 'l' ? row[i] + padding : padding + row[i]) + "  ";
     }

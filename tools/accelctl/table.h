@@ -15,10 +15,13 @@ class Table {
   Table(std::string_view alignment, std::vector<std::string> headings);
 
   void Add(std::vector<std::string> cells);
+  // Leaves out the columns with these headings.
+  void Hide(std::initializer_list<std::string_view> headings);
+  bool empty() const { return rows_.size() == 1; }
   std::string Text() const;
 
  private:
-  std::string alignment_;
+  std::string alignment_;  // A hidden column has a '-'.
   std::vector<std::vector<std::string>> rows_;
 };
 

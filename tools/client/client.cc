@@ -111,6 +111,20 @@ absl::StatusOr<accel::v1::MemoryView> Client::MemoryView(accel::v1::BufferType t
   return std::move(*response.mutable_memory_view());
 }
 
+absl::StatusOr<accel::v1::ProcessList> Client::Processes(bool follow, uint32_t device) {
+  accel::v1::Request request = RequestFor(device);
+  request.mutable_processes()->set_follow(follow);
+  ACCEL_ASSIGN(accel::v1::Response response, Call(std::move(request)));
+  return std::move(*response.mutable_processes());
+}
+
+absl::StatusOr<std::string> Client::Backup() {
+  accel::v1::Request request;
+  request.mutable_backup();
+  ACCEL_ASSIGN(accel::v1::Response response, Call(std::move(request), std::chrono::minutes(10)));
+  return std::move(*response.mutable_file()->mutable_text());
+}
+
 absl::Status Client::Advance(std::chrono::nanoseconds time, uint32_t device) {
   if (time.count() < 0) return Invalid("time cannot go back");
   accel::v1::Request request = RequestFor(device);

@@ -89,7 +89,7 @@ absl::StatusOr<MappedSnapshot::Sample> MappedSnapshot::Read() const {
   }
   const bool overdue = Overdue(words[mapped::kPublishedNs]);
   if (overdue && (words[mapped::kPublishedNs] == 0 || state_->HungUp())) return DaemonGone();
-  constexpr std::string_view kStatuses[] = {"ok", "suspended", "unresponsive", "crashed"};
+  constexpr std::string_view kStatuses[] = {"ok", "suspended", "unresponsive", "crashed", "absent"};
   Sample sample{kStatuses[words[mapped::kStatus] % std::size(kStatuses)],
                 overdue || words[mapped::kStale] != 0,
                 Clock::time_point(std::chrono::nanoseconds(words[mapped::kSampledNs])),

@@ -149,10 +149,12 @@ TEST(Package, TheDaemonTellsSystemdWhenItServes) {
   sockaddr_un address{.sun_family = AF_UNIX};
   (dir / "notify").copy(address.sun_path, sizeof address.sun_path - 1);
   ASSERT_EQ(bind(systemd.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), 0);
-  const TestDaemon daemon("--no-mount", "env NOTIFY_SOCKET=" + dir / "notify");
-  char state[32] = {};
-  recv(systemd.get(), state, sizeof state - 1, 0);
-  EXPECT_STREQ(state, "READY=1");
+  const TestDaemon daemon("--no-mount", "env WATCHDOG_USEC=20000 NOTIFY_SOCKET=" + dir / "notify");
+  for (const char* expected : {"READY=1", "WATCHDOG=1", "WATCHDOG=1"}) {
+    char state[32] = {};
+    recv(systemd.get(), state, sizeof state - 1, 0);
+    EXPECT_STREQ(state, expected);
+  }
 }
 
 TEST(Package, BashCompletesCommandsOptionsAndChoices) {

@@ -150,3 +150,25 @@ def test_slips_are_named(accel):
 def test_a_context_may_be_closed_twice(accel):
     context = accel.connection.open_context()
     assert context.close().id == context.close().id == context.id
+
+
+def test_a_month_of_a_zone_per_job_and_a_backup():
+    with VirtualDevice(clock="2025-03-31T18:14Z") as accel:
+        accel.run("mobilenet", uid=1001)
+        accel.advance("1m")
+        accel.run("mobilenet", uid=1001)
+        april = 1_743_444_900  # date -d 2025-04-01T00:00+05:45 +%s
+        for zone in ["Asia/Kathmandu", "+05:45"]:
+            rows = accel.report(by="month", per="job", tz=zone).rows
+            assert [(row.start_unix_s, row.seconds // 86400) for row in rows] == [
+                (april - 31 * 86400, 31),
+                (april, 30),
+            ]
+            assert accel.report(since="2025-04-01", tz=zone).since_unix_s == april
+        assert accel.report(by="month", tz="Europe/Berlin").rows[0].seconds == 31 * 86400 - 3600
+        with pytest.raises(errors.InvalidArgument, match="not a time zone"):
+            accel.report(tz="Berlin")
+        assert accel.connection.backup().startswith(b"SQLite format 3")
+        with accel.connection.open_context():
+            accel.advance("1ms")  # Processes are listed as of the last report.
+            assert [each.pid for each in accel.connection.processes().processes] == [os.getpid()]

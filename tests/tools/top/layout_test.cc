@@ -85,6 +85,31 @@ TEST(TopLayout, CutsNoWordOrFigureAtAnySize) {
   }
 }
 
+TEST(TopLayout, ProcessesShareTheScreenWithUsersAtAnySize) {
+  Sample sample = Crowd(1);
+  for (int pid = 4000; pid < 4030; ++pid) {
+    accel::v1::ProcessUsage& info = sample.processes.emplace_back(ProcessRow{.share = 0.5}).info;
+    info.set_pid(pid);
+    info.set_uid(1047);
+    info.set_command("python");
+    info.set_job(pid == 4000 ? "container:" + std::string(64, 'a')
+                             : "unit:" + std::string(200, 'b'));
+  }
+  EXPECT_THAT(
+      Screen(sample, "", 80, 30),
+      testing::AllOf(
+          testing::Contains(testing::ContainsRegex("^cameraserver +1047")),
+          testing::Contains(testing::ContainsRegex("4000 .*50.0% .*python +container:a{12} *$")),
+          testing::Contains(testing::ContainsRegex("4001 .*unit:b+\\.\\.\\.$"))));
+  for (int height = 1; height <= 30; ++height) {
+    for (int width = 1; width <= 100; width += 9) {
+      const std::vector<std::string> screen = Screen(sample, "", width, height);
+      EXPECT_EQ(std::ssize(screen), height);
+      for (const std::string& line : screen) EXPECT_LE(std::ssize(line), width) << line;
+    }
+  }
+}
+
 TEST(TopLayout, ANarrowScreenKeepsWhoAndHowMuch) {
   EXPECT_THAT(Screen(Crowd(1), "", 24, 10),
               testing::IsSupersetOf({"cameraserver       12.5%", "10087              12.5%",

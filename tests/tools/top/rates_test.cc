@@ -42,6 +42,33 @@ TEST(TopRates, StartAgainWhenTheClockOrTheTotalsFall) {
   EXPECT_EQ(Feed(rates, 10, {{7, 1010}}).devices[0].busy, 0.5);
 }
 
+TEST(TopRates, EnginesCountByTheirCapacityAndTheBusiestIsTheDevices) {
+  Rates rates;
+  Sample sample;
+  for (const uint64_t ms : {10, 11}) {
+    accel::v1::Snapshot snapshot;
+    snapshot.mutable_device()->mutable_health()->set_simulated_time_ns(ms * 1'000'000);
+    accel::v1::ProcessList list;
+    list.set_clock_ns(ms * 1'000'000);
+    accel::v1::ProcessUsage& process = *list.add_processes();
+    for (const auto& [name, capacity, us_each_ms] :
+         {std::tuple("render", 1u, 250u), {"video", 2u, 1000u}}) {
+      accel::v1::EngineUsage& engine = *snapshot.add_engines();
+      engine.set_name(name);
+      engine.set_capacity(capacity);
+      engine.set_time_us(ms * us_each_ms);
+      *process.add_engines() = engine;
+    }
+    process.set_time_us(ms * 1250);
+    snapshot.add_uids()->add_time_us(ms * 1250);
+    rates.Add(snapshot, {}, {}, sample = {}, list);
+  }
+  EXPECT_EQ(sample.devices[0].busy, 0.5);
+  EXPECT_EQ(sample.devices[0].engines["render"], 0.25);
+  EXPECT_DOUBLE_EQ(sample.users[0].share.value_or(0), 0.75);
+  EXPECT_EQ(sample.processes[0].share, 0.75);
+}
+
 TEST(TopRates, AnEvictedUidsPastIsNotNewUse) {
   Rates rates;
   Feed(rates, 100, {{7, 90'000}});

@@ -26,9 +26,9 @@ TEST(Stat, CountsOnlyWhatHappenedMeanwhile) {
   Json& first = summary["devices"][0];
   EXPECT_EQ(first["counters"]["inference_count"], 3);
   EXPECT_EQ(first["counters"]["tpu_active_cycle_count"], 3 * cycles);
-  EXPECT_EQ(first["own_us"], own);
+  EXPECT_EQ(first["uid_us"], own);
+  EXPECT_EQ(first["own_us"], own + other);
   EXPECT_EQ(first["busy_us"], own + other);
-  EXPECT_DOUBLE_EQ(first["own_share"], static_cast<double>(own) / static_cast<double>(own + other));
   EXPECT_EQ(first["stale"], false);
   EXPECT_EQ(summary["devices"][1]["counters"], Json::object());
 
@@ -36,6 +36,29 @@ TEST(Stat, CountsOnlyWhatHappenedMeanwhile) {
   ASSERT_EQ(summary["devices"].size(), 1u);
   EXPECT_EQ(summary["devices"][0]["index"], 1);
   EXPECT_GE(summary["elapsed_ns"], 50'000'000);
+}
+
+TEST(Stat, CountsTheCommandsOrphansButNotTheRestOfItsUid) {
+  const TestDaemon daemon("--no-mount --idle --speed max");
+  const TempDir dir;
+  const auto used_us = [&] {
+    return ParseTpuUsage(Output(daemon.Ctl("get tpu_usage"))).begin()->second;
+  };
+  // It waits for the test, and then runs a job in a process whose parent has ended.
+  Process stat(fmt::format(
+      "cd {}; mkfifo go; exec {}", dir.path(),
+      daemon.Ctl("stat --json -- sh -c 'echo up; cat go; (accelctl run mobilenet &) | cat'")));
+  stat.WaitForOutput("up");
+  Output(daemon.Ctl("run mobilenet --count 3"));
+  const uint64_t beside_us = used_us();
+  Output(": > " + dir / "go");
+  ASSERT_EQ(stat.Wait(), 0);
+  const Json device = Json::parse(stat.err())["devices"][0];
+  EXPECT_GT(used_us(), beside_us);
+  EXPECT_EQ(device["own_us"], used_us() - beside_us);
+  EXPECT_EQ(device["uid_us"], used_us());
+  EXPECT_DOUBLE_EQ(device["own_share"],
+                   1 - static_cast<double>(beside_us) / static_cast<double>(used_us()));
 }
 
 TEST(Stat, WritesTheSummaryWhereAsked) {

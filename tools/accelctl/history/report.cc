@@ -1,86 +1,138 @@
 #include "proto/base/cli/moment.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/history/report_text.h"
+#include "tools/accelctl/history/saved_history.h"
 
 namespace accelstat {
 namespace {
 
 using accel::v1::HistoryRequest;
 
-constexpr int64_t kYear1971 = 365 * 86'400;
+constexpr int64_t kYearSeconds = int64_t{365} * 86'400;
+constexpr int64_t kYear10001 = 253'433'923'200;
 
 struct ReportArguments {
-  std::string since_text, until_text;
-  std::optional<int64_t> since, until;
+  std::string since_text, until_text, job, state;
   std::optional<int32_t> uid;
-  HistoryRequest::Period by = HistoryRequest::WHOLE;
-  bool csv = false;
+  ReportStyle style;
+  bool idle = false, csv = false;
 };
 
 absl::StatusOr<HistoryRequest::Period> ParseReportPeriod(const std::string& text) {
-  const std::string name = Lower(text);
+  const std::string name = Lower(Trim(text));
   if (name == "minute") return HistoryRequest::MINUTE;
   if (name == "hour") return HistoryRequest::HOUR;
   if (name == "day") return HistoryRequest::DAY;
-  return Invalid("{} is not a period; {}", Quote(text), Suggest(name, {"minute", "hour", "day"}));
+  if (name == "month") return HistoryRequest::MONTH;
+  return Invalid("{} is not a period; {}", Quote(text),
+                 Suggest(name, {"minute", "hour", "day", "month"}));
 }
 
-void WarnOfRange(const ReportArguments& arguments, const accel::v1::History& history) {
-  const auto warn_if_moved = [](const char* option, std::optional<int64_t> asked, int64_t used) {
-    if (asked.value_or(used) == used) return;
-    Warn(fmt::format("{} moved from {} to {}, since the usage around it is stored as one sum",
-                     option, FormatMoment(*asked), FormatMoment(used)));
-  };
-  warn_if_moved("--since", arguments.since, history.since_unix_s());
-  warn_if_moved("--until", arguments.until, history.until_unix_s());
-  if (!arguments.since && !history.rows().empty() && history.since_unix_s() < kYear1971) {
-    Warn("usage without a date, such as a replay's starting totals, is listed under 1970");
-  }
+absl::StatusOr<bool> ParsePerJob(const std::string& text) {
+  const std::string name = Lower(Trim(text));
+  if (name == "uid" || name == "user" || name == "job") return name == "job";
+  return Invalid("rows cannot be per {}; {}", Quote(text), Suggest(name, {"uid", "job"}));
 }
 
 // "2h" and "now" are counted from `now`.
-absl::Status ReadRange(ReportArguments& arguments, int64_t now) {
+absl::StatusOr<HistoryRequest> RequestOf(const ReportArguments& arguments, int64_t now) {
+  const absl::TimeZone zone = arguments.style.zone.rules;
+  HistoryRequest request;
   if (!arguments.since_text.empty()) {
-    ACCEL_ASSIGN(arguments.since, ParseMoment(arguments.since_text, now));
+    ACCEL_ASSIGN(const int64_t since, ParseMoment(arguments.since_text, now, zone));
+    request.set_since_unix_s(since);
   }
-  if (arguments.until_text.empty()) return absl::OkStatus();
-  ACCEL_ASSIGN(const int64_t until, ParseMoment(arguments.until_text, now));
-  arguments.until = until;
-  if (arguments.since.value_or(0) < until) return absl::OkStatus();
-  return Invalid("--since ({}) must be before --until ({})",
-                 FormatMoment(arguments.since.value_or(0)), FormatMoment(until));
+  if (!arguments.until_text.empty()) {
+    ACCEL_ASSIGN(const int64_t until, ParseMoment(arguments.until_text, now, zone));
+    request.set_until_unix_s(until);
+    if (request.since_unix_s() >= until) {
+      return Invalid("--since ({}) must be before --until ({})",
+                     FormatMoment(request.since_unix_s(), zone), FormatMoment(until, zone));
+    }
+  }
+  if (arguments.uid) request.set_uid(*arguments.uid);
+  if (!arguments.job.empty()) request.set_job(Printable(arguments.job));
+  request.set_by(arguments.style.by);
+  request.set_per_job(arguments.style.per_job);
+  request.set_with_idle(arguments.idle);
+  // A state that was kept with --clock may be far in the future.
+  const int64_t last = std::max({now, request.since_unix_s(), request.until_unix_s()});
+  if (zone != absl::UTCTimeZone()) {
+    AddOffsets(arguments.style.zone, request.since_unix_s() - kYearSeconds,
+               std::min(last + 100 * kYearSeconds, kYear10001), request);
+  }
+  return request;
 }
 
-absl::StatusOr<int> RunReport(ReportArguments arguments, const Globals& globals) {
-  if (arguments.csv && globals.json) return WrongUsage("give --csv or --json, not both");
+void WarnOfHistory(const HistoryRequest& request, const accel::v1::History& history,
+                   absl::TimeZone zone) {
+  const auto warn_if_moved = [zone](const char* option, int64_t asked, int64_t used) {
+    if (asked == used) return;
+    Warn(fmt::format("{} moved from {} to {}, since the usage around it is stored as one sum",
+                     option, FormatMoment(asked, zone), FormatMoment(used, zone)));
+  };
+  if (request.has_since_unix_s()) {
+    warn_if_moved("--since", request.since_unix_s(), history.since_unix_s());
+  } else if (!history.rows().empty() && history.since_unix_s() < kYearSeconds) {
+    Warn("usage without a date, such as a replay's starting totals, is listed under 1970");
+  }
+  if (request.has_until_unix_s()) {
+    warn_if_moved("--until", request.until_unix_s(), history.until_unix_s());
+  }
+  if (history.coarse_rows() > 0) {
+    Warn(
+        fmt::format("{} of the rows are not of a period that was asked for: older usage is stored "
+                    "in longer sums, which cannot be split",
+                    history.coarse_rows()));
+  }
+  for (const accel::v1::Recovery& recovery : history.recoveries())
+    Warn(RecoveryText(recovery, zone));
+}
+
+void PrintReport(const ReportArguments& arguments, const HistoryRequest& request,
+                 const accel::v1::History& history, bool json) {
+  WarnOfHistory(request, history, arguments.style.zone.rules);
+  const auto form = json ? ReportJson : arguments.csv ? ReportCsv : ReportTable;
+  fmt::print("{}", form(history, arguments.style));
+}
+
+absl::StatusOr<int> ReportFromState(const ReportArguments& arguments, const Globals& globals) {
+  if (!globals.socket.empty()) return WrongUsage("give --socket or --state, not both");
+  const absl::StatusOr<HistoryRequest> request = RequestOf(arguments, std::time(nullptr));
+  if (!request.ok()) return WrongUsage(Message(request.status()));
+  ACCEL_ASSIGN(const SavedAnswer answer,
+               QuerySavedHistory(arguments.state, globals.device, *request));
+  PrintReport(arguments, *request, answer.history, globals.json);
+  if (answer.damage.empty()) return 0;
+  return Error(absl::StatusCode::kDataLoss, "{}: damaged: {}; the report has what could be read",
+               Printable(arguments.state), answer.damage);
+}
+
+absl::StatusOr<int> ReportFromDaemon(const ReportArguments& arguments, const Globals& globals) {
   // The daemon may keep a clock of its own. Wrong usage is told even if there is no daemon.
   absl::StatusOr<Client> client = globals.Connect();
   const absl::StatusOr<accel::v1::DeviceList> list =
       client.ok() ? client->Devices() : client.status();
   const bool own_clock = list.ok() && list->has_clock_unix_s();
-  const absl::Status range =
-      ReadRange(arguments, own_clock ? list->clock_unix_s() : std::time(nullptr));
-  if (!range.ok()) return WrongUsage(Message(range));
+  const absl::StatusOr<HistoryRequest> history =
+      RequestOf(arguments, own_clock ? list->clock_unix_s() : std::time(nullptr));
+  if (!history.ok()) return WrongUsage(Message(history.status()));
   ACCEL_TRY(list.status());
   accel::v1::Request request;
   request.set_device(globals.device_or_first());
-  HistoryRequest& history = *request.mutable_history();
-  if (arguments.since) history.set_since_unix_s(*arguments.since);
-  if (arguments.until) history.set_until_unix_s(*arguments.until);
-  if (arguments.uid) history.set_uid(*arguments.uid);
-  history.set_by(arguments.by);
-  history.set_all_devices(!globals.device);
+  *request.mutable_history() = *history;
+  request.mutable_history()->set_all_devices(!globals.device);
 
-  ACCEL_ASSIGN(const accel::v1::Response response, client->Call(request));
+  ACCEL_ASSIGN(const accel::v1::Response response, client->Call(request, std::chrono::minutes(1)));
   for (const accel::v1::Device& device : list->devices()) {
-    if (globals.device.value_or(device.index()) == device.index()) WarnIfStale(device);
+    if (globals.device.value_or(device.index()) != device.index()) continue;
+    WarnIfStale(device);
+    if (LacksTime(device) && device.health().status() == "ok") {
+      Warn(fmt::format("accel{} gives no time; 'accelctl status' says why", device.index()));
+    }
   }
-  WarnOfRange(arguments, response.history());
   if (!list->store_problem().empty()) Warn(Printable(list->store_problem()));
-  fmt::print("{}", globals.json ? ReportJson(response.history())
-                   : arguments.csv
-                       ? ReportCsv(response.history())
-                       : ReportTable(response.history(), arguments.by != HistoryRequest::WHOLE));
+  PrintReport(arguments, *history, response.history(), globals.json);
   return 0;
 }
 
@@ -92,15 +144,26 @@ Run DeclareReport(Options& options) {
     ACCEL_TRY(ParseMoment(text, 0).status());
     return text;
   };
-  options.Parsed(
-      "--since", "WHEN", arguments->since_text, moment,
-      "A time ago (2h) or a date (2025-03-01, 2025-03-01T14:30+01:00), by default in UTC");
+  options.Parsed("--since", "WHEN", arguments->since_text, moment,
+                 "A time ago (2h) or a date (2025-03, 2025-03-01, 2025-03-01T14:30+01:00)");
   options.Parsed("--until", "WHEN", arguments->until_text, moment, "The same; not included");
-  options.Parsed("--uid", "U|NAME", arguments->uid, ParseUid, "Only this user");
-  options.Parsed("--by", "minute|hour|day", arguments->by, ParseReportPeriod,
+  options.Parsed("--tz", "ZONE", arguments->style.zone, ParseZone,
+                 "The zone of dates and periods: Europe/Berlin, +05:45 or local. Default: UTC");
+  options.Parsed("--by", "minute|hour|day|month", arguments->style.by, ParseReportPeriod,
                  "A row for each such period");
+  options.Parsed("--per", "uid|job", arguments->style.per_job, ParsePerJob,
+                 "A row for each uid, or for each job of each uid. Default: uid");
+  options.Parsed("--uid", "U|NAME", arguments->uid, ParseUid, "Only this user");
+  options.Text("--job", "NAME", arguments->job, "Only this job, such as slurm:4211");
+  options.Flag("--idle", arguments->idle,
+               "Also rows of idle energy, so that all add up to the meter");
+  options.Text("--state", "DIR|FILE", arguments->state,
+               "Read a stopped daemon's state, or a backup, in place of asking the daemon");
   options.Flag("--csv", arguments->csv, "Print CSV");
-  return [arguments](const Globals& globals) { return RunReport(*arguments, globals); };
+  return [arguments](const Globals& globals) -> absl::StatusOr<int> {
+    if (arguments->csv && globals.json) return WrongUsage("give --csv or --json, not both");
+    return (arguments->state.empty() ? ReportFromDaemon : ReportFromState)(*arguments, globals);
+  };
 }
 
 }  // namespace accelstat

@@ -68,6 +68,9 @@ std::string ChunkComment(const RecordingChunk& chunk) {
       return at + "\n";
     case ChunkType::kReset:
       return at + ": firmware reset\n";
+    case ChunkType::kReport:
+      return fmt::format("{}: report: {}\n", at, Printable(ToJson(chunk.report)));
+    case ChunkType::kMore:
     case ChunkType::kEnd:
       break;
   }
@@ -77,11 +80,16 @@ std::string ChunkComment(const RecordingChunk& chunk) {
 // The line for a chunk that has no buffer.
 std::string ChunkJson(const RecordingChunk& chunk) {
   if (chunk.type == ChunkType::kStart) {
-    return fmt::format(R"({{"event":"start","chip":"{}","metrics_version":{},"wall_start_ns":{}}})",
-                       chunk.info.chip->name, chunk.info.metrics_version, chunk.info.wall_start_ns);
+    return fmt::format(R"({{"event":"start","chip":{},"metrics_version":{},"wall_start_ns":{}}})",
+                       JsonString(chunk.info.chip->name), chunk.info.metrics_version,
+                       chunk.info.wall_start_ns);
   }
   if (chunk.type == ChunkType::kCounts) {
     return fmt::format(R"({{"event":"counts","counts":{}}})", ToJson(chunk.counts));
+  }
+  if (chunk.type == ChunkType::kReport) {
+    return fmt::format(R"({{"event":"report","time_ns":{},"report":{}}})", chunk.time_ns,
+                       ToJson(chunk.report));
   }
   return fmt::format(R"({{"event":"{}","time_ns":{}}})",
                      chunk.type == ChunkType::kReset ? "reset" : "end", chunk.time_ns);

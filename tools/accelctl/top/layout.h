@@ -14,19 +14,22 @@ struct View {
   bool unicode = false;
   Order order;
   int first_device = 0;
-  int first_user = 0;
+  int first_user = 0;  // Or process.
+  bool only_processes = false;
 
   bool operator==(const View&) const = default;
 };
 
 struct Page {
   std::vector<Line> lines;
-  View view;  // As asked for, but scrolled no further than there is something to show.
-  int user_rows = 0;
+  View view;          // As asked for, but scrolled no further than there is something to show.
+  int user_rows = 0;  // Of the table that scrolls.
 };
+
+using NameOfUid = std::function<std::string(int64_t uid)>;
 
 // `name` is called only for the rows that fit.
 Page LayOut(const Sample& sample, const Rows& rows, const std::string& trouble, View view,
-            const std::function<std::string(int64_t uid)>& name);
+            const NameOfUid& name);
 
 }  // namespace accelstat::top

@@ -1,5 +1,7 @@
 #include "tools/accelctl/top/line.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <cmath>
 #include <cwchar>
@@ -59,6 +61,8 @@ void Clip(Line& line, int width) {
 }
 
 void Append(Line& line, const Line& more) { line.insert(line.end(), more.begin(), more.end()); }
+
+std::string Percent(Share share) { return share ? fmt::format("{:.1f}%", *share * 100) : "-"; }
 
 Line Bar(double fraction, int width, Style style, bool unicode) {
   Line bar = {{"", style}, {"", Style::kDim}};

@@ -83,6 +83,10 @@ void Press(int key, const Page& page, View& view) {
   if (key == KEY_HOME || key == 'g') view.first_user = 0;
   if (key == ']') ++view.first_device;
   if (key == '[') --view.first_device;
+  if (key == 'p') {
+    view.only_processes = !view.only_processes;
+    view.first_user = 0;
+  }
   if (key == 'L' - '@') clearok(curscr, true);
   const Order before = view.order;
   if (key == 'r') view.order.reversed = !view.order.reversed;

@@ -5,6 +5,7 @@
 
 #include <clocale>
 
+#include "proto/base/uid.h"
 #include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/top/layout.h"
@@ -40,21 +41,44 @@ std::string FrameText(const top::Sample& sample, const top::View& view) {
   return text;
 }
 
+std::string DeviceJson(const top::DeviceUse& device) {
+  const std::string engines = JoinEach(device.engines, ",", [](const auto& engine) {
+    return JsonString(engine.first) + ":" + ShareJson(engine.second);
+  });
+  return fmt::format(R"({{"device":{},"busy":{},"paused":{},"dram":{},"l1":{},"engines":{{{}}}}})",
+                     ToJson(device.info), ShareJson(device.busy), device.paused,
+                     PoolJson(device.dram), PoolJson(device.l1), engines);
+}
+
+std::string UserJson(const top::UserUse& user, UserNames& names) {
+  return fmt::format(R"({{"device":{},"uid":{},"name":{},"share":{},"time_us":{},"dram_bytes":{},)"
+                     R"("l1_bytes":{},"memory_bytes":{}}})",
+                     user.device, user.uid, JsonStringOrNull(names.Of(user.uid)),
+                     ShareJson(user.share), JsonNumber(user.time_known, user.time_us),
+                     JsonNumber(!user.real, user.dram_bytes), JsonNumber(!user.real, user.l1_bytes),
+                     JsonNumber(user.memory_known, user.dram_bytes + user.l1_bytes));
+}
+
+std::string ProcessJson(const top::ProcessRow& row, UserNames& names) {
+  const accel::v1::ProcessUsage& info = row.info;
+  return fmt::format(
+      R"({{"device":{},"pid":{},"uid":{},"name":{},"command":{},"job":{},"share":{},)"
+      R"("time_us":{},"memory_bytes":{},"engines":[{}]}})",
+      row.device, info.pid(), ShownUid(info.uid()), JsonStringOrNull(names.Of(info.uid())),
+      JsonString(info.command()), JsonStringOrNull(info.job()), ShareJson(row.share),
+      JsonNumber(info.has_time_us(), info.time_us()),
+      JsonNumber(info.has_memory_bytes(), info.memory_bytes()),
+      JoinEach(info.engines(), ",", ToJson));
+}
+
 std::string FrameJson(const top::Sample& sample, top::Order order) {
-  const std::string devices = JoinEach(sample.devices, ",", [](const top::DeviceUse& device) {
-    return fmt::format(R"({{"device":{},"busy":{},"paused":{},"dram":{},"l1":{}}})",
-                       ToJson(device.info), ShareJson(device.busy), device.paused,
-                       PoolJson(device.dram), PoolJson(device.l1));
-  });
   UserNames names;
-  const std::string users = JoinEach(SortUsers(sample, order, names), ",", [&](const auto* user) {
-    const std::string& name = names.Of(user->uid);
-    return fmt::format(
-        R"({{"device":{},"uid":{},"name":{},"share":{},"time_us":{},"dram_bytes":{},"l1_bytes":{}}})",
-        user->device, user->uid, name.empty() ? "null" : JsonString(name), ShareJson(user->share),
-        user->time_us, user->dram_bytes, user->l1_bytes);
-  });
-  return fmt::format("{{\"devices\":[{}],\"users\":[{}]}}\n", devices, users);
+  const std::string users = JoinEach(SortUsers(sample, order, names), ",",
+                                     [&](const auto* user) { return UserJson(*user, names); });
+  const std::string processes = JoinEach(SortProcesses(sample, order), ",",
+                                         [&](const auto* row) { return ProcessJson(*row, names); });
+  return fmt::format("{{\"devices\":[{}],\"users\":[{}],\"processes\":[{}]}}\n",
+                     JoinEach(sample.devices, ",", DeviceJson), users, processes);
 }
 
 int PlainWidth() {

@@ -4,6 +4,7 @@
 #include <tuple>
 
 #include "proto/base/text.h"
+#include "proto/base/uid.h"
 
 namespace accelstat::top {
 
@@ -41,6 +42,27 @@ Rows SortUsers(const Sample& sample, Order order, UserNames& names) {
     return std::tie(a->uid, a->device) < std::tie(b->uid, b->device);
   };
   std::sort(rows.begin(), rows.end(), first);
+  if (order.reversed) std::reverse(rows.begin(), rows.end());
+  return rows;
+}
+
+std::vector<const ProcessRow*> SortProcesses(const Sample& sample, Order order) {
+  std::vector<const ProcessRow*> rows;
+  rows.reserve(sample.processes.size());
+  for (const ProcessRow& process : sample.processes) rows.push_back(&process);
+  // The largest figure comes first, hence the signs.
+  const auto rank = [key = order.key](const ProcessRow* row) {
+    const accel::v1::ProcessUsage& info = row->info;
+    const bool by_time = key == SortKey::kShare || key == SortKey::kTime;
+    const uint64_t amount = by_time                   ? info.time_us()
+                            : key == SortKey::kMemory ? info.memory_bytes()
+                                                      : 0;
+    return std::tuple(key == SortKey::kShare ? -row->share.value_or(-1) : 0,
+                      -static_cast<double>(amount),
+                      key == SortKey::kName ? std::string_view(info.command()) : "",
+                      ShownUid(info.uid()), info.pid(), row->device);
+  };
+  std::ranges::sort(rows, {}, rank);
   if (order.reversed) std::reverse(rows.begin(), rows.end());
   return rows;
 }

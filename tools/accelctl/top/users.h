@@ -1,4 +1,4 @@
-// The order and the names of the table's rows.
+// The order and the names of the tables' rows.
 #pragma once
 
 #include <array>
@@ -29,5 +29,7 @@ using Rows = std::vector<const UserUse*>;
 
 // Points into `sample`. Names are looked up only to sort by them.
 Rows SortUsers(const Sample& sample, Order order, UserNames& names);
+// A process's name is its command.
+std::vector<const ProcessRow*> SortProcesses(const Sample& sample, Order order);
 
 }  // namespace accelstat::top

@@ -28,12 +28,15 @@ bool SentToGroupByTerminal(const siginfo_t& info) {
   return info.si_signo == SIGINT || info.si_signo == SIGQUIT || info.si_signo == SIGWINCH;
 }
 
-int ForwardUntilEnd(pid_t child, const sigset_t& signals) {
+int ForwardUntilEnd(pid_t child, const sigset_t& signals, bool adopt_orphans) {
   for (;;) {
     siginfo_t info{};
     if (sigwaitinfo(&signals, &info) < 0) continue;
     if (info.si_signo == SIGCHLD) {
-      if (int status = 0; waitpid(child, &status, WNOHANG) == child) return status;
+      int status = 0;
+      for (pid_t ended = 0; (ended = waitpid(adopt_orphans ? -1 : child, &status, WNOHANG)) > 0;) {
+        if (ended == child) return status;
+      }
     } else if (!SentToGroupByTerminal(info)) {
       kill(child, info.si_signo);
     }
@@ -63,7 +66,8 @@ pid_t ForkDependent(int signal) {
   return 0;
 }
 
-absl::StatusOr<Ending> RunCommand(const std::vector<std::string>& words) {
+absl::StatusOr<Ending> RunCommand(const std::vector<std::string>& words, bool adopt_orphans) {
+  if (adopt_orphans) prctl(PR_SET_CHILD_SUBREAPER, 1);
   int ends[2];
   if (pipe2(ends, O_CLOEXEC | O_NONBLOCK) != 0) return SystemError("cannot make a pipe");
   const Fd failures(ends[0]), report(ends[1]);
@@ -81,7 +85,7 @@ absl::StatusOr<Ending> RunCommand(const std::vector<std::string>& words) {
     WriteAll(report.get(), "!").IgnoreError();
     _exit(status);
   }
-  const int status = ForwardUntilEnd(child, signals);
+  const int status = ForwardUntilEnd(child, signals, adopt_orphans);
   if (WIFSIGNALED(status)) {
     return Ending{.exit_status = 128 + WTERMSIG(status), .signal = WTERMSIG(status)};
   }

@@ -25,7 +25,9 @@ pid_t ForkDependent(int signal);
 
 // Forwards signals to the command until it ends. They stay blocked afterwards, so that a late one
 // cannot replace the command's status.
-absl::StatusOr<Ending> RunCommand(const std::vector<std::string>& words);
+// With `adopt_orphans`, the command's processes stay this one's descendants when their parents end.
+absl::StatusOr<Ending> RunCommand(const std::vector<std::string>& words,
+                                  bool adopt_orphans = false);
 
 // Kills this process with the command's signal, or returns its exit status. Shells tell the two
 // apart: only the first stops a script on Ctrl-C.

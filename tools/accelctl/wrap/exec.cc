@@ -20,7 +20,8 @@ constexpr std::pair<const char*, const char*> kDaemonOptions[] = {
     {"--form", "pages|packed"}, {"--mount", "DIR"},         {"--tree", "DIR"},
     {"--state", "DIR"},         {"--listen", "HOST:PORT"},  {"--max-uid-series", "N"},
     {"--admin-group", "GROUP"}, {"--max-age", "TIME"},      {"--poll", "TIME"},
-    {"--watchdog", "TIME"},     {"--memory-quota", "SIZE"}, {"--lifeline", "FD"}};
+    {"--watchdog", "TIME"},     {"--memory-quota", "SIZE"}, {"--lifeline", "FD"},
+    {"--sysfs", "DIR"},         {"--procfs", "DIR"},        {"--max-job-series", "N"}};
 constexpr char kDaemonHelp[] = "Start a private acceld with this flag";
 
 struct ExecArgs {
@@ -133,7 +134,7 @@ Run DeclareExec(Options& options) {
       args->Pass(name, text);
       return absl::OkStatus();
     };
-    options.Value(name, shape, pass, kDaemonHelp);
+    options.Each(name, shape, pass, kDaemonHelp);
   }
   options.Flag("--idle", args->idle, kDaemonHelp);
   options.Flag("--loop", args->loop, kDaemonHelp);

@@ -12,6 +12,9 @@ using Path = SysfsOverlay::Path;
 
 absl::Status ShowPhoneFolder(SysfsOverlay& overlay, const Path& files,
                              const accel::v1::Device& device) {
+  ACCEL_ASSIGN(const Chip* chip,
+               ChipFromStored(device.has_chip_file() ? device.chip_file() : device.chip()));
+  if (chip->sysfs_folder.empty()) return absl::OkStatus();  // A real GPU has no such files.
   const Path source = files / PhoneFolderOf(device.index());
   if (access(source.c_str(), R_OK | X_OK) != 0) {
     return Error(absl::StatusCode::kUnavailable,
@@ -19,8 +22,6 @@ absl::Status ShowPhoneFolder(SysfsOverlay& overlay, const Path& files,
                  "container, or use --replay or --scenario",
                  Printable(source.native()), std::strerror(errno));
   }
-  ACCEL_ASSIGN(const Chip* chip,
-               ChipFromStored(device.has_chip_file() ? device.chip_file() : device.chip()));
   const Path of_class = kDeviceFolderOfClass, folder = chip->sysfs_folder;
   ACCEL_TRY(overlay.AddFolder(of_class.parent_path()));
   ACCEL_TRY(overlay.ShowFolder(source, folder));
@@ -34,7 +35,7 @@ absl::Status ShowSensors(SysfsOverlay& overlay, const Path& files,
   const Path hwmon = "/sys/class/hwmon";
   const auto link_of = [&hwmon](int number) { return hwmon / fmt::format("hwmon{}", number); };
   for (const accel::v1::Device& device : list.devices()) {
-    if (!device.has_sensors()) continue;
+    if (!device.has_sensors() || !device.id().empty()) continue;  // A real one has its own.
     const Path folder = PlatformFolderOf(device.index());
     ACCEL_TRY(overlay.ShowFolder(files / folder, "/" / folder));
     ACCEL_TRY(overlay.MakeWritable(hwmon));
@@ -57,7 +58,9 @@ absl::Status ShowDevices(SysfsOverlay& overlay, const std::string& socket, uint3
     return absl::FailedPreconditionError(
         "acceld serves no files; start it without --no-mount, or use --replay or --scenario");
   }
-  ACCEL_TRY(ShowPhoneFolder(overlay, list.mount(), list.devices(static_cast<int>(phone_device))));
+  for (const accel::v1::Device& device : list.devices()) {
+    if (device.index() == phone_device) ACCEL_TRY(ShowPhoneFolder(overlay, list.mount(), device));
+  }
   ACCEL_TRY(ShowSensors(overlay, list.mount(), list));
   return overlay.Finish();
 }

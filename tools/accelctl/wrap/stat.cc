@@ -19,15 +19,26 @@ struct StatArgs {
   std::vector<std::string> command;
 };
 
-// What a device did between two snapshots.
+struct Mark {
+  accel::v1::Snapshot totals;
+  std::optional<uint64_t> command_us;  // If the device tells the time of processes.
+};
+
+// What a device did between two marks.
 struct Activity {
   accel::v1::Device device;
   uint64_t busy_us = 0;
-  uint64_t own_us = 0;
+  uint64_t uid_us = 0;
+  uint64_t unattributed_us = 0;
+  std::optional<uint64_t> command_us;
   std::vector<std::pair<const Metric*, uint64_t>> counters;  // Those that moved.
   bool stale = false;                                        // At either end.
   uint64_t gaps = 0;
   uint64_t evicted_uids = 0;
+
+  uint64_t own_us() const { return command_us.value_or(uid_us); }
+  bool knows_busy() const { return busy_us > 0 || !LacksTime(device); }
+  bool knows_own() const { return knows_busy() && (busy_us == 0 || unattributed_us < busy_us); }
 };
 
 struct StatSummary {
@@ -53,8 +64,8 @@ uint64_t TimeOf(const accel::v1::Snapshot& snapshot, std::optional<int32_t> uid)
   return time_us;
 }
 
-double OwnShare(const Activity& activity) {
-  return static_cast<double>(activity.own_us) /
+double ShareOfBusy(uint64_t time_us, const Activity& activity) {
+  return static_cast<double>(time_us) /
          static_cast<double>(std::max<uint64_t>(activity.busy_us, 1));
 }
 
@@ -63,15 +74,29 @@ std::string StatLine(const Value& value, std::string_view unit, std::string_view
   return fmt::format("{:>18} {:<6} {}\n", value, unit, label);
 }
 
-std::string ActivityText(const Activity& activity, int32_t uid) {
+std::string TimeLines(const Activity& activity, int32_t uid) {
+  if (!activity.knows_busy()) return "   time is unknown; 'accelctl status' says why\n";
+  const auto part = [&activity](uint64_t time_us, const std::string& whose) {
+    return StatLine(
+        time_us, "us",
+        fmt::format("{}: {:.1f}% of the busy time", whose, 100 * ShareOfBusy(time_us, activity)));
+  };
+  std::string text = StatLine(activity.busy_us, "us", "busy, all uids");
+  if (activity.unattributed_us > 0) text += part(activity.unattributed_us, "unattributed");
+  if (!activity.knows_own()) return text;
   const std::string name = UserName(uid);
-  std::string text =
-      fmt::format(" accel{} ({})\n", activity.device.index(), Printable(activity.device.chip()));
-  text += StatLine(activity.busy_us, "us", "busy, all uids");
-  text += StatLine(
-      activity.own_us, "us",
-      fmt::format("uid {}{}: {:.1f}% of the busy time", ShownUid(uid),
-                  name.empty() ? "" : " (" + Printable(name) + ")", 100 * OwnShare(activity)));
+  text += part(activity.uid_us, fmt::format("uid {}{}", ShownUid(uid),
+                                            name.empty() ? "" : " (" + Printable(name) + ")"));
+  if (activity.command_us) return text + part(*activity.command_us, "this command");
+  return text + "   the command's own time is unknown: here there is only time per uid\n";
+}
+
+std::string ActivityText(const Activity& activity, int32_t uid) {
+  const accel::v1::Device& device = activity.device;
+  const bool marked = IsReal(device) && !LacksTime(device);
+  std::string text = fmt::format(" accel{} ({}{})\n", device.index(), Printable(device.chip()),
+                                 marked ? ", " + BasisText(device.bases().time()) : "");
+  text += TimeLines(activity, uid);
   for (const auto& [metric, growth] : activity.counters) {
     const Unit unit = metric->unit;
     text += StatLine(growth,
@@ -97,23 +122,34 @@ std::string ActivityJson(const Activity& activity) {
   const std::string counters = JoinEach(activity.counters, ",", [](const auto& counter) {
     return fmt::format("{}:{}", JsonString(counter.first->name), counter.second);
   });
+  const bool own = activity.knows_own();
   return fmt::format(R"({{"index":{},"chip":{},"busy_us":{},"own_us":{},"own_share":{},)"
-                     R"("counters":{{{}}},"stale":{},"gaps":{},"evicted_uids":{}}})",
-                     activity.device.index(), JsonString(activity.device.chip()), activity.busy_us,
-                     activity.own_us, OwnShare(activity), counters, activity.stale, activity.gaps,
-                     activity.evicted_uids);
+                     R"("counters":{{{}}},"stale":{},"gaps":{},"evicted_uids":{},"own_of":"{}",)"
+                     R"("uid_us":{},"unattributed_us":{},"time_basis":"{}"}})",
+                     activity.device.index(), JsonString(activity.device.chip()),
+                     JsonNumber(activity.knows_busy(), activity.busy_us),
+                     JsonNumber(own, activity.own_us()),
+                     own ? fmt::to_string(ShareOfBusy(activity.own_us(), activity)) : "null",
+                     counters, activity.stale, activity.gaps, activity.evicted_uids,
+                     activity.command_us ? "command" : "uid", JsonNumber(own, activity.uid_us),
+                     activity.unattributed_us, BasisText(activity.device.bases().time()));
 }
 
-Activity ActivityBetween(const accel::v1::Snapshot& before, const accel::v1::Snapshot& after,
-                         int32_t uid) {
+Activity ActivityBetween(const Mark& start, const Mark& end, int32_t uid) {
+  const accel::v1::Snapshot &before = start.totals, &after = end.totals;
   const accel::v1::Health& first = before.device().health();
   const accel::v1::Health& last = after.device().health();
   Activity activity{.device = after.device(),
                     .busy_us = Growth(TimeOf(before, {}), TimeOf(after, {})),
-                    .own_us = Growth(TimeOf(before, uid), TimeOf(after, uid)),
+                    .uid_us = Growth(TimeOf(before, uid), TimeOf(after, uid)),
                     .stale = first.stale() || last.stale(),
                     .gaps = Growth(first.gap_count(), last.gap_count()),
                     .evicted_uids = Growth(before.evicted_uids(), after.evicted_uids())};
+  if (start.command_us && end.command_us) activity.command_us = *end.command_us - *start.command_us;
+  if (IsReal(after.device())) {
+    activity.unattributed_us =
+        Growth(TimeOf(before, kUnattributedUid), TimeOf(after, kUnattributedUid));
+  }
   for (const Metric& metric : kMetrics) {
     if (metric.kind != MetricKind::kCounter) continue;
     const auto total = [name = std::string(metric.name)](const accel::v1::Snapshot& snapshot) {
@@ -143,12 +179,21 @@ std::string StatSummary::Json() const {
                      JsonString(problem));
 }
 
+// The processes come first, since that call waits for a new sample of the device.
+absl::StatusOr<Mark> TakeMark(Client& client, uint32_t device) {
+  const absl::StatusOr<accel::v1::ProcessList> list = client.Processes(true, device);
+  if (!absl::IsUnimplemented(list.status())) ACCEL_TRY(list.status());  // An older daemon's answer.
+  Mark mark;
+  if (list.ok() && list->has_followed_us()) mark.command_us = list->followed_us();
+  ACCEL_ASSIGN(mark.totals, client.Snapshot(device));
+  return mark;
+}
+
 // On the same connection as `before`, so a restarted daemon's totals are never subtracted from
 // the old one's.
-absl::Status AddActivity(Client& client, const std::vector<accel::v1::Snapshot>& before,
-                         StatSummary& summary) {
-  for (const accel::v1::Snapshot& first : before) {
-    ACCEL_ASSIGN(const accel::v1::Snapshot last, client.Snapshot(first.device().index()));
+absl::Status AddActivity(Client& client, const std::vector<Mark>& before, StatSummary& summary) {
+  for (const Mark& first : before) {
+    ACCEL_ASSIGN(const Mark last, TakeMark(client, first.totals.device().index()));
     summary.devices.push_back(ActivityBetween(first, last, summary.uid));
   }
   return absl::OkStatus();
@@ -157,9 +202,9 @@ absl::Status AddActivity(Client& client, const std::vector<accel::v1::Snapshot>&
 absl::StatusOr<int> RunStat(const StatArgs& args, const Globals& globals) {
   ACCEL_ASSIGN(Client client, globals.Connect());
   ACCEL_ASSIGN(const std::vector<uint32_t> devices, globals.DeviceOrAll(client));
-  std::vector<accel::v1::Snapshot> before;
+  std::vector<Mark> before;
   for (const uint32_t device : devices) {
-    ACCEL_ASSIGN(before.emplace_back(), client.Snapshot(device));
+    ACCEL_ASSIGN(before.emplace_back(), TakeMark(client, device));
   }
   // Create it now, so that a bad path fails before a long run.
   std::optional<FileWriter> output;
@@ -170,7 +215,7 @@ absl::StatusOr<int> RunStat(const StatArgs& args, const Globals& globals) {
 
   StatSummary summary{.command = args.command, .uid = static_cast<int32_t>(geteuid())};
   const Clock::time_point start = Clock::now();
-  ACCEL_ASSIGN(summary.ending, RunCommand(args.command));
+  ACCEL_ASSIGN(summary.ending, RunCommand(args.command, true));
   summary.elapsed_ns = ToNs(Clock::now() - start);
   if (!summary.ending.started) return summary.ending.exit_status;
   summary.problem = Message(AddActivity(client, before, summary));

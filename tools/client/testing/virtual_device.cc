@@ -54,7 +54,10 @@ std::vector<std::string> DaemonFlags(const VirtualDeviceOptions& options) {
       return flag.substr(0, flag.find('=')) == name;
     });
   };
-  if (given("--replay") || given("--device")) return flags;
+  const bool simulates = std::ranges::any_of(flags, [](const std::string& flag) {
+    return Lower(flag) == "simulated" || Lower(flag) == "--source=simulated";
+  });
+  if (given("--replay") || given("--device") || (given("--source") && !simulates)) return flags;
   if (!given("--scenario") && !given("--idle")) flags.emplace_back("--idle");
   if (!given("--speed")) add("--speed", "0");
   return flags;

@@ -2,13 +2,16 @@
 
 import math
 import re
-from datetime import UTC, date, datetime, time, timedelta
+from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
 from fractions import Fraction
+from zoneinfo import ZoneInfo
 
 from .errors import InvalidArgument
+from .messages import ZoneOffset
 
 Duration = float | str | timedelta  # Seconds, or text such as "250ms" or "1h30m".
 Moment = int | str | date  # Unix seconds, ISO 8601 text, a date or a datetime.
+Zone = str | tzinfo  # A name such as "Europe/Berlin", or an offset such as "+05:45".
 
 _SECOND = 10**9
 _YEAR_10000 = 253_402_300_800
@@ -39,8 +42,8 @@ def nanoseconds(duration: Duration) -> int:
     return total
 
 
-def unix_seconds(moment: Moment) -> int:
-    """A moment with no time zone is in UTC, as it is for the programs."""
+def unix_seconds(moment: Moment, zone: tzinfo = UTC) -> int:
+    """A moment with no time zone of its own is in `zone`, as it is for the programs."""
     if isinstance(moment, str):
         try:
             moment = datetime.fromisoformat(moment)
@@ -54,4 +57,38 @@ def unix_seconds(moment: Moment) -> int:
         raise InvalidArgument(f"{moment!r} is not a date, nor Unix seconds before the year 10000")
     if not isinstance(moment, datetime):
         moment = datetime.combine(moment, time())
-    return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp())
+    return int(moment.replace(tzinfo=moment.tzinfo or zone).timestamp())
+
+
+def time_zone(zone: Zone) -> tzinfo:
+    if isinstance(zone, tzinfo):
+        return zone
+    try:
+        if zone.startswith(("+", "-")):
+            return datetime.strptime(zone, "%z").tzinfo or UTC
+        return UTC if zone.upper() == "UTC" else ZoneInfo(zone)
+    except (KeyError, OSError, ValueError):
+        raise InvalidArgument(
+            f"{zone!r} is not a time zone such as 'Europe/Berlin' or '+05:45'"
+        ) from None
+
+
+def offsets(zone: tzinfo, first: int, last: int) -> list[ZoneOffset]:
+    """The zone's offsets from UTC between two moments."""
+
+    def offset_at(moment: int) -> int:
+        return (datetime.fromtimestamp(moment, zone).utcoffset() or timedelta()) // timedelta(0, 1)
+
+    if isinstance(zone, timezone):
+        return [ZoneOffset(from_unix_s=first, seconds=offset_at(0))]
+    found = []
+    moment, last = first, min(last, _YEAR_10000 - 3 * 86400)
+    while moment < last:
+        offset, step = offset_at(moment), 86400
+        found.append(ZoneOffset(from_unix_s=moment, seconds=offset))
+        while step:
+            while moment < last and offset_at(moment + step) == offset:
+                moment += step
+            step //= 2
+        moment += 1
+    return found

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Generator
+from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
 
 from . import errors, messages
 from ._channel import Channel
-from ._time import Duration, Moment, nanoseconds, unix_seconds
+from ._time import Duration, Moment, Zone, nanoseconds, offsets, time_zone, unix_seconds
 from .context import Context
 from .enums import BufferType
 from .mapped import MappedSnapshot
 from .messages import Request
 from .recording import Recording
 
-Period = Literal["minute", "hour", "day"]
+Period = Literal["minute", "hour", "day", "month"]
 
 _SYSTEM_SOCKET = "/run/accel/accel.sock"
 _PERIODS = {
@@ -22,7 +23,9 @@ _PERIODS = {
     "minute": messages.HistoryRequest.MINUTE,
     "hour": messages.HistoryRequest.HOUR,
     "day": messages.HistoryRequest.DAY,
+    "month": messages.HistoryRequest.MONTH,
 }
+_YEAR = 366 * 86400
 
 
 class Connection:
@@ -109,20 +112,49 @@ class Connection:
         until: Moment | None = None,
         uid: int | None = None,
         by: Period | None = None,
+        per: Literal["uid", "job"] = "uid",
+        job: str | None = None,
+        tz: Zone = "UTC",
+        with_idle: bool = False,
         device: int | None = None,
     ) -> messages.History:
-        """Past time per uid, summed over all devices unless one is named."""
+        """Past time and energy, summed over all devices unless one is named.
+
+        Periods, and dates with no zone of their own, are in `tz`.
+        """
         if by not in _PERIODS:
-            raise errors.InvalidArgument(f"by is 'minute', 'hour', 'day' or None, not {by!r}")
+            raise errors.InvalidArgument(
+                f"by is 'minute', 'hour', 'day', 'month' or None, not {by!r}"
+            )
+        if per not in ("uid", "job"):
+            raise errors.InvalidArgument(f"per is 'uid' or 'job', not {per!r}")
+        zone = time_zone(tz)
         ask = messages.HistoryRequest(
-            since_unix_s=None if since is None else unix_seconds(since),
-            until_unix_s=None if until is None else unix_seconds(until),
+            since_unix_s=None if since is None else unix_seconds(since, zone),
+            until_unix_s=None if until is None else unix_seconds(until, zone),
             # The firmware's uids are signed.
             uid=uid - 2**32 if uid is not None and 2**31 <= uid < 2**32 else uid,
             by=_PERIODS[by],
             all_devices=device is None,
+            per_job=per == "job",
+            job=job,
+            with_idle=with_idle,
         )
+        if tz != "UTC":
+            now = max(int(datetime.now().timestamp()), self.devices().clock_unix_s)
+            last = max(now, ask.since_unix_s, ask.until_unix_s) + _YEAR
+            changes = offsets(zone, ask.since_unix_s - _YEAR, last)
+            ask.MergeFrom(messages.HistoryRequest(zone=changes))
         return self.call(Request(device=device, history=ask)).history
+
+    def processes(self, *, device: int = 0) -> messages.ProcessList:
+        """Those that have the device open: the caller's own, or all for an admin."""
+        return self.call(Request(device=device, processes=messages.ProcessesRequest())).processes
+
+    def backup(self) -> bytes:
+        """A state.db with all that the daemon has now."""
+        request = Request(backup=messages.BackupRequest())
+        return self._channel.receive_last(self._channel.send(request), None).file.text
 
     def record(self, duration: Duration = 0, *, device: int = 0) -> Recording:
         """Starts to record, for that much wall time, or until it is stopped."""

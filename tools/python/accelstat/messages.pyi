@@ -34,6 +34,8 @@ class Request(Message):
     stop_record: StopRecordRequest
     set_probes: SetProbesRequest
     map: MapRequest
+    processes: ProcessesRequest
+    backup: BackupRequest
     def __init__(
         self, *,
         id: int | None = ...,
@@ -65,6 +67,8 @@ class Request(Message):
         stop_record: StopRecordRequest | None = ...,
         set_probes: SetProbesRequest | None = ...,
         map: MapRequest | None = ...,
+        processes: ProcessesRequest | None = ...,
+        backup: BackupRequest | None = ...,
     ) -> None: ...
 
 class Response(Message):
@@ -83,6 +87,7 @@ class Response(Message):
     job: Job
     history: History
     record_chunk: RecordChunk
+    processes: ProcessList
     def __init__(
         self, *,
         id: int | None = ...,
@@ -100,6 +105,7 @@ class Response(Message):
         job: Job | None = ...,
         history: History | None = ...,
         record_chunk: RecordChunk | None = ...,
+        processes: ProcessList | None = ...,
     ) -> None: ...
 
 class Error(Message):
@@ -139,6 +145,8 @@ class DeviceList(Message):
     mount: str
     plain_files: bool
     clock_unix_s: int
+    searches: Sequence[str]
+    recoveries: Sequence[Recovery]
     def __init__(
         self, *,
         devices: Iterable[Device] | None = ...,
@@ -146,6 +154,19 @@ class DeviceList(Message):
         mount: str | None = ...,
         plain_files: bool | None = ...,
         clock_unix_s: int | None = ...,
+        searches: Iterable[str] | None = ...,
+        recoveries: Iterable[Recovery] | None = ...,
+    ) -> None: ...
+
+class Recovery(Message):
+    unix_s: int
+    damage: str
+    folder: str
+    def __init__(
+        self, *,
+        unix_s: int | None = ...,
+        damage: str | None = ...,
+        folder: str | None = ...,
     ) -> None: ...
 
 class Device(Message):
@@ -157,6 +178,11 @@ class Device(Message):
     health: Health
     chip_file: str
     sensors: Sensors
+    id: str
+    source: str
+    bases: Bases
+    notes: Sequence[str]
+    memory: Sequence[MemoryRegion]
     def __init__(
         self, *,
         index: int | None = ...,
@@ -167,6 +193,41 @@ class Device(Message):
         health: Health | None = ...,
         chip_file: str | None = ...,
         sensors: Sensors | None = ...,
+        id: str | None = ...,
+        source: str | None = ...,
+        bases: Bases | None = ...,
+        notes: Iterable[str] | None = ...,
+        memory: Iterable[MemoryRegion] | None = ...,
+    ) -> None: ...
+
+class Bases(Message):
+    UNKNOWN: ClassVar[int]
+    MEASURED: ClassVar[int]
+    ESTIMATED: ClassVar[int]
+    SIMULATED: ClassVar[int]
+    time: int
+    energy: int
+    power: int
+    temperature: int
+    memory: int
+    def __init__(
+        self, *,
+        time: int | None = ...,
+        energy: int | None = ...,
+        power: int | None = ...,
+        temperature: int | None = ...,
+        memory: int | None = ...,
+    ) -> None: ...
+
+class MemoryRegion(Message):
+    name: str
+    used_bytes: int
+    total_bytes: int
+    def __init__(
+        self, *,
+        name: str | None = ...,
+        used_bytes: int | None = ...,
+        total_bytes: int | None = ...,
     ) -> None: ...
 
 class Sensors(Message):
@@ -227,6 +288,9 @@ class Snapshot(Message):
     rejected: Mapping[str, int]
     evicted_uids: int
     dropped_updates: int
+    jobs: Sequence[JobUsage]
+    engines: Sequence[EngineUsage]
+    energy: EnergyParts
     def __init__(
         self, *,
         device: Device | None = ...,
@@ -238,6 +302,90 @@ class Snapshot(Message):
         rejected: Mapping[str, int] | None = ...,
         evicted_uids: int | None = ...,
         dropped_updates: int | None = ...,
+        jobs: Iterable[JobUsage] | None = ...,
+        engines: Iterable[EngineUsage] | None = ...,
+        energy: EnergyParts | None = ...,
+    ) -> None: ...
+
+class JobUsage(Message):
+    uid: int
+    job: str
+    time_us: int
+    energy_uj: int
+    def __init__(
+        self, *,
+        uid: int | None = ...,
+        job: str | None = ...,
+        time_us: int | None = ...,
+        energy_uj: int | None = ...,
+    ) -> None: ...
+
+class EngineUsage(Message):
+    name: str
+    time_us: int
+    capacity: int
+    def __init__(
+        self, *,
+        name: str | None = ...,
+        time_us: int | None = ...,
+        capacity: int | None = ...,
+    ) -> None: ...
+
+class EnergyParts(Message):
+    idle_uj: int
+    uids: Sequence[UidEnergy]
+    def __init__(
+        self, *,
+        idle_uj: int | None = ...,
+        uids: Iterable[UidEnergy] | None = ...,
+    ) -> None: ...
+
+class UidEnergy(Message):
+    uid: int
+    energy_uj: int
+    def __init__(
+        self, *,
+        uid: int | None = ...,
+        energy_uj: int | None = ...,
+    ) -> None: ...
+
+class ProcessesRequest(Message):
+    follow: bool
+    def __init__(
+        self, *,
+        follow: bool | None = ...,
+    ) -> None: ...
+
+class ProcessList(Message):
+    processes: Sequence[ProcessUsage]
+    uids: Sequence[MemoryHolder]
+    followed_us: int
+    clock_ns: int
+    def __init__(
+        self, *,
+        processes: Iterable[ProcessUsage] | None = ...,
+        uids: Iterable[MemoryHolder] | None = ...,
+        followed_us: int | None = ...,
+        clock_ns: int | None = ...,
+    ) -> None: ...
+
+class ProcessUsage(Message):
+    pid: int
+    uid: int
+    command: str
+    job: str
+    time_us: int
+    memory_bytes: int
+    engines: Sequence[EngineUsage]
+    def __init__(
+        self, *,
+        pid: int | None = ...,
+        uid: int | None = ...,
+        command: str | None = ...,
+        job: str | None = ...,
+        time_us: int | None = ...,
+        memory_bytes: int | None = ...,
+        engines: Iterable[EngineUsage] | None = ...,
     ) -> None: ...
 
 class Cluster(Message):
@@ -645,11 +793,16 @@ class HistoryRequest(Message):
     MINUTE: ClassVar[int]
     HOUR: ClassVar[int]
     DAY: ClassVar[int]
+    MONTH: ClassVar[int]
     since_unix_s: int
     until_unix_s: int
     uid: int
     by: int
     all_devices: bool
+    zone: Sequence[ZoneOffset]
+    per_job: bool
+    job: str
+    with_idle: bool
     def __init__(
         self, *,
         since_unix_s: int | None = ...,
@@ -657,17 +810,36 @@ class HistoryRequest(Message):
         uid: int | None = ...,
         by: int | None = ...,
         all_devices: bool | None = ...,
+        zone: Iterable[ZoneOffset] | None = ...,
+        per_job: bool | None = ...,
+        job: str | None = ...,
+        with_idle: bool | None = ...,
+    ) -> None: ...
+
+class ZoneOffset(Message):
+    from_unix_s: int
+    seconds: int
+    def __init__(
+        self, *,
+        from_unix_s: int | None = ...,
+        seconds: int | None = ...,
     ) -> None: ...
 
 class History(Message):
     rows: Sequence[HistoryRow]
     since_unix_s: int
     until_unix_s: int
+    idle_energy_uj: int
+    recoveries: Sequence[Recovery]
+    coarse_rows: int
     def __init__(
         self, *,
         rows: Iterable[HistoryRow] | None = ...,
         since_unix_s: int | None = ...,
         until_unix_s: int | None = ...,
+        idle_energy_uj: int | None = ...,
+        recoveries: Iterable[Recovery] | None = ...,
+        coarse_rows: int | None = ...,
     ) -> None: ...
 
 class HistoryRow(Message):
@@ -675,13 +847,24 @@ class HistoryRow(Message):
     seconds: int
     uid: int
     time_us: int
+    job: str
+    energy_uj: int
+    energy_partial: bool
+    time_basis: int
     def __init__(
         self, *,
         start_unix_s: int | None = ...,
         seconds: int | None = ...,
         uid: int | None = ...,
         time_us: int | None = ...,
+        job: str | None = ...,
+        energy_uj: int | None = ...,
+        energy_partial: bool | None = ...,
+        time_basis: int | None = ...,
     ) -> None: ...
+
+class BackupRequest(Message):
+    def __init__(self) -> None: ...
 
 class RecordRequest(Message):
     duration_ns: int

@@ -9,12 +9,12 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
+from typing import Literal, Self
 
 from . import errors, messages
 from ._daemon import Daemon
 from ._programs import failure, find_program
-from ._time import Duration, Moment, unix_seconds
+from ._time import Duration, Moment, Zone, unix_seconds
 from .connection import Connection, Period, connect
 from .enums import Priority
 
@@ -173,10 +173,24 @@ class VirtualDevice:
         until: Moment | None = None,
         uid: int | None = None,
         by: Period | None = None,
+        per: Literal["uid", "job"] = "uid",
+        job: str | None = None,
+        tz: Zone = "UTC",
+        with_idle: bool = False,
         device: int | None = None,
     ) -> messages.History:
-        """Past time per uid, as `accelctl report` gives it."""
-        return self.connection.history(since=since, until=until, uid=uid, by=by, device=device)
+        """Past time and energy, as `accelctl report` gives them."""
+        return self.connection.history(
+            since=since,
+            until=until,
+            uid=uid,
+            by=by,
+            per=per,
+            job=job,
+            tz=tz,
+            with_idle=with_idle,
+            device=device,
+        )
 
 
 def _words(args: Sequence[Text]) -> list[str]:
@@ -188,7 +202,8 @@ def _words(args: Sequence[Text]) -> list[str]:
 def _with_defaults(flags: list[str]) -> list[str]:
     """Idle and with time held, unless the flags say otherwise or bring their own source."""
     given = {flag.partition("=")[0] for flag in flags}
-    if given & {"--replay", "--device"}:
+    words = {word.lower() for flag in flags for word in flag.split("=")}
+    if given & {"--replay", "--device"} or ("--source" in given and "simulated" not in words):
         return flags
     idle = [] if given & {"--scenario", "--idle"} else ["--idle"]
     held = [] if "--speed" in given else ["--speed=0"]

@@ -45,6 +45,11 @@ class Client {
 
   absl::StatusOr<accel::v1::MemoryView> MemoryView(accel::v1::BufferType type,
                                                    bool with_blocks = false, uint32_t device = 0);
+  // The processes that have the device open. With `follow`, it also counts the time of this
+  // process's descendants, from the first such call on.
+  absl::StatusOr<accel::v1::ProcessList> Processes(bool follow = false, uint32_t device = 0);
+  // The bytes of a state.db with all that the daemon has now. Admins only.
+  absl::StatusOr<std::string> Backup();
 
   // For pipelining. Send gives the request an id and queues it; Receive sends what is queued and
   // returns the whole reply with that id, keeping any others for later.
