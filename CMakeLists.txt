@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.25)
 project(accelstat VERSION 0.1.0 LANGUAGES C CXX
-        DESCRIPTION "Usage accounting for a simulated ML accelerator")
+        DESCRIPTION "Usage accounting for real and simulated ML accelerators")
 
 option(ACCEL_PROGRAMS "Build the programs, and not only the libraries" ${PROJECT_IS_TOP_LEVEL})
 option(ACCEL_TESTS "Build the tests and benchmarks" ${PROJECT_IS_TOP_LEVEL})

@@ -14,7 +14,7 @@ add_custom_target(python-package VERBATIM COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/ma
 set(CPACK_GENERATOR DEB)
 set(CPACK_PACKAGE_CONTACT ${ACCEL_MAINTAINER})
 set(CPACK_PACKAGE_DESCRIPTION
-    "Simulated Edge TPU firmware, a user-mode driver, and a daemon that serves\nusage per uid as files, over a socket and to Prometheus.")
+    "A daemon that accounts for GPUs, NPUs and a simulated Edge TPU, and serves\nusage per user and job as files, over a socket and to Prometheus.")
 set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
@@ -22,6 +22,7 @@ set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_DEPENDS fuse3 libabsl-dev libelf-dev libfmt-dev libprotobuf-dev
                                  libspdlog-dev pkgconf zlib1g-dev)
 list(JOIN CPACK_DEBIAN_PACKAGE_DEPENDS ", " CPACK_DEBIAN_PACKAGE_DEPENDS)
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS tzdata)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA postinst prerm postrm)
 list(TRANSFORM CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA PREPEND ${CMAKE_CURRENT_SOURCE_DIR}/)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

@@ -17,5 +17,10 @@ groups:
               "part", "first", "", ""))
       - record: uid:accel_uid_time_seconds:share5m
         expr: uid:accel_uid_time_seconds:rate5m / scalar(sum(uid:accel_uid_time_seconds:rate5m) > 0)
+      # The same for jobs, and their estimated watts. The label `job` is Prometheus's own.
+      - record: uid_job_id:accel_job_time_seconds:rate5m
+        expr: sum by (uid, job_id) (rate(accel_job_time_seconds_total[5m]))
+      - record: uid_job_id:accel_job_energy_joules:rate5m
+        expr: sum by (uid, job_id) (rate(accel_job_energy_joules_total[5m]))
       - record: instance_device:accel_frequency_time_seconds:rate5m
         expr: sum by (instance, device) (rate(accel_frequency_time_seconds_total[5m]))

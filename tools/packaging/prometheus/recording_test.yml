@@ -54,3 +54,22 @@ tests:
       - expr: uid:accel_uid_time_seconds:rate5m > 0
         eval_time: 15m
         exp_samples: []
+
+  # One job on two hosts.
+  - interval: 1m
+    input_series:
+      - series: 'accel_job_time_seconds_total{instance="a",device="0",uid="7",job_id="slurm:1"}'
+        values: 0+15x10
+      - series: 'accel_job_time_seconds_total{instance="b",device="0",uid="7",job_id="slurm:1"}'
+        values: 0+30x10
+      - series: 'accel_job_energy_joules_total{instance="a",device="0",uid="7",job_id="slurm:1"}'
+        values: 0+6000x10
+    promql_expr_test:
+      - expr: uid_job_id:accel_job_time_seconds:rate5m
+        eval_time: 10m
+        exp_samples:
+          - {labels: 'uid_job_id:accel_job_time_seconds:rate5m{uid="7",job_id="slurm:1"}', value: 0.75}
+      - expr: uid_job_id:accel_job_energy_joules:rate5m
+        eval_time: 10m
+        exp_samples:
+          - {labels: 'uid_job_id:accel_job_energy_joules:rate5m{uid="7",job_id="slurm:1"}', value: 100}
