@@ -47,6 +47,7 @@ void BenchIngest();
 void BenchFiles();
 void BenchSocket();
 void BenchScale();
+void BenchScan();
 void BenchBudget();
 void BenchFootprint();
 void BenchVirtualDevice();
