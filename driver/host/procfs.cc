@@ -1,6 +1,8 @@
 #include "driver/host/procfs.h"
 
+#include <linux/magic.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "driver/host/cgroup.h"
@@ -51,6 +53,19 @@ Procfs::Procfs(std::string root) : root_(std::move(root)), kind_(KindOfProcfs(ro
 uint64_t Procfs::BootId() const {
   const std::string id = ReadKernelText(root_ + "/sys/kernel/random/boot_id").value_or("");
   return ExtendCrc(0, AsBytes(id));
+}
+
+// The end of loadavg: how many tasks there are, and the last pid that was given out.
+std::string Procfs::Turnover() const {
+  const std::string path = root_ + "/loadavg";
+  // In a container the file may be an imitation, which lags or stays at 0.
+  struct statfs where {};
+  if (kind_ != Kind::kOurs || statfs(path.c_str(), &where) != 0 ||
+      where.f_type != PROC_SUPER_MAGIC) {
+    return "";
+  }
+  const std::string text = ReadKernelText(path).value_or("");
+  return text.ends_with(" 0") ? "" : text.substr(text.find('/') + 1);
 }
 
 std::optional<std::string> Procfs::Read(pid_t pid, std::string_view file) const {

@@ -25,6 +25,8 @@ class Procfs {
   Kind kind() const { return kind_; }
   // Differs from boot to boot.
   uint64_t BootId() const;
+  // Changes whenever a process or thread begins or ends. Empty if that cannot be told.
+  std::string Turnover() const;
 
   // Nothing if it has ended. The ancestors are taken from `known`, if that is the same process.
   std::optional<HostProcess> Identify(pid_t pid, const HostProcess* known = nullptr) const;

@@ -39,12 +39,11 @@ absl::Status WriteAll(int fd, std::string_view bytes) {
 
 absl::StatusOr<std::string> ReadToEnd(int fd, size_t max_bytes) {
   std::string bytes;
+  char chunk[kIoChunkBytes];  // Not cleared: that would cost more than reading a small file.
   for (;;) {
-    const size_t used = bytes.size();
-    bytes.resize(used + kIoChunkBytes);
-    ACCEL_ASSIGN(const size_t got, ReadSome(fd, bytes.data() + used, kIoChunkBytes));
-    bytes.resize(used + got);
+    ACCEL_ASSIGN(const size_t got, ReadSome(fd, chunk, sizeof chunk));
     if (got == 0) return bytes;
+    bytes.append(chunk, got);
     if (bytes.size() > max_bytes) {
       return Error(absl::StatusCode::kOutOfRange, "larger than the limit of {} bytes", max_bytes);
     }

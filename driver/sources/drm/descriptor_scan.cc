@@ -72,18 +72,32 @@ absl::StatusOr<std::shared_ptr<const ScanResult>> DescriptorScan::Latest(const D
   return last_ = std::make_shared<const ScanResult>(std::move(result));
 }
 
-absl::StatusOr<ScanResult> DescriptorScan::Scan() {
+// Listing them is much of an idle scan, and needless while none has come or gone. But a new process
+// has its pid a moment before it is listed, so that takes two listings, and a later one now and
+// then.
+absl::Status DescriptorScan::ListPids() {
+  const std::string turnover = procfs_.Turnover();
+  if (turnover.empty() || std::exchange(turnover_, turnover) != turnover) listings_ = 0;
+  if (listings_ >= 2 && round_ % 64 != 0) return absl::OkStatus();
   const OpenFolder root(opendir(procfs_.root().c_str()));
   if (!root) return SystemError("{}: cannot list", Printable(procfs_.root()));
+  ++listings_;
+  pids_.clear();
+  while (const dirent* entry = readdir(root.get())) {
+    if (const std::optional<pid_t> pid = ParseInteger<pid_t>(entry->d_name)) pids_.push_back(*pid);
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<ScanResult> DescriptorScan::Scan() {
   ScanResult result;
   ++round_;
-  while (const dirent* entry = readdir(root.get())) {
-    const std::optional<pid_t> pid = ParseInteger<pid_t>(entry->d_name);
-    if (!pid) continue;
-    Seen& seen = processes_[*pid];
+  ACCEL_TRY(ListPids());
+  for (const pid_t pid : pids_) {
+    Seen& seen = processes_[pid];
     seen.round = round_;
-    Visit(*pid, seen);
-    if (seen.denied) result.denied.insert(*pid);
+    Visit(pid, seen);
+    if (seen.denied) result.denied.insert(pid);
     result.over_limit |= seen.held.size() > kMaxDescriptorsOfProcess;
     result.held.insert(result.held.end(), seen.held.begin(), seen.held.end());
   }

@@ -51,6 +51,7 @@ class DescriptorScan {
     uint64_t round = 0;
   };
 
+  absl::Status ListPids();
   absl::StatusOr<ScanResult> Scan();
   void Visit(pid_t pid, Seen& seen) const;
   // Returns how many descriptors there are.
@@ -61,6 +62,9 @@ class DescriptorScan {
   std::mutex mutex_;
   std::set<uint32_t> majors_ = {226, 261};  // Of /dev/dri and /dev/accel.
   absl::flat_hash_map<pid_t, Seen> processes_;
+  std::vector<pid_t> pids_;
+  std::string turnover_;
+  uint64_t listings_ = 0;  // Since the turnover last changed.
   uint64_t round_ = 0;
   Clock::time_point began_;
   std::shared_ptr<const ScanResult> last_;

@@ -8,6 +8,7 @@
 #include <sys/wait.h>
 
 #include <csignal>
+#include <thread>
 
 #include "driver/sources/drm/drm.h"
 #include "tests/bench/peers/measure.h"
@@ -107,19 +108,24 @@ void BenchScan() {
     return static_cast<double>(ToNs(Clock::now() - start));
   };
   const auto ours = [&reporter] { return reporter.Next().processes.size(); };
-  std::vector<std::vector<double>> idle, tenth, every;
+  std::vector<std::vector<double>> idle, tenth, churn, every;
   time(ours);
   for (int round = 0; round < 30; ++round) {
     every.push_back({time(StatEveryDescriptor)});
     idle.push_back({time(ours)});
     sleepers.RunATenth();
     tenth.push_back({time(ours)});
+    std::thread([] {}).join();  // It takes a pid, as a new process would.
+    churn.push_back({time(ours)});
+    time(ours);
   }
   const std::string rival = "a stat of every descriptor";
   Compare("read a GPU among 1,000 idle processes of 50 descriptors", Figure::Of(idle), rival,
           Figure::Of(every), AtMost(0.03));
   Compare("the same when a tenth of them ran", Figure::Of(tenth), rival, Figure::Of(every),
           AtMost(0.15));
+  Compare("the same when all are idle, but a process has come and gone", Figure::Of(churn), rival,
+          Figure::Of(every));
 }
 
 }  // namespace accelstat
