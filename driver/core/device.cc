@@ -70,6 +70,8 @@ void Device::Apply(Report& report, uint64_t losses) {
   if (losses != losses_) return;
   source_.Acknowledge(position_);
   if (report.more_follows) return source_.Sample();
+  // A real client's last usage goes with it, so one that somebody follows is read more often.
+  sampler_.set_hurried(info_.least_interval.count() > 0 && processes_.followed());
   sampler_.OnSample(condition_, [this] { ForEachTap(&Tap::OnSample); });
 }
 

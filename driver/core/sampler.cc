@@ -100,6 +100,7 @@ void Sampler::Poll() {
 
 Clock::time_point Sampler::NextPoll() const {
   if (always_current_ || sampling_since_ || source_.state().link != SourceState::kUp) return kNever;
+  if (hurried_) return sampled_at_ + least_interval_;
   return sampled_at_ + options_.poll_interval * (reported_ == FirmwareStatus::kSuspended ? 2 : 1);
 }
 

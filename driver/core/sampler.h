@@ -46,6 +46,8 @@ class Sampler {
   Clock::duration max_age() const { return std::max(options_.max_age, least_interval_); }
 
   // The rest is for the Device.
+  // While it is set, the source is polled as often as it allows.
+  void set_hurried(bool hurried) { hurried_ = hurried; }
   void Sample();
   void Poll();
   // The totals have the answer. `before_readers` runs when the health is up to date.
@@ -75,6 +77,7 @@ class Sampler {
   std::optional<Clock::time_point> sampling_since_;
   Clock::time_point sampled_at_;
   FirmwareStatus reported_ = FirmwareStatus::kOk;
+  bool hurried_ = false;
   bool reader_gave_up_ = false;  // Since the last sample.
   std::vector<Waiter> waiters_;
   std::vector<std::function<void()>>* after_readers_ = nullptr;  // While readers are answered.

@@ -64,4 +64,8 @@ std::shared_ptr<const ProcessTable::Family> ProcessTable::Follow(pid_t ancestor)
   return family;
 }
 
+bool ProcessTable::followed() const {
+  return std::ranges::any_of(families_, [](const auto& entry) { return !entry.second.expired(); });
+}
+
 }  // namespace accelstat

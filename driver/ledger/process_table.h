@@ -23,6 +23,7 @@ class ProcessTable {
 
   // It counts for as long as it is held, for the processes that are first seen from now on.
   std::shared_ptr<const Family> Follow(pid_t ancestor);
+  bool followed() const;
 
  private:
   void AddToFamilies(const ProcessUse& use);

@@ -26,7 +26,8 @@ def message(*fields):
 
 
 def job(uid, name, time_us, energy_uj):
-    return message((1, 2 * uid if uid >= 0 else -2 * uid - 1), (2, name), (3, time_us), (4, energy_uj))
+    zigzag = 2 * uid if uid >= 0 else -2 * uid - 1
+    return message((1, zigzag), (2, name), (3, time_us), (4, energy_uj))
 
 
 def buffer(time_us):

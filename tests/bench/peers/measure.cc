@@ -60,7 +60,10 @@ void PrintRow(const std::string& work, const std::string& ours, const std::strin
               double result, const std::string& unit, Target target) {
   const bool at_most = target.kind == Target::kAtMost;
   const bool met = at_most ? result <= target.bound : result >= target.bound;
-  fmt::print("| {} | {} | {} | {:.{}f}{} | {} |\n", work, ours, beside, result, result < 10 ? 2 : 0,
+  fmt::print("| {} | {} | {} | {:.{}f}{} | {} |\n", work, ours, beside, result,
+             result < 0.2  ? 3
+             : result < 10 ? 2
+                           : 0,
              unit,
              target.kind == Target::kNone ? ""
                                           : fmt::format("{} {:g}: {}", at_most ? "≤" : "≥",

@@ -79,6 +79,35 @@ TEST(RealDevice, TopShowsProcessesToThoseWhoMaySeeThem) {
   EXPECT_EQ(own["users"].size(), 2u);
 }
 
+TEST(RealDevice, StatSeesAClientThatLivesBetweenTwoPolls) {
+  SKIP_UNLESS_ROOT();
+  const FakeHost host;
+  const std::string folder = host.AddDevice("gpu", "v3d");
+  host.Put(folder + "/fdinfo", ClientText(1, 1234));
+  // It holds a stand-in until the daemon has read it twice, which it learns from a pipe.
+  host.Put(folder + "/client.py", R"(
+import os, subprocess
+os.mkdir("text")
+os.mkfifo("text/7")
+os.mknod("node", 0o20666, os.makedev(226, 128))
+os.dup2(os.open("node", os.O_PATH), 7)
+subprocess.run(["mount", "--bind", "text", f"/proc/{os.getpid()}/fdinfo"], check=True)
+text = open("fdinfo").read()
+with open("text/7", "w") as first_reading:
+    first_reading.write(text)
+    os.mkfifo("next")
+    os.rename("next", "text/7")
+with open("text/7", "w"):
+    os.rename("fdinfo", "text/7")
+)");
+  const Json summary = Json::parse(
+      Output(fmt::format("cd {}; accelctl exec --source drm --sysfs {} --poll 1h --no-mount -- "
+                         "accelctl stat --json -o - -- python3 client.py",
+                         folder, host.sysfs())));
+  EXPECT_EQ(summary["devices"][0]["own_of"], "command");
+  EXPECT_EQ(summary["devices"][0]["own_us"], 1234);
+}
+
 TEST(RealDevice, JobSeriesAreCappedWithAnExactOverflow) {
   const FakeHost host;
   host.AddDevice("gpu", "v3d");

@@ -59,7 +59,7 @@ class Client:
 class Machine:
     def __init__(self, root, cleanup):
         self.root, self.cleanup = root, cleanup
-        self.used = Counter()
+        self.used: Counter[tuple[int, str]] = Counter()
         self.opened = 0
         self.pids, self.tell_pid = os.pipe()
         os.mknod(root / "node", stat.S_IFCHR | 0o666, os.makedev(226, 128))
@@ -75,6 +75,7 @@ class Machine:
         self._show(client)
         command = [*as_user(uid), sys.executable, "-ISc", HOLDER, str(self.root / "node")]
         self.cleanup.callback(subprocess.Popen(command, stdout=self.tell_pid).poll)
+        self.cleanup.callback(self._end_all, client)
         self._add_holder(client, job)
         return client
 
@@ -93,10 +94,13 @@ class Machine:
         self.used[client.uid, client.holders[0][1]] += time_us
         self._show(client)
 
+    def _end_all(self, client):
+        while client.holders:
+            self.end(client, 0)
+
     def _add_holder(self, client, job):
         pid = int(os.read(self.pids, 10))
         client.holders.append((pid, job))
-        self.cleanup.callback(lambda: (pid, job) in client.holders and os.kill(pid, signal.SIGKILL))
         cgroup = self.root / f"cgroup-{pid}"
         cgroup.write_text(f"0::{CGROUPS[job]}\n")
         for source, name in [(cgroup, "cgroup"), (self.root / str(client.number), "fdinfo")]:

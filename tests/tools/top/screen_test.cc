@@ -1,6 +1,6 @@
 #include <csignal>
 
-#include "tests/e2e/harness/harness.h"
+#include "tests/daemon/sources/real_device.h"
 
 namespace accelstat {
 namespace {
@@ -56,6 +56,17 @@ class Terminal {
 
 auto FirstRow(const std::string& heading, const std::string& user) {
   return ContainsRegex(heading + "[^\n]*\n" + user + " ");
+}
+
+TEST(TopScreen, ShowsProcessesWithUsersOrAlone) {
+  const SharedGpu gpu;
+  const TestDaemon daemon(gpu.host.Flags());
+  const Terminal terminal(daemon);
+  terminal.Await(AllOf(HasSubstr("UID"), ContainsRegex("100 .*python +slurm:7")));
+  terminal.Keys("p");
+  terminal.Await(AllOf(Not(HasSubstr("UID")), HasSubstr("unit:infer.service")));
+  gpu.host.EndProcess(200);
+  terminal.Await(Not(HasSubstr("unit:infer.service")));
 }
 
 TEST(TopScreen, SortsByEachKey) {
