@@ -37,15 +37,28 @@ uint64_t RaiseBaseline(Baselines& baselines, const std::string& name, uint64_t c
   return counter - charged;
 }
 
-MeterSpan ReadMeter(Baselines& baselines, uint64_t meter_uj, uint64_t now_ns) {
+bool HasRestarted(Baselines& baselines, const std::string& name, uint64_t counter) {
+  if (counter == 0) return false;
+  const uint64_t highest = FindBaseline(baselines, name).value_or(0);
+  if (baselines.erase(name + "_doubted") > 0) return counter < highest;
+  // A small step back is noise.
+  if (counter < highest / 2) NoteMayRestart(baselines, name);
+  return false;
+}
+
+void NoteMayRestart(Baselines& baselines, const std::string& name) {
+  if (baselines.contains(name)) baselines[name + "_doubted"] = 1;
+}
+
+std::optional<MeterSpan> ReadMeter(Baselines& baselines, uint64_t meter_uj, uint64_t now_ns) {
+  constexpr uint64_t kMostGrowthUj = kMostGrowthUs * 1000;  // At a kilowatt.
+  if (HasRestarted(baselines, "meter", meter_uj)) baselines.erase("meter");
   const std::optional<uint64_t> last_uj = FindBaseline(baselines, "meter");
-  // A small step back is noise, and so is a 0, which some drivers give when a read fails.
-  const bool restarted = last_uj && meter_uj > 0 && meter_uj < *last_uj / 2;
-  if (last_uj && !restarted && meter_uj <= *last_uj) return {};
+  if (last_uj && (meter_uj <= *last_uj || meter_uj - *last_uj > kMostGrowthUj)) return MeterSpan();
   baselines["meter"] = meter_uj;
   const uint64_t last_ns = std::exchange(baselines["meter_at"], now_ns);
-  if (!last_uj || restarted) return {};
-  return {meter_uj - *last_uj, now_ns - std::min(now_ns, last_ns)};
+  if (!last_uj) return std::nullopt;
+  return MeterSpan{meter_uj - *last_uj, now_ns - std::min(now_ns, last_ns)};
 }
 
 }  // namespace accelstat

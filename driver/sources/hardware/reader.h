@@ -23,7 +23,8 @@ class DeviceReader {
   virtual ~DeviceReader() = default;
 
   // The usage beyond the baselines, which it moves. With `first`, what the counters hold is from
-  // before accounting began, and is not to be charged.
+  // before accounting began, and is not to be charged. Only a device that has never been read has
+  // no baselines.
   virtual Report Read(Baselines& baselines, bool first) = 0;
 };
 

@@ -11,6 +11,8 @@
 namespace accelstat {
 namespace {
 
+uint64_t UnixUs() { return ToNs(std::chrono::system_clock::now().time_since_epoch()) / 1000; }
+
 // The library and its GPUs, once it has started. NVML's list does not change after that.
 class NvmlCatalog {
  public:
@@ -52,26 +54,28 @@ class NvmlReader final : public DeviceReader {
       : catalog_(std::move(catalog)), uuid_(info.id), procfs_(procfs.root()), tally_(procfs) {}
 
   Report Read(Baselines& baselines, bool first) override {
-    if (first) baselines["unread"] = 1;
+    // NVML has no hot plugging: a GPU that it lists late has been there all along.
+    if (first || baselines.empty()) baselines["unread"] = 1;
     const absl::StatusOr<const NvmlCatalog::Started*> started = catalog_->Start();
-    if (absl::IsAborted(started.status())) return Asleep();
-    if (!started.ok()) return Absent(started.status());
+    if (absl::IsAborted(started.status())) return Asleep(baselines);
+    if (!started.ok()) return Absent(started.status(), baselines);
     const auto& [library, gpus] = **started;
     const auto listing = std::ranges::find(gpus, uuid_, &nvml::Listing::uuid);
-    if (listing == gpus.end()) return Absent(absl::NotFoundError("NVML does not list it"));
+    if (listing == gpus.end())
+      return Absent(absl::NotFoundError("NVML does not list it"), baselines);
     const std::string folder = catalog_->FolderOf(*listing);
-    if (IsAsleep(folder)) return Asleep();
+    if (IsAsleep(folder)) return Asleep(baselines);
     if (guard_.resting()) {
-      tally_.NoteSleep(BootTimeNs());
+      tally_.NoteSleep(BootTimeNs(), baselines);
       return last_;
     }
 
     const absl::StatusOr<nvml::Gpu> gpu = library.Find(uuid_);
-    if (!gpu.ok()) return Absent(gpu.status());
+    if (!gpu.ok()) return Absent(gpu.status(), baselines);
     Report report;
-    const absl::Status charged =
-        tally_.Charge(library, *gpu, baselines.contains("unread"), baselines, report);
-    if (!charged.ok()) return Absent(charged);
+    const absl::Status charged = tally_.Charge({library, *gpu, BootTimeNs(), UnixUs()},
+                                               baselines.contains("unread"), baselines, report);
+    if (!charged.ok()) return Absent(charged, baselines);
     baselines.erase("unread");
     ReadSensors(library, *gpu, baselines, report);
     // Samples do not wait as counters do, so only a GPU that nobody has open is left alone.
@@ -92,19 +96,19 @@ class NvmlReader final : public DeviceReader {
     });
   }
 
-  void Pause() {
-    tally_.NoteSleep(BootTimeNs());
+  void Pause(Baselines& baselines) {
+    tally_.NoteSleep(BootTimeNs(), baselines);
     integral_.Add(std::nullopt, 0);
     guard_ = {};
   }
 
-  Report Asleep() {
-    Pause();
+  Report Asleep(Baselines& baselines) {
+    Pause(baselines);
     return {.condition = {.suspended = true, .bases = last_.condition.bases}};
   }
 
-  Report Absent(const absl::Status& why) {
-    Pause();
+  Report Absent(const absl::Status& why, Baselines& baselines) {
+    Pause(baselines);
     return AbsentReport(std::string(Message(why)));
   }
 

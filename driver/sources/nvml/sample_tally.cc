@@ -1,16 +1,17 @@
 #include "driver/sources/nvml/sample_tally.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 
-#include "driver/host/kernel_files.h"
 #include "driver/ledger/process_table.h"
 
 namespace accelstat::nvml {
 namespace {
 
-// The driver takes a sample at least once in the first, and keeps samples for about the second.
-constexpr uint64_t kLongestSampleNs = 1'000'000'000;
-constexpr uint64_t kSamplesKeptNs = 10'000'000'000;
+// The time from one of the driver's samples to the next, and about how long it keeps them.
+constexpr uint64_t kShortestSampleUs = 1'000'000 / 6, kLongestSampleUs = 1'000'000;
+constexpr uint64_t kSamplesKeptUs = 10'000'000;
 // For a process whose time from before accounting began is unknown.
 constexpr uint64_t kNeverCatchUp = UINT64_MAX;
 
@@ -26,40 +27,124 @@ void AddTime(const char* engine, uint64_t time_us, ProcessUse& use) {
   AddEngineTime({engine, time_us}, use.engines);
 }
 
+uint64_t Newest(const std::vector<Sample>& samples) {
+  return std::ranges::max(samples, {}, &Sample::timestamp_us).timestamp_us;
+}
+
+// The percentages over the last `span_us`, from samples after the one at `last_us`.
+absl::StatusOr<std::vector<Sample>> SamplesOfSpan(const Visit& visit, uint64_t last_us,
+                                                  uint64_t span_us) {
+  ACCEL_ASSIGN(std::vector<Sample> samples, visit.library.Samples(visit.gpu, last_us));
+  if (samples.empty()) {
+    // A sample that is older than any kept with the last one shows that the clock was set back.
+    ACCEL_ASSIGN(samples, visit.library.Samples(visit.gpu, 0));
+    if (samples.empty() || Newest(samples) + 6 * kSamplesKeptUs > last_us)
+      return std::vector<Sample>();
+    last_us = 0;
+  }
+  // The driver gives a mean since the time in the question, so after a pause we must ask again.
+  const uint64_t newest_us = Newest(samples);
+  const bool clocks_agree = newest_us <= visit.unix_us && visit.unix_us - newest_us < span_us;
+  const uint64_t end_us = clocks_agree ? visit.unix_us : newest_us;
+  if (end_us <= last_us + span_us + kShortestSampleUs) return samples;
+  ACCEL_ASSIGN(std::vector<Sample> recent, visit.library.Samples(visit.gpu, end_us - span_us));
+  return recent.empty() ? samples : recent;
+}
+
+// Usually a process has one sample for the whole span. If it has several, their steps tell.
+uint64_t TimeOfASample(std::vector<Sample> samples, uint64_t span_us) {
+  std::ranges::sort(samples, {},
+                    [](const Sample& one) { return std::pair(one.pid, one.timestamp_us); });
+  std::vector<uint64_t> steps_us;
+  for (size_t i = 1; i < samples.size(); ++i) {
+    if (samples[i].pid != samples[i - 1].pid) continue;
+    steps_us.push_back(samples[i].timestamp_us - samples[i - 1].timestamp_us);
+  }
+  if (steps_us.empty()) return span_us;
+  std::ranges::sort(steps_us);
+  return std::min({steps_us[(steps_us.size() - 1) / 2], span_us / 2, kLongestSampleUs});
+}
+
+// NVML's accounting gives only a whole percentage of a process's life.
+struct Life {
+  uint64_t age_us, percent;
+  uint64_t busy_us() const { return age_us / 100 * percent; }
+};
+
+std::optional<Life> LifeOf(const Visit& visit, uint32_t pid) {
+  const std::optional<AccountingStats> stats = visit.library.Accounting(visit.gpu, pid);
+  if (!stats || stats->start_unix_us == 0) return std::nullopt;
+  return Life{visit.unix_us - std::min(visit.unix_us, stats->start_unix_us), stats->gpu_percent};
+}
+
+// Adds what a process used before the driver's oldest sample. Returns whether that can be told.
+bool CatchUp(const Visit& visit, uint64_t down_us, const Baselines& baselines,
+             const HostProcess& process, ProcessUse& use) {
+  const uint64_t born_us = process.start * 1'000'000 / static_cast<uint64_t>(sysconf(_SC_CLK_TCK));
+  if (born_us + kSamplesKeptUs >= visit.boot_ns / 1000) return true;
+  const std::optional<Life> life = LifeOf(visit, static_cast<uint32_t>(process.pid));
+  const uint64_t charged_us = FindBaseline(baselines, ProcessKey(process)).value_or(0);
+  if (!life || charged_us == kNeverCatchUp) return false;
+  const uint64_t missed_us = down_us - kSamplesKeptUs;
+  const uint64_t left_us = life->busy_us() - std::min(life->busy_us(), charged_us + use.time_us);
+  // In a long life, one percent of rounding is more than the downtime.
+  const bool too_coarse = life->age_us / 100 > missed_us;
+  AddTime("sm", too_coarse ? missed_us / 100 * life->percent : std::min(left_us, missed_us), use);
+  return true;
+}
+
+std::string WhyNoSamples(const absl::Status& status) {
+  const char* advice = absl::IsPermissionDenied(status) ? "; run acceld as root"
+                       : absl::IsUnimplemented(status)
+                           ? "; NVML has none per process with MIG, or before Maxwell"
+                           : "";
+  return fmt::format("{}{}", Message(status), advice);
+}
+
 }  // namespace
 
-absl::Status SampleTally::Charge(const Library& library, Gpu gpu, bool first, Baselines& baselines,
+absl::Status SampleTally::Charge(const Visit& visit, bool first, Baselines& baselines,
                                  Report& report) {
-  const absl::StatusOr<Library::Processes> running = library.RunningProcesses(gpu);
-  const auto samples = library.Samples(gpu, FindBaseline(baselines, "sampled").value_or(0));
+  const uint64_t charged_to_ns = FindBaseline(baselines, "charged_to").value_or(0);
+  const uint64_t open_us = (visit.boot_ns - std::min(visit.boot_ns, charged_to_ns)) / 1000;
+  const uint64_t span_us = has_read_ ? open_us : std::min(open_us, kSamplesKeptUs);
+  const absl::StatusOr<Library::Processes> running = visit.library.RunningProcesses(visit.gpu);
+  const auto samples =
+      SamplesOfSpan(visit, FindBaseline(baselines, "sampled").value_or(0), span_us);
   for (const absl::Status& status : {running.status(), samples.status()}) {
     if (absl::IsUnavailable(status)) return status;
   }
+  const bool resumes = !std::exchange(has_read_, true);
+  // Between two samples there may be none to read although the GPU is busy, so that time waits.
+  const bool waits = !first && samples.ok() && samples->empty();
+  baselines["charged_to"] =
+      visit.boot_ns - (waits ? std::min(span_us, kLongestSampleUs) * 1000 : 0);
   processes_.NextReading();
   Uses uses;
   for (const auto& [pid, memory_bytes] : running.value_or(Library::Processes())) {
     uses[pid] = {.process = processes_.Living(static_cast<pid_t>(pid)),
                  .memory_bytes = memory_bytes};
   }
-  const bool resumes = !charged_to_ns_;
-  const uint64_t span_us = SpanUs(!samples.ok() || !samples->empty(), baselines);
   std::vector<std::string>& notes = report.condition.notes;
   report.condition.bases.time = Basis::kEstimated;
   if (!samples.ok()) {
-    const std::optional<uint32_t> percent = library.BusyPercent(gpu);
+    const std::optional<uint32_t> percent = visit.library.BusyPercent(visit.gpu);
     if (percent && !resumes) AddTime("sm", span_us * *percent / 100, uses[0]);
     if (!percent) report.condition.bases.time = Basis::kUnknown;
-    notes.push_back(fmt::format(
-        "{}: {}; {}", percent ? "all time is unattributed" : "no time", Message(samples.status()),
-        absl::IsPermissionDenied(samples.status()) ? "run acceld as root"
-                                                   : "NVML has none per process with MIG"));
+    notes.push_back(fmt::format("{}: {}", percent ? "all time is unattributed" : "no time",
+                                WhyNoSamples(samples.status())));
   } else if (!samples->empty()) {
     if (!first) AddSamples(*samples, span_us, uses);
-    baselines["sampled"] = std::ranges::max(*samples, {}, &Sample::timestamp_us).timestamp_us;
-    baselines["sampled_at"] = BootTimeNs();
+    baselines["sampled"] = Newest(*samples);
   }
-  if (resumes && samples.ok() && !CatchUp(library, gpu, first, baselines, uses) && !first) {
-    lost_downtime_ = report.follows_gap = span_us * 1000 >= kSamplesKeptNs;
+  for (auto& [pid, use] : uses) {
+    if (!use.process || use.closed) continue;
+    if (first) {
+      const std::optional<Life> life = LifeOf(visit, pid);
+      baselines[ProcessKey(*use.process)] = life ? life->busy_us() : kNeverCatchUp;
+    } else if (open_us > span_us && !CatchUp(visit, open_us, baselines, *use.process, use)) {
+      lost_downtime_ = report.follows_gap = true;
+    }
   }
   if (lost_downtime_) {
     notes.emplace_back(
@@ -71,25 +156,8 @@ absl::Status SampleTally::Charge(const Library& library, Gpu gpu, bool first, Ba
   return absl::OkStatus();
 }
 
-// Between two samples there may be none to read although the GPU is busy, so that time waits.
-uint64_t SampleTally::SpanUs(bool has_samples, const Baselines& baselines) {
-  const uint64_t now_ns = BootTimeNs();
-  if (!charged_to_ns_) {
-    charged_to_ns_ = now_ns;
-    const uint64_t last_ns = std::min(FindBaseline(baselines, "sampled_at").value_or(0), now_ns);
-    return std::min(now_ns - last_ns, kSamplesKeptNs) / 1000;
-  }
-  const uint64_t span_ns = now_ns - *charged_to_ns_;
-  charged_to_ns_ = now_ns - (has_samples ? 0 : std::min(span_ns, kLongestSampleNs));
-  return span_ns / 1000;
-}
-
-// Usually each process has one sample for the whole span. If they have several, one with fewer was
-// idle for the rest.
 void SampleTally::AddSamples(const std::vector<Sample>& samples, uint64_t span_us, Uses& uses) {
-  std::map<uint32_t, uint64_t> counts;
-  uint64_t most = 1;
-  for (const Sample& sample : samples) most = std::max(most, ++counts[sample.pid]);
+  const uint64_t each_us = TimeOfASample(samples, span_us);
   for (const Sample& sample : samples) {
     const auto [entry, unlisted] = uses.try_emplace(sample.pid);
     ProcessUse& use = entry->second;
@@ -101,32 +169,9 @@ void SampleTally::AddSamples(const std::vector<Sample>& samples, uint64_t span_u
       use.closed = unlisted;
     }
     for (const auto& [engine, percent] : kSampledEngines) {
-      AddTime(engine, span_us * sample.*percent / (100 * most), use);
+      AddTime(engine, each_us * sample.*percent / 100, use);
     }
   }
-}
-
-bool SampleTally::CatchUp(const Library& library, Gpu gpu, bool first, Baselines& baselines,
-                          Uses& uses) {
-  const uint64_t now_unix_us = ToNs(std::chrono::system_clock::now().time_since_epoch()) / 1000;
-  bool covered = true;
-  for (auto& [pid, use] : uses) {
-    if (!use.process || use.closed) continue;
-    const std::optional<AccountingStats> stats = library.Accounting(gpu, pid);
-    uint64_t& charged_us = baselines[ProcessKey(*use.process)];
-    if (!stats || stats->start_unix_us == 0 || charged_us == kNeverCatchUp) {
-      if (first) charged_us = kNeverCatchUp;
-      covered = false;
-      continue;
-    }
-    const uint64_t age_us = now_unix_us - std::min(now_unix_us, stats->start_unix_us);
-    const uint64_t lifetime_us = age_us / 100 * stats->gpu_percent;
-    if (first) charged_us = lifetime_us;
-    use.time_us = 0;
-    use.engines.clear();
-    AddTime("sm", lifetime_us - std::min(lifetime_us, charged_us), use);
-  }
-  return covered;
 }
 
 void SampleTally::Book(Uses uses, Baselines& baselines, Report& report) {

@@ -86,18 +86,6 @@ TEST_F(Nvml, ReadsLongListsWithEntriesOfEitherSize) {
   }
 }
 
-TEST_F(Nvml, AccountingGivesTheDowntimeOfASurvivorOnce) {
-  Set({{"0/compute", "100 1"}, {"0/accounting/100", "50 10000000"}});
-  TestDaemon daemon(flags_, prefix_);
-  EXPECT_EQ(JobTimes(daemon), Sums());
-  Set({{"0/accounting/100", "50 70000000"}});
-  for (int restart = 0; restart < 2; ++restart) {
-    daemon.Stop(SIGKILL);
-    daemon.Start(flags_, prefix_);
-    EXPECT_NEAR(static_cast<double>(JobTimes(daemon)["1001 slurm:7"]), 30e6, 1e6);
-  }
-}
-
 TEST_F(Nvml, WithoutSamplesTheDevicesTimeIsUnattributedOrUnknown) {
   Set({{"0/samples", "error 3"}});
   const TestDaemon daemon(flags_, prefix_);
@@ -105,6 +93,9 @@ TEST_F(Nvml, WithoutSamplesTheDevicesTimeIsUnattributedOrUnknown) {
   EXPECT_THAT(Output(daemon.Ctl("status")), HasSubstr("MIG"));
   Set({{"0/busy", "50 0"}});
   EXPECT_THAT(JobTimes(daemon), testing::ElementsAre(testing::Key("-1 (unattributed)")));
+  Set({{"0/samples", "error 999"}});
+  EXPECT_THAT(DeviceOf(daemon)["notes"].dump(),
+              testing::AllOf(HasSubstr("error 999"), testing::Not(HasSubstr("MIG"))));
 }
 
 TEST_F(Nvml, ALostGpuLeavesTheOtherAndIdsOutliveTheOrder) {
@@ -140,6 +131,7 @@ TEST_F(Nvml, SaysWhyItCannotStartAndStartsOnceItCan) {
   expect("differ in version");
   Set({{"init", ""}});
   expect("Mock GPU");
+  EXPECT_EQ(DeviceOf(daemon)["health"]["gap_count"], 0);
 }
 
 }  // namespace

@@ -1,12 +1,12 @@
 // A stand-in for libnvidia-ml.so.1. Each call is answered from a file below $MOCK_NVML, where GPU N
 // has the folder N. A missing file means "not supported", and the text "error N" that code.
-#include <chrono>
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
 #include <cstring>
 #include <fstream>
 #include <iterator>
+#include <map>
 #include <string>
 #include <vector>
 
@@ -59,6 +59,30 @@ int GiveProcesses(const Answer& answer, uint32_t* count, char* out) {
   return 0;
 }
 
+// Triples of a pid, a timestamp and a percentage; pid 0 is an idle sample. A real driver gives each
+// process's mean over the samples in question, with the time of its last one.
+int GiveFromRing(const Answer& ring, uint64_t after_us, uint32_t* count, uint64_t* out) {
+  const bool means = Read("each_sample").code != 0;
+  std::map<std::pair<uint64_t, uint64_t>, std::pair<uint64_t, uint64_t>> found;
+  uint64_t samples = 0;
+  for (size_t i = 0; i < ring.numbers.size(); i += 3) {
+    const uint64_t pid = ring.numbers[i], at_us = ring.numbers[i + 1];
+    if (at_us <= after_us) continue;
+    ++samples;
+    if (pid == 0) continue;
+    auto& [last_us, sum] = found[{pid, means ? 0 : at_us}];
+    last_us = at_us;
+    sum += ring.numbers[i + 2];
+  }
+  *count = 0;
+  for (const auto& [key, use] : found) {
+    const uint64_t sample[4] = {key.first, use.first,
+                                means && samples > 0 ? use.second / samples : use.second};
+    std::memcpy(out + size_t{4} * (*count)++, sample, sizeof sample);
+  }
+  return found.empty() ? kNotFound : 0;
+}
+
 }  // namespace
 
 // NOLINTBEGIN(readability-identifier-naming): the names are NVIDIA's.
@@ -93,8 +117,10 @@ int nvmlDeviceGetTotalEnergyConsumption(Gpu* gpu, uint64_t* out) {
   return Give(Read(gpu, "energy_mj"), out);
 }
 
-// From pairs of a pid and its percentage. Each call finds new samples.
+// From `ring`, or from pairs of a pid and its percentage, which each call finds anew.
 int nvmlDeviceGetProcessUtilization(Gpu* gpu, uint64_t* out, uint32_t* count, uint64_t after_us) {
+  if (const Answer ring = Read(gpu, "ring"); ring.code == 0)
+    return GiveFromRing(ring, after_us, count, out);
   const Answer answer = Read(gpu, "samples");
   if (answer.code != 0) return answer.code;
   if (answer.numbers.empty()) return kNotFound;
@@ -106,14 +132,11 @@ int nvmlDeviceGetProcessUtilization(Gpu* gpu, uint64_t* out, uint32_t* count, ui
   return 0;
 }
 
-// From a percentage and an age in microseconds.
+// From a percentage and the start in microseconds since 1970.
 int nvmlDeviceGetAccountingStats(Gpu* gpu, uint32_t pid, uint64_t* out) {
   const Answer answer = Read(gpu, "accounting/" + std::to_string(pid));
   if (answer.code != 0) return answer.code;
-  const auto now =
-      std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
-  const uint64_t stats[7] = {answer.numbers[0], 0, 0,
-                             static_cast<uint64_t>(now) - answer.numbers[1], 1};
+  const uint64_t stats[7] = {answer.numbers[0], 0, 0, answer.numbers[1], 1};
   std::memcpy(out, stats, sizeof stats);
   return 0;
 }
