@@ -40,6 +40,11 @@ void EnergySplit::Split(Report& report) {
 
   uint64_t left_us = 0;
   for (const AccountShare& share : busy_) left_us += share.amount.time_us;
+  if (left_us == 0 && report.condition.bases.time == Basis::kUnknown) {
+    report.shares.push_back(
+        {{kNobodyUid, std::string(kUnattributedJob)}, {0, report.meter->energy_uj}});
+    return;
+  }
   const uint64_t idle_uj = IdleEnergy(*report.meter, left_us);
   if (idle_uj > 0) report.shares.push_back({{kNobodyUid, std::string(kIdleJob)}, {0, idle_uj}});
   // Each takes its part of what is left, so the last one takes what rounding has left over.

@@ -6,6 +6,7 @@ namespace accelstat {
 
 // Shares a meter's energy out, to the last microjoule. For the time in which the device was not
 // busy, its idle power is set apart. The rest goes to the accounts, in proportion to their time.
+// A device that gives no time cannot be called idle, so all its energy is unattributed.
 class EnergySplit {
  public:
   // If the idle power is not given, it is learnt whenever the meter moves and nobody was busy.

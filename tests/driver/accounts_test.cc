@@ -11,7 +11,8 @@ using JobEnergy = std::map<std::string, uint64_t>;
 
 // One second, in which the meter moves by `energy_uj`.
 JobEnergy SplitSecond(EnergySplit& split, uint64_t energy_uj, const JobEnergy& busy_us) {
-  Report report{.meter = MeterSpan{energy_uj, 1'000'000'000}};
+  Report report{.condition = {.bases = {.time = Basis::kMeasured}},
+                .meter = MeterSpan{energy_uj, 1'000'000'000}};
   for (const auto& [job, time_us] : busy_us) report.ChargeTo({1, job}, time_us);
   split.Split(report);
   JobEnergy parts;
@@ -33,6 +34,14 @@ TEST(EnergySplit, TimeWaitsForAMeterThatMovesSeldom) {
   EnergySplit split;
   EXPECT_EQ(SplitSecond(split, 0, {{"a", 750'000}}), JobEnergy());
   EXPECT_EQ(SplitSecond(split, 400, {{"b", 250'000}}), (JobEnergy{{"a", 300}, {"b", 100}}));
+}
+
+TEST(EnergySplit, ADeviceThatGivesNoTimeIsNotCalledIdle) {
+  Report report{.meter = MeterSpan{70, 1000}};
+  EnergySplit().Split(report);
+  ASSERT_EQ(report.shares.size(), 1u);
+  EXPECT_EQ(report.shares[0].account, (Account{-1, "(unattributed)"}));
+  EXPECT_EQ(report.shares[0].amount, (Amount{0, 70}));
 }
 
 TEST(EnergySplit, ThePartsAlwaysAddUpToTheMeter) {

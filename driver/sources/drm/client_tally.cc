@@ -37,11 +37,13 @@ void ForgetClient(uint64_t id, Baselines& baselines) {
   for (const char* kind : {"owner", "start", "gone"}) baselines.erase(KeyOf(kind, id));
 }
 
-// These open a device for a session and keep a copy, but give it no work.
+// These open a device for a session and keep a copy, but give it no work. They must be root's,
+// since a user can give any name to a unit.
 bool OnlyKeepsDescriptors(const HostProcess& process) {
   const std::string& job = process.account.job;
-  return process.pid == 1 || job == "unit:init.scope" || job == "unit:systemd-logind.service" ||
-         job == "unit:seatd.service";
+  return process.account.uid == 0 &&
+         (process.pid == 1 || job == "unit:init.scope" || job == "unit:systemd-logind.service" ||
+          job == "unit:seatd.service");
 }
 
 bool IsOwner(const HostProcess& process, uint64_t id, const Baselines& baselines) {
@@ -126,6 +128,7 @@ void ClientTally::NoteUnread(const std::set<pid_t>& pids, Baselines& baselines) 
 void ClientTally::Charge(const std::vector<Sighting>& sightings, const std::set<pid_t>& unread,
                          bool first, uint64_t now_ns, Baselines& baselines, Report& report) {
   NoteClocks(sightings, now_ns);
+  fault_.clear();
   std::map<uint64_t, Holders> clients;
   for (const Sighting& sighting : sightings) {
     clients[sighting.info.client_id.value_or(0)].push_back(&sighting);
@@ -195,6 +198,10 @@ uint64_t ClientTally::ChargeEngine(uint64_t id, const std::string& name, const D
   uint64_t growth_ns = 0;
   gives_time_ = true;
   if (engine.busy_ns) {
+    // A first value is not charged, so only all ones is known to be wrong.
+    const bool checked = !uncharged || *engine.busy_ns == UINT64_MAX;
+    if (checked && !IsPossible(*engine.busy_ns - std::min(*engine.busy_ns, before_ns), name))
+      return 0;
     growth_ns = RaiseBaseline(baselines, ns_key, *engine.busy_ns);
   } else {
     from_cycles_ = true;
@@ -203,14 +210,25 @@ uint64_t ClientTally::ChargeEngine(uint64_t id, const std::string& name, const D
     if (!hz) hz = FindBaseline(baselines, "hz/" + name);
     // Until the rate is known, the cycles wait.
     if (hz.value_or(0) == 0 && !uncharged) return 0;
+    const std::string cycles_key = CounterKey(id, "cycles", name);
+    const uint64_t counter = engine.busy_cycles.value_or(0);
     const uint64_t cycles =
-        RaiseBaseline(baselines, CounterKey(id, "cycles", name), engine.busy_cycles.value_or(0));
+        counter - std::min(counter, FindBaseline(baselines, cycles_key).value_or(0));
+    if (!uncharged && !IsPossible(PerSecond(cycles, hz.value_or(1)), name)) return 0;
+    RaiseBaseline(baselines, cycles_key, counter);
     if (cycles == 0 || uncharged) return 0;
     baselines["hz/" + name] = hz.value_or(1);
     growth_ns = RaiseBaseline(baselines, ns_key, before_ns + PerSecond(cycles, hz.value_or(1)));
   }
   // From the totals, so that parts of a microsecond are not lost.
   return uncharged ? 0 : (before_ns + growth_ns) / 1000 - before_ns / 1000;
+}
+
+bool ClientTally::IsPossible(uint64_t growth_ns, const std::string& engine) {
+  if (growth_ns / 1000 <= kMostGrowthUs) return true;
+  fault_ = fmt::format("the time of engine {} jumps by over ten years, and is not charged",
+                       Quote(engine));
+  return false;
 }
 
 }  // namespace accelstat

@@ -35,6 +35,8 @@ class ClientTally {
   // Whether any client has had a counter of time, and whether one was of cycles only.
   bool gives_time() const { return gives_time_; }
   bool from_cycles() const { return from_cycles_; }
+  // Why the last Charge left a counter out, or empty.
+  const std::string& fault() const { return fault_; }
 
  private:
   using Holders = std::vector<const Sighting*>;
@@ -48,8 +50,10 @@ class ClientTally {
   // The growth of its busy time, in microseconds.
   uint64_t ChargeEngine(uint64_t id, const std::string& name, const DrmEngine& engine,
                         bool uncharged, Baselines& baselines);
+  bool IsPossible(uint64_t growth_ns, const std::string& engine);
 
   std::map<std::string, EngineClock> clocks_;
+  std::string fault_;
   bool gives_time_ = false, from_cycles_ = false;
 };
 

@@ -87,6 +87,7 @@ class DrmReader final : public DeviceReader {
     Report report = AbsentReport(std::move(why));
     tally_.Charge({}, {}, false, BootTimeNs(), baselines, report);
     tally_.NoteSleep();
+    NoteMayRestart(baselines, "whole");
     hwmon_.Forget();
     guard_.Rouse();
     return report;
@@ -132,6 +133,7 @@ class DrmReader final : public DeviceReader {
       has_had_clients_ = true;
     }
     tally_.Charge(sightings, unread, first, BootTimeNs(), baselines, report);
+    if (!tally_.fault().empty()) fault_ = tally_.fault();
     speaks_fdinfo_ |= !sightings.empty();
     gives_memory_ |= !report.condition.memory.empty();
     last_memory_ = report.condition.memory;
@@ -154,9 +156,8 @@ class DrmReader final : public DeviceReader {
     if (tally_.gives_time() || Clock::now() < read_whole_at_) return;
     read_whole_at_ = Clock::now() + kWholeDeviceInterval;
     const std::optional<uint64_t> busy_us = ReadKernelNumber(device.folder + kWholeDeviceTime);
-    if (!busy_us) return;
-    // So far back, the driver has been loaded again.
-    if (*busy_us < FindBaseline(baselines, "whole").value_or(0) / 2) baselines.erase("whole");
+    if (!busy_us || *busy_us > kMostGrowthUs) return;
+    if (HasRestarted(baselines, "whole", *busy_us)) baselines.erase("whole");
     const uint64_t time_us = RaiseBaseline(baselines, "whole", *busy_us);
     if (baselines.erase("whole_unread") > 0) return;
     report.ChargeTo({kNobodyUid, std::string(kUnattributedJob)}, time_us);
@@ -220,7 +221,7 @@ class DrmReader final : public DeviceReader {
       notes.push_back("a client's fdinfo is not as expected: " + Printable(fault_));
     if (!quirks_.note.empty()) notes.emplace_back(quirks_.note);
     if (!gives_memory_) {
-      notes.emplace_back(has_had_clients_
+      notes.emplace_back(has_had_clients_ || PathExists(device.folder + kWholeDeviceTime)
                              ? "no memory: the driver gives none in fdinfo; a newer kernel may"
                              : "no memory: it is known per client, and none has been read yet");
     }

@@ -104,9 +104,13 @@ class EdgeTpuReader final : public DeviceReader {
     ChargeUsageText(*usage, baselines.erase("unread/tpu_usage") > 0, baselines, report);
     if (!usage->cut) return;
     report.condition.notes.push_back(fmt::format(
-        "the kernel cuts tpu_usage at 4096 bytes, and the uids beyond are not counted; to make "
-        "room, run: echo 0 > {}",
+        "the kernel cuts tpu_usage at 4096 bytes, and the uids beyond are not counted until they "
+        "show; 'echo 0 > {}' makes room, but loses what they have used so far",
         Printable(path)));
+    if (!baselines.contains("hidden")) return;
+    report.condition.notes.emplace_back(
+        "tpu_usage has been cut since accounting began, so a uid is counted only from when it "
+        "first shows");
   }
 
   static void ReadMetric(const std::string& folder, size_t row, Baselines& baselines,

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/core/baselines.h"
 #include "proto/abi/usage_buffer.h"
 #include "proto/base/text.h"
 
@@ -38,6 +39,9 @@ absl::Status ReadUsageLine(std::string_view line, UsageText& usage) {
   const std::optional<int32_t> uid = ParseInteger<int32_t>(label);
   if (!uid) return Invalid("{} is not a uid", Quote(label));
   ACCEL_ASSIGN(const std::vector<uint64_t> times, NumbersIn<uint64_t>(values));
+  if (std::ranges::any_of(times, [](uint64_t time_us) { return time_us > kMostGrowthUs; })) {
+    return Invalid("it has a time of over ten years");
+  }
   std::vector<uint64_t>& row = usage.time_us[*uid];
   row.resize(usage.frequencies_khz.size());
   for (size_t i = 0; i < times.size(); ++i) row[std::min(i, row.size() - 1)] += times[i];

@@ -121,6 +121,42 @@ TEST_F(Drm, AUserCannotPoseAsAJob) {
   EXPECT_THAT(device.Read(), testing::ElementsAre(testing::Key(testing::StartsWith("1001 unit:"))));
 }
 
+TEST_F(Drm, AUserCannotShiftAChargeByPosingAsTheSeatManager) {
+  device.Read();
+  host.AddProcess(100, 1001, "/user.slice/user-1001.slice/user@1001.service/seatd.service");
+  host.AddProcess(200, 1002);
+  for (const int pid : {100, 200}) host.Hold(pid, 3, ClientText(1, 5));
+  EXPECT_EQ(device.Read(), (Charged{{"1001 unit:seatd.service", 5}}));
+}
+
+TEST_F(Drm, AnImpossibleCounterIsToldAndNotCharged) {
+  host.AddProcess(100, 1001);
+  const auto read = [&](uint64_t ns) {
+    host.Hold(100, 3, fmt::format("drm-driver: x\ndrm-client-id: 1\ndrm-engine-a: {} ns\n", ns));
+    return device.Read()["1001"];
+  };
+  read(1000);
+  for (const uint64_t wrong_ns : {UINT64_MAX, uint64_t{1} << 63}) {
+    EXPECT_EQ(read(wrong_ns), 0u);
+    EXPECT_THAT(device.notes(), HasSubstr("engine 'a' jumps by over ten years"));
+  }
+  EXPECT_EQ(read(8000), 7u);
+  EXPECT_THAT(device.notes(), testing::Not(HasSubstr("ten years")));
+}
+
+TEST_F(Drm, TimeFromBeforeTheMetersFirstReadingHasNoEnergy) {
+  host.Put(folder + "/hwmon/hwmon0/energy1_input", "9000");
+  device.Read();
+  host.Reboot();
+  host.AddProcess(100, 1001);
+  device.Restart();
+  for (const auto& [busy_us, basis] : {std::pair(40u, Basis::kUnknown), {50u, Basis::kMeasured}}) {
+    host.Hold(100, 3, ClientText(1, busy_us));
+    device.Read();
+    EXPECT_EQ(device.last.condition.bases.energy, basis);
+  }
+}
+
 TEST_F(Drm, NodesOfOneDeviceAreOneAndItKeepsItsIdWhenRenumbered) {
   host.AddDevice("0000:03:00.0", "toy", "card0");
   host.Put("sys/class/drm/card0-HDMI-A-1/dev", "226:9\n");
@@ -147,7 +183,8 @@ TEST_F(Drm, EnergyIsTheCardsMeterAndNotItsPartsToo) {
   };
   EXPECT_EQ(meter(9000), 0u);
   EXPECT_EQ(meter(9500), 500u);
-  EXPECT_EQ(meter(0), 0u);
+  for (const uint64_t wrong_uj : {uint64_t{0}, uint64_t{7}, UINT64_MAX})
+    EXPECT_EQ(meter(wrong_uj), 0u);
   EXPECT_EQ(meter(9600), 100u);
   EXPECT_EQ(device.last.condition.bases.energy, Basis::kMeasured);
   EXPECT_EQ(device.last.condition.power_uw, std::nullopt);
@@ -239,14 +276,26 @@ TEST(DrmDrivers, CyclesAreAShareOfTheTimeBetweenReadings) {
   EXPECT_EQ(rig.device.last.condition.bases.time, Basis::kEstimated);
 }
 
-TEST(DrmDrivers, IntelsNpuIsUnattributed) {
+TEST(DrmDrivers, IntelsNpuIsUnattributedAndCountsOnce) {
   DrmRig rig("intel_vpu", "accel0");
-  rig.host.Put(rig.folder + "/npu_busy_time_us", "700\n");
-  EXPECT_EQ(rig.device.Read(), Charged());
-  rig.host.Put(rig.folder + "/npu_busy_time_us", "950\n");
-  rig.device.Restart();  // Else it would not be read again for a second.
-  EXPECT_EQ(rig.device.Read(), (Charged{{"-1 (unattributed)", 250}}));
+  const auto read = [&](uint64_t busy_us) {
+    rig.host.Put(rig.folder + "/npu_busy_time_us", std::to_string(busy_us));
+    rig.device.Restart();  // Else it would not be read again for a second.
+    return rig.device.Read()["-1 (unattributed)"];
+  };
+  EXPECT_EQ(read(700), 0u);
+  EXPECT_EQ(read(950), 250u);
   EXPECT_THAT(rig.device.notes(), HasSubstr("all time is unattributed"));
+  for (const uint64_t wrong_us : {uint64_t{0}, uint64_t{0}, uint64_t{3}, UINT64_MAX})
+    EXPECT_EQ(read(wrong_us), 0u);
+  EXPECT_EQ(read(960), 10u);
+  // Its driver is loaded again: once unseen, and once seen.
+  EXPECT_EQ(read(100), 0u);
+  EXPECT_EQ(read(120), 120u);
+  rig.host.RemoveNode("accel0");
+  rig.device.Read();
+  rig.host.AddDevice("0000:03:00.0", "intel_vpu", "accel0");
+  EXPECT_EQ(read(110), 110u);
 }
 
 TEST(DrmDrivers, SayHowToGetWhatIsMissing) {

@@ -54,6 +54,8 @@ TEST_F(EdgeTpu, ABadTextChargesNothingAndNamesItsLine) {
   Read("7: 1 1\n");
   EXPECT_EQ(Read("7: 1 x\n"), Charged());
   EXPECT_THAT(device_->notes(), testing::HasSubstr("tpu_usage: line 2: 'x' is not a number"));
+  EXPECT_EQ(Read("7: 1 18446744073709551615\n"), Charged());
+  EXPECT_THAT(device_->notes(), testing::HasSubstr("line 2: it has a time of over ten years"));
   EXPECT_EQ(Read("7: 1 2\n"), (Charged{{"7", 1}}));
 }
 
