@@ -54,6 +54,8 @@ size_t PrintableLength(std::string_view text) {
     if ((text[i] & 0xC0) != 0x80) return 0;
     code = code << 6 | (text[i] & 0x3F);
   }
+  // These would turn round the rest of a terminal's line, or break it.
+  if ((code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069)) return 0;
   const uint32_t smallest = length == 2 ? 0xA0 : length == 3 ? 0x800 : 0x10000;
   return code >= smallest && code <= 0x10FFFF && code >> 11 != 0x1B ? length : 0;
 }

@@ -21,6 +21,7 @@ TEST(Text, NormalizesWhatEditorsSave) {
 
 TEST(Text, PrintableKeepsLettersAndDisarmsControls) {
   EXPECT_EQ(Printable("é€😀 ok"), "é€😀 ok");
+  EXPECT_EQ(Printable(std::string("a\xE2\x80") + '\xAE'), "a\\xe2\\x80\\xae");
   EXPECT_EQ(Printable("\x1b[2J\n\xC2\x9B\xFF"), "\\x1b[2J\\x0a\\xc2\\x9b\\xff");
 }
 

@@ -75,7 +75,7 @@ void AddRealFigures(const accel::v1::Snapshot& snapshot, Table& table) {
   add(sensors.has_energy_microjoules(), "energy", sensors.energy_microjoules(), "uJ");
   add(snapshot.has_energy(), "idle energy", snapshot.energy().idle_uj(), "uJ");
   for (const accel::v1::MemoryRegion& region : snapshot.device().memory()) {
-    add(true, "memory in " + region.name(), region.used_bytes(), "bytes");
+    add(true, "memory: " + region.name(), region.used_bytes(), "bytes");
   }
 }
 

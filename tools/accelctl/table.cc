@@ -11,6 +11,9 @@
 namespace accelstat {
 namespace {
 
+// A longer cell sticks out, and does not widen every row. A container's job has 74.
+constexpr size_t kWidestColumn = 80;
+
 size_t Characters(std::string_view text) {
   return static_cast<size_t>(
       std::count_if(text.begin(), text.end(), [](char c) { return (c & 0xC0) != 0x80; }));
@@ -67,14 +70,16 @@ void Table::Hide(std::initializer_list<std::string_view> headings) {
 std::string Table::Text() const {
   std::vector<size_t> widths(alignment_.size());
   for (const auto& row : rows_) {
-    for (size_t i = 0; i < row.size(); ++i) widths[i] = std::max(widths[i], Characters(row[i]));
+    for (size_t i = 0; i < row.size(); ++i) {
+      if (Characters(row[i]) <= kWidestColumn) widths[i] = std::max(widths[i], Characters(row[i]));
+    }
   }
   std::string text;
   for (const auto& row : rows_) {
     std::string line;
     for (size_t i = 0; i < row.size(); ++i) {
       if (alignment_[i] == '-') continue;
-      const std::string padding(widths[i] - Characters(row[i]), ' ');
+      const std::string padding(widths[i] - std::min(widths[i], Characters(row[i])), ' ');
       line += (alignment_[i] == 'l' ? row[i] + padding : padding + row[i]) + "  ";
     }
     text += line.substr(0, line.find_last_not_of(' ') + 1) + "\n";

@@ -83,6 +83,21 @@ TEST(Bills, ClientsOfTheSimulatedDeviceHaveJobsToo) {
   EXPECT_EQ(JobTimes(daemon), (Sums{{"0 slurm:1", first_us}, {"0 slurm:2", both_us - first_us}}));
 }
 
+TEST(Bills, AJobIsChosenByItsWholeNameAndALongOneWidensOnlyItsRow) {
+  const SharedGpu gpu;
+  gpu.host.AddProcess(300, 1003, "/" + std::string(240, 'n') + ".service");
+  const TestDaemon daemon(gpu.host.Flags());
+  gpu.Use(0, 0, 3'000'000);
+  Settle(daemon);
+  gpu.Use(300, 0, 3'000'000);
+  gpu.host.Hold(300, 3, ClientText(3, 5));
+  Settle(daemon);
+  EXPECT_EQ(SumsOf(daemon.CtlJson("report --job slurm:7")), (Sums{{"1001 slurm:7", 300}}));
+  EXPECT_THAT(Shell(daemon.Ctl("report --job 7")).err, HasSubstr("lacks its kind, as in slurm:"));
+  EXPECT_THAT(Output(daemon.Ctl("report --job '(idle)'")), HasSubstr("and 2.000000 J idle"));
+  EXPECT_LT(Output(daemon.Ctl("report --per job | grep slurm")).size(), 80u);
+}
+
 TEST(Backup, ReadsLikeTheDaemonAndRestoresItWithoutChargingTwice) {
   const SharedGpu gpu;
   const TempDir dir;

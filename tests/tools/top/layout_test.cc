@@ -88,7 +88,8 @@ TEST(TopLayout, CutsNoWordOrFigureAtAnySize) {
 TEST(TopLayout, ProcessesShareTheScreenWithUsersAtAnySize) {
   Sample sample = Crowd(1);
   for (int pid = 4000; pid < 4030; ++pid) {
-    accel::v1::ProcessUsage& info = sample.processes.emplace_back(ProcessRow{.share = 0.5}).info;
+    accel::v1::ProcessUsage& info =
+        sample.processes.emplace_back(ProcessRow{.share = 0.5, .estimated = true}).info;
     info.set_pid(pid);
     info.set_uid(1047);
     info.set_command("python");
@@ -99,7 +100,7 @@ TEST(TopLayout, ProcessesShareTheScreenWithUsersAtAnySize) {
       Screen(sample, "", 80, 30),
       testing::AllOf(
           testing::Contains(testing::ContainsRegex("^cameraserver +1047")),
-          testing::Contains(testing::ContainsRegex("4000 .*50.0% .*python +container:a{12} *$")),
+          testing::Contains(testing::ContainsRegex("4000 .*~50.0% .*python +container:a{12} *$")),
           testing::Contains(testing::ContainsRegex("4001 .*unit:b+\\.\\.\\.$"))));
   for (int height = 1; height <= 30; ++height) {
     for (int width = 1; width <= 100; width += 9) {

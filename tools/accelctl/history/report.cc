@@ -1,3 +1,4 @@
+#include "driver/core/account.h"
 #include "proto/base/cli/moment.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/history/report_text.h"
@@ -28,6 +29,15 @@ absl::StatusOr<HistoryRequest::Period> ParseReportPeriod(const std::string& text
                  Suggest(name, {"minute", "hour", "day", "month"}));
 }
 
+absl::StatusOr<std::string> ParseJobName(const std::string& text) {
+  const std::string name(Trim(text));
+  if (name.find(':') != std::string::npos || name.starts_with('(')) return name;
+  return Invalid(
+      "{} lacks its kind, as in slurm:4211, pod:UID, container:ID or unit:NAME; 'report --per job' "
+      "lists the jobs",
+      Quote(text));
+}
+
 absl::StatusOr<bool> ParsePerJob(const std::string& text) {
   const std::string name = Lower(Trim(text));
   if (name == "uid" || name == "user" || name == "job") return name == "job";
@@ -54,7 +64,7 @@ absl::StatusOr<HistoryRequest> RequestOf(const ReportArguments& arguments, int64
   if (!arguments.job.empty()) request.set_job(Printable(arguments.job));
   request.set_by(arguments.style.by);
   request.set_per_job(arguments.style.per_job);
-  request.set_with_idle(arguments.idle);
+  request.set_with_idle(arguments.idle || arguments.job == kIdleJob);
   // A state that was kept with --clock may be far in the future.
   const int64_t last = std::max({now, request.since_unix_s(), request.until_unix_s()});
   if (zone != absl::UTCTimeZone()) {
@@ -154,7 +164,8 @@ Run DeclareReport(Options& options) {
   options.Parsed("--per", "uid|job", arguments->style.per_job, ParsePerJob,
                  "A row for each uid, or for each job of each uid. Default: uid");
   options.Parsed("--uid", "U|NAME", arguments->uid, ParseUid, "Only this user");
-  options.Text("--job", "NAME", arguments->job, "Only this job, such as slurm:4211");
+  options.Parsed("--job", "NAME", arguments->job, ParseJobName,
+                 "Only this job, such as slurm:4211");
   options.Flag("--idle", arguments->idle,
                "Also rows of idle energy, so that all add up to the meter");
   options.Text("--state", "DIR|FILE", arguments->state,

@@ -58,8 +58,7 @@ Line SensorSpans(const accel::v1::Device& device, bool with_energy) {
 }
 
 std::string BusyText(const DeviceUse& device) {
-  const bool estimated = device.busy && device.info.bases().time() == accel::v1::Bases::ESTIMATED;
-  return (estimated ? "~" : "") + Percent(device.busy);
+  return Percent(device.busy, EstimatesTime(device.info));
 }
 
 // All regions of a real device together. The total is 0 unless the device tells it.
@@ -130,9 +129,9 @@ void AddPanel(const DeviceUse& device, bool lost, int rows, Page& page) {
   }
   Line& engines = page.lines.emplace_back();
   for (const auto& [name, share] : device.engines) {
-    engines.push_back(
-        {fmt::format("{}{} {}", engines.empty() ? "      " : "  ", Printable(name), Percent(share)),
-         share > 0 ? Style::kPlain : Style::kDim});
+    engines.push_back({fmt::format("{}{} {}", engines.empty() ? "      " : "  ", Printable(name),
+                                   Percent(share, EstimatesTime(device.info))),
+                       share > 0 ? Style::kPlain : Style::kDim});
   }
 }
 

@@ -136,7 +136,7 @@ void AddUsers(const Sample& sample, const Rows& rows, bool lost, int room, const
     const std::string uid = std::to_string(user.uid);
     table.push_back(
         {{known.empty() ? uid : Printable(known), uid, std::to_string(user.device),
-          Percent(user.share),
+          Percent(user.share, user.estimated),
           user.time_known ? FormatDurationNs(static_cast<double>(user.time_us) * 1e3) : "-",
           user.memory_known ? BinarySize(user.dram_bytes + user.l1_bytes) : "-"},
          lost || unwell[user.device] ? Style::kDim : Style::kPlain,

@@ -62,7 +62,9 @@ void Clip(Line& line, int width) {
 
 void Append(Line& line, const Line& more) { line.insert(line.end(), more.begin(), more.end()); }
 
-std::string Percent(Share share) { return share ? fmt::format("{:.1f}%", *share * 100) : "-"; }
+std::string Percent(Share share, bool estimated) {
+  return share ? fmt::format("{}{:.1f}%", estimated ? "~" : "", *share * 100) : "-";
+}
 
 Line Bar(double fraction, int width, Style style, bool unicode) {
   Line bar = {{"", style}, {"", Style::kDim}};

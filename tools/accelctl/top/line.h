@@ -27,7 +27,8 @@ int Width(const Line& line);
 void Clip(Line& line, int width);
 void Append(Line& line, const Line& more);
 
-std::string Percent(Share share);
+// An estimate has a ~ before it.
+std::string Percent(Share share, bool estimated);
 Line Bar(double fraction, int width, Style style, bool unicode);
 // One of `rows` rows, counted from the top, with the newest value on the right.
 std::string GraphRow(const std::deque<Share>& history, int width, int row, int rows, bool unicode);

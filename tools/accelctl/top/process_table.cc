@@ -36,7 +36,7 @@ ProcessCells CellsOf(const ProcessRow& row, const NameOfUid& name) {
   return {std::to_string(info.pid()),
           user.empty() ? std::to_string(ShownUid(info.uid())) : Printable(user),
           std::to_string(row.device),
-          Percent(row.share),
+          Percent(row.share, row.estimated),
           info.has_time_us() ? FormatDurationNs(static_cast<double>(info.time_us()) * 1e3) : "-",
           info.has_memory_bytes() ? BinarySize(info.memory_bytes()) : "-",
           info.command().empty() ? "-" : Printable(info.command()),

@@ -120,7 +120,8 @@ void Rates::AddUsers(const accel::v1::Snapshot& snapshot, const accel::v1::Memor
                               .uid = ShownUid(uid),
                               .real = real,
                               .memory_known = memory_known && !(real && uid == kUnattributedUid),
-                              .time_known = !LacksTime(device)});
+                              .time_known = !LacksTime(device),
+                              .estimated = EstimatesTime(device)});
       if (busy_) sample.users.back().share = share == shares_.end() ? 0 : share->second;
     }
     return sample.users[found->second];
@@ -146,7 +147,7 @@ void Rates::AddProcesses(const accel::v1::Device& device, const accel::v1::Proce
   for (const accel::v1::ProcessUsage& process : list.processes()) {
     const ProcessKey key(process.pid(), process.uid());
     const ProcessRow& old = before[key];
-    ProcessRow row{device.index(), process, old.share};
+    ProcessRow row{device.index(), process, old.share, EstimatesTime(device)};
     if (capacity_us > 0 && process.has_time_us()) {
       // If its time has fallen, the pid is another process's by now.
       const double old_us = old.info.time_us() <= process.time_us() ? WeightedUs(old.info) : 0;

@@ -14,6 +14,10 @@ namespace accelstat::top {
 // From 0 to 1; empty until simulated time has passed between two samples.
 using Share = std::optional<double>;
 
+inline bool EstimatesTime(const accel::v1::Device& device) {
+  return device.bases().time() == accel::v1::Bases::ESTIMATED;
+}
+
 struct UserUse {
   uint32_t device = 0;
   int64_t uid = 0;
@@ -22,13 +26,14 @@ struct UserUse {
   uint64_t dram_bytes = 0;
   uint64_t l1_bytes = 0;
   bool real = false;  // Of a real device, whose memory is all in `dram_bytes`.
-  bool memory_known = true, time_known = true;
+  bool memory_known = true, time_known = true, estimated = false;
 };
 
 struct ProcessRow {
   uint32_t device = 0;
   accel::v1::ProcessUsage info;
   Share share;
+  bool estimated = false;
 };
 
 struct PoolUse {
