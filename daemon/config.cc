@@ -60,7 +60,7 @@ absl::StatusOr<int> ParseLifeline(const std::string& text) {
 
 absl::StatusOr<std::string> ParseRoot(const std::string& text) {
   std::error_code error;
-  const std::string root = std::filesystem::canonical(text, error);
+  std::string root = std::filesystem::canonical(text, error);
   if (!error && std::filesystem::is_directory(root, error)) return root;
   return Invalid("{}: {}", Quote(text), error ? error.message() : "it is not a folder");
 }

@@ -107,7 +107,7 @@ std::string Library::DriverVersion() const {
 
 absl::StatusOr<Gpu> Library::Find(const std::string& uuid) const {
   Gpu gpu = nullptr;
-  const absl::Status status = Call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &gpu);
+  absl::Status status = Call("nvmlDeviceGetHandleByUUID", uuid.c_str(), &gpu);
   if (status.ok()) return gpu;
   if (!absl::IsUnimplemented(status)) return status;
   uint32_t count = 0;
@@ -127,7 +127,7 @@ absl::Status Library::AddProcesses(const std::string& function, size_t entry_byt
   for (uint32_t capacity = kFirstEntries; capacity <= kMaxEntries; capacity *= 4) {
     std::vector<uint8_t> bytes(capacity * kMaxEntryBytes, kUntouched);
     uint32_t count = capacity;
-    const absl::Status status = Call(function, gpu, &count, bytes.data());
+    absl::Status status = Call(function, gpu, &count, bytes.data());
     // The size of an entry can only be told with plenty of room to spare.
     if (absl::IsOutOfRange(status) || (status.ok() && count > capacity / 4)) continue;
     if (!status.ok() || count == 0) return status;

@@ -30,7 +30,7 @@ absl::StatusOr<HistoryRequest::Period> ParseReportPeriod(const std::string& text
 }
 
 absl::StatusOr<std::string> ParseJobName(const std::string& text) {
-  const std::string name(Trim(text));
+  std::string name(Trim(text));
   if (name.find(':') != std::string::npos || name.starts_with('(')) return name;
   return Invalid(
       "{} lacks its kind, as in slurm:4211, pod:UID, container:ID or unit:NAME; 'report --per job' "

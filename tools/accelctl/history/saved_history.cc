@@ -16,7 +16,7 @@ absl::StatusOr<FoundState> ReadStoppedState(const std::string& database) {
   if (std::error_code error; !std::filesystem::is_regular_file(database, error)) {
     return Invalid("it is not a file; a state cannot be read from a pipe");
   }
-  const absl::Status in_use = absl::FailedPreconditionError(
+  absl::Status in_use = absl::FailedPreconditionError(
       "a daemon is using it; leave out --state to ask that daemon, or read a copy from 'accelctl "
       "backup'");
   if (IsInUse(database)) return in_use;
