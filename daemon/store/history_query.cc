@@ -89,8 +89,11 @@ void HistoryQuery::OpenNextBucket() {
   if (!slots_.Has(key.slot)) return;
   open_ = bucket;
   left_ = *open_;
-  if (request_.has_uid())
-    left_ = std::ranges::equal_range(left_, request_.uid(), {}, &UsageRow::uid);
+  if (request_.has_uid()) {
+    // Clang 14 cannot compile the subrange that equal_range returns.
+    left_ = {std::ranges::lower_bound(left_, request_.uid(), {}, &UsageRow::uid),
+             std::ranges::upper_bound(left_, request_.uid(), {}, &UsageRow::uid)};
+  }
   if (request_.by() == accel::v1::HistoryRequest::WHOLE) {
     period_ = {since_, until_};
     return;
