@@ -124,12 +124,14 @@ TEST_F(Exec, TheRestOfSysIsAsBefore) {
 }
 
 TEST_F(Exec, NothingPropagatesAndSubmountsStay) {
-  // Shared mounts, as under systemd, but in a namespace of the test's own.
+  // Shared mounts, as under systemd, but in a namespace of the test's own. Other tests' mounts may
+  // vanish from it meanwhile, so only new ones count.
   const std::string script = fmt::format(
       R"(mount --make-rshared / && mount -t tmpfs none /sys/class/mem && echo kept > /sys/class/mem/x
-      before=$(cat /proc/$$/mountinfo)
+      before=$(cut -d" " -f1 /proc/$$/mountinfo)
       during=$({} -- sh -c "cat /sys/class/mem/x >&2; cat /proc/$$/mountinfo")
-      test "$before" = "$during" && test ! -e /sys/class/edgetpu/.acceld)",
+      test -n "$during" && ! echo "$during" | cut -d" " -f1 | grep -vxF "$before" &&
+      test ! -e /sys/class/edgetpu/.acceld)",
       replay_);
   const Outcome outcome = Shell("unshare --mount sh -c " + ShellQuote(script));
   EXPECT_EQ(outcome.status, 0);
