@@ -10,11 +10,10 @@ namespace {
 constexpr size_t kMaxModelNameBytes = 256;
 constexpr size_t kMaxOpsShown = 20;
 
-// Converters join the names of fused ops with ';', and the end of a path is what tells it apart.
+// Converters join the names of fused ops with ';'.
 std::string ShortName(std::string name) {
   if (name.size() > kMaxModelNameBytes) name = name.substr(0, name.find(';', 1));
-  if (name.size() <= kMaxModelNameBytes) return name;
-  return "..." + name.substr(name.size() - (kMaxModelNameBytes - 3));
+  return EndOfName(name, kMaxModelNameBytes);
 }
 
 void AddTraffic(const Shape& shape, uint64_t& bytes) {
@@ -32,6 +31,13 @@ bool Fits(const Window& window, const Layer& layer) {
 }
 
 }  // namespace
+
+std::string EndOfName(std::string_view name, size_t max_bytes) {
+  if (name.size() <= max_bytes) return std::string(name);
+  name.remove_prefix(name.size() - (max_bytes - 3));
+  while (!name.empty() && (name.front() & 0xC0) == 0x80) name.remove_prefix(1);  // Within UTF-8.
+  return fmt::format("...{}", name);
+}
 
 ModelBuilder::ModelBuilder(std::string format, Dims& dims)
     : dims_(dims), facts_{.format = std::move(format)} {}

@@ -9,6 +9,9 @@
 
 namespace accelstat {
 
+// The end of a name, which is what tells paths apart, with "..." before it if it was cut.
+std::string EndOfName(std::string_view name, size_t max_bytes);
+
 // An open model file. It can be read at any offset, and is never read whole.
 struct ModelFile {
   int fd;

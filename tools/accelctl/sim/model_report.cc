@@ -34,14 +34,10 @@ std::string ModelText(const Network& network, uint64_t macs) {
 }
 
 std::string LayerLabel(const Network& network, size_t index) {
-  std::string_view name = network.layers[index].name;
+  const std::string_view name = network.layers[index].name;
   if (!network.model) return std::string(name);
   // TFLite joins the names of fused ops with ';'.
-  name = name.substr(0, name.find(';', 1));
-  if (name.size() <= kMaxLabelBytes) return std::string(name);
-  name.remove_prefix(name.size() - (kMaxLabelBytes - 3));
-  while (!name.empty() && (name.front() & 0xC0) == 0x80) name.remove_prefix(1);  // Within UTF-8.
-  return fmt::format("...{}", name);
+  return EndOfName(name.substr(0, name.find(';', 1)), kMaxLabelBytes);
 }
 
 void PrintCompiledModel(const std::string& path, const CompiledModel& model, bool json) {
