@@ -4,6 +4,11 @@
 #include <csignal>
 #include <mutex>
 
+#ifdef _GLIBCXX_TSAN
+// Abseil's library counts a status's references where ThreadSanitizer cannot see it.
+extern "C" const char* __tsan_default_suppressions() { return "race:Status::UnrefNonInlined"; }
+#endif
+
 namespace accelstat {
 
 struct BlockingThread::Shared {

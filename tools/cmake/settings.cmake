@@ -36,6 +36,8 @@ if(ACCEL_SANITIZE)
 endif()
 if(ACCEL_SANITIZE STREQUAL "thread" AND CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
   add_compile_options(-Wno-tsan)  # Asio uses fences, which ThreadSanitizer ignores.
+  # The macro would give protobuf's maps another layout than its library has.
+  add_compile_options(-U__SANITIZE_THREAD__ -D_GLIBCXX_TSAN=1)
 endif()
 if(ACCEL_FUZZ)
   add_compile_options(-fsanitize=fuzzer-no-link)
