@@ -31,6 +31,10 @@ if(ACCEL_SANITIZE)
                       -fno-omit-frame-pointer -g1)
   # The vptr check opens a pipe, so it reports false errors in a daemon that is out of descriptors.
   add_compile_options(-fno-sanitize=vptr)
+  if(ACCEL_SANITIZE MATCHES "address" AND CMAKE_CXX_COMPILER_ID STREQUAL "Clang" AND NOT ACCEL_FUZZ)
+    # These save a fifth of the time to compile. ASan checks objects' sizes anyway.
+    add_compile_options(-fsanitize-address-outline-instrumentation -fno-sanitize=object-size)
+  endif()
   add_compile_definitions(ACCEL_SANITIZED)
   add_link_options(-fsanitize=${ACCEL_SANITIZE})
 endif()
