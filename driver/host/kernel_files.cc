@@ -37,10 +37,12 @@ std::string LastComponent(const std::string& path) { return path.substr(path.rfi
 
 bool PathExists(const std::string& path) { return access(path.c_str(), F_OK) == 0; }
 
-uint64_t BootTimeNs() {
+std::optional<uint64_t> ClockNs(clockid_t clock) {
   timespec now{};
-  clock_gettime(CLOCK_BOOTTIME, &now);
+  if (clock_gettime(clock, &now) != 0) return std::nullopt;
   return static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(now.tv_nsec);
 }
+
+uint64_t BootTimeNs() { return ClockNs(CLOCK_BOOTTIME).value_or(0); }
 
 }  // namespace accelstat

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <ctime>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,6 +27,8 @@ std::string ResolvedPath(const std::string& path);
 std::string LastComponent(const std::string& path);
 bool PathExists(const std::string& path);
 
+// Nothing if there is no such clock, as for a process that has ended.
+std::optional<uint64_t> ClockNs(clockid_t clock);
 // Nanoseconds since the machine booted, so it goes on across restarts of the daemon.
 uint64_t BootTimeNs();
 

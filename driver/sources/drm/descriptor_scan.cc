@@ -38,12 +38,6 @@ std::string NodeNamedBy(int folder, const char* link) {
   return is_node ? LastComponent(target) : "";
 }
 
-std::optional<uint64_t> CpuTimeNs(std::optional<clockid_t> clock) {
-  timespec time{};
-  if (!clock || clock_gettime(*clock, &time) != 0) return std::nullopt;
-  return static_cast<uint64_t>(time.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(time.tv_nsec);
-}
-
 }  // namespace
 
 bool HeldNode::IsOf(const DrmDevice& device) const {
@@ -110,7 +104,7 @@ void DescriptorScan::Visit(pid_t pid, Seen& seen) const {
                          clock_getcpuclockid(pid, &clock) == 0) {
     seen.clock = clock;
   }
-  const std::optional<uint64_t> cpu_ns = CpuTimeNs(seen.clock);
+  const std::optional<uint64_t> cpu_ns = seen.clock ? ClockNs(*seen.clock) : std::nullopt;
   if (cpu_ns && cpu_ns == seen.cpu_ns && began_ < seen.list_again_at) return;
 
   const std::string folder = fmt::format("{}/{}", procfs_.root(), pid);
