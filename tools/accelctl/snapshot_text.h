@@ -14,8 +14,6 @@ inline bool IsReal(const accel::v1::Device& device) { return !device.id().empty(
 inline bool LacksTime(const accel::v1::Device& device) {
   return IsReal(device) && device.bases().time() == accel::v1::Bases::UNKNOWN;
 }
-// On a real device, uid -1 has the time that the driver gives to no process.
-inline constexpr int32_t kUnattributedUid = -1;
 
 std::string BasisText(accel::v1::Bases::Basis basis);
 // "time measured, energy estimated", without what is unknown.

@@ -4,6 +4,7 @@
 #include <array>
 #include <numeric>
 
+#include "driver/core/account.h"
 #include "proto/base/text.h"
 #include "proto/base/time.h"
 #include "tools/accelctl/memory/memory_text.h"
@@ -132,7 +133,7 @@ void AddUsers(const Sample& sample, const Rows& rows, bool lost, int room, const
   for (int i = page.view.first_user; i < page.view.first_user + page.user_rows; ++i) {
     const UserUse& user = *rows[static_cast<size_t>(i)];
     const std::string known =
-        user.real && user.uid == kUnattributedUid ? "(unattributed)" : name(user.uid);
+        user.real && user.uid == kNobodyUid ? std::string(kUnattributedJob) : name(user.uid);
     const std::string uid = std::to_string(user.uid);
     table.push_back(
         {{known.empty() ? uid : Printable(known), uid, std::to_string(user.device),

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/core/account.h"
 #include "proto/base/uid.h"
 #include "tools/accelctl/snapshot_text.h"
 
@@ -119,7 +120,7 @@ void Rates::AddUsers(const accel::v1::Snapshot& snapshot, const accel::v1::Memor
       sample.users.push_back({.device = device.index(),
                               .uid = ShownUid(uid),
                               .real = real,
-                              .memory_known = memory_known && !(real && uid == kUnattributedUid),
+                              .memory_known = memory_known && !(real && uid == kNobodyUid),
                               .time_known = !LacksTime(device),
                               .estimated = EstimatesTime(device)});
       if (busy_) sample.users.back().share = share == shares_.end() ? 0 : share->second;

@@ -1,5 +1,6 @@
 #include <fmt/ranges.h>
 
+#include "driver/core/account.h"
 #include "proto/base/file.h"
 #include "proto/base/text.h"
 #include "proto/base/time.h"
@@ -147,8 +148,7 @@ Activity ActivityBetween(const Mark& start, const Mark& end, int32_t uid) {
                     .evicted_uids = Growth(before.evicted_uids(), after.evicted_uids())};
   if (start.command_us && end.command_us) activity.command_us = *end.command_us - *start.command_us;
   if (IsReal(after.device())) {
-    activity.unattributed_us =
-        Growth(TimeOf(before, kUnattributedUid), TimeOf(after, kUnattributedUid));
+    activity.unattributed_us = Growth(TimeOf(before, kNobodyUid), TimeOf(after, kNobodyUid));
   }
   for (const Metric& metric : kMetrics) {
     if (metric.kind != MetricKind::kCounter) continue;
