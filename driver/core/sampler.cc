@@ -9,11 +9,6 @@ constexpr auto kNever = Clock::time_point::max();
 
 }  // namespace
 
-std::string_view StatusName(FirmwareStatus status) {
-  constexpr std::string_view kNames[] = {"ok", "suspended", "unresponsive", "crashed", "absent"};
-  return kNames[static_cast<size_t>(status)];
-}
-
 absl::Status SourceIsAway(uint32_t device, FirmwareStatus status) {
   return Error(absl::StatusCode::kUnavailable, "accel{} is {}; try again when it is back", device,
                StatusName(status));

@@ -10,8 +10,6 @@
 
 namespace accelstat {
 
-std::string_view StatusName(FirmwareStatus status);
-
 struct Health {
   FirmwareStatus status = FirmwareStatus::kOk;
   bool stale = false;  // The source has not answered in time, so these are the last totals known.

@@ -8,6 +8,7 @@
 
 #include "driver/core/report.h"
 #include "proto/abi/fault.h"
+#include "proto/abi/firmware_status.h"
 #include "proto/base/time.h"
 
 namespace accelstat {
@@ -46,8 +47,6 @@ struct DeviceInfo {
   bool ends_with_daemon = false;
   std::string_view advice;  // Added to the error for a call that it cannot serve.
 };
-
-enum class FirmwareStatus : uint8_t { kOk, kSuspended, kUnresponsive, kCrashed, kAbsent };
 
 // Whether a source can be asked just now.
 struct SourceState {

@@ -18,7 +18,7 @@ inline constexpr size_t kMaxMetrics = 48;
 enum Word : size_t {
   kPublishedNs,  // At most kHeartbeatNs ago, while the daemon runs. 0 once it has let the page go.
   kSampledNs,
-  kStatus,  // ok, suspended, unresponsive, crashed, absent.
+  kStatus,  // A FirmwareStatus: ok, suspended, unresponsive, crashed, absent.
   kStale,
   kSimulatedNs,
   kFrequencyKhz,

@@ -1,3 +1,4 @@
+#include "proto/abi/firmware_status.h"
 #include "proto/base/time.h"
 #include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
@@ -8,17 +9,10 @@
 namespace accelstat {
 namespace {
 
-// The state remembers a device that was taken out for good, so an absent one is not unwell. But at
-// least one must be there.
 bool AllIsWell(const accel::v1::DeviceList& list) {
-  bool any_present = false;
-  for (const accel::v1::Device& device : list.devices()) {
-    const std::string& status = device.health().status();
-    if (status == "absent") continue;
-    if (status != "ok" && status != "suspended") return false;
-    any_present = true;
-  }
-  return any_present && list.store_problem().empty();
+  DevicesVerdict verdict;
+  for (const accel::v1::Device& device : list.devices()) verdict.Add(device.health().status());
+  return verdict.well() && list.store_problem().empty();
 }
 
 std::string HealthTable(const accel::v1::DeviceList& list) {

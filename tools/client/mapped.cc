@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <sys/mman.h>
 
+#include "proto/abi/firmware_status.h"
 #include "proto/abi/mapped_page.h"
 #include "proto/base/text.h"
 #include "proto/metrics/metrics.h"
@@ -89,8 +90,7 @@ absl::StatusOr<MappedSnapshot::Sample> MappedSnapshot::Read() const {
   }
   const bool overdue = Overdue(words[mapped::kPublishedNs]);
   if (overdue && (words[mapped::kPublishedNs] == 0 || state_->HungUp())) return DaemonGone();
-  constexpr std::string_view kStatuses[] = {"ok", "suspended", "unresponsive", "crashed", "absent"};
-  Sample sample{kStatuses[words[mapped::kStatus] % std::size(kStatuses)],
+  Sample sample{kStatusNames[words[mapped::kStatus] % std::size(kStatusNames)],
                 overdue || words[mapped::kStale] != 0,
                 Clock::time_point(std::chrono::nanoseconds(words[mapped::kSampledNs])),
                 words[mapped::kSimulatedNs],

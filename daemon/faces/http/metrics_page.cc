@@ -200,10 +200,9 @@ void MetricsPage::AddHealth(Exposition& out) const {
   });
   Each(out, "accel_firmware_status", "1 for the status that the firmware is in", Scale::kOne,
        [&](const Shown& shown) {
-         using enum FirmwareStatus;
-         for (const FirmwareStatus status : {kOk, kSuspended, kUnresponsive, kCrashed, kAbsent}) {
-           out.Sample(status == shown.health.status ? 1 : 0,
-                      ExtraLabel("status", StatusName(status)));
+         for (const std::string_view status : kStatusNames) {
+           out.Sample(status == StatusName(shown.health.status) ? 1 : 0,
+                      ExtraLabel("status", status));
          }
        });
   Each(out, "accel_sample_stale", "1 if the firmware did not answer in time for these values",

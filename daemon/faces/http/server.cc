@@ -130,18 +130,17 @@ class MetricsServer final : public HttpServer {
   }
 
   void SendHealth(HttpConnection& client) const {
-    bool good = !StateFailing();
     // The reason names local paths, which are not for the network.
-    std::string text = good ? "" : "state: not being saved; see accelctl status\n";
-    bool any_present = false;
+    std::string text = StateFailing() ? "state: not being saved; see accelctl status\n" : "";
+    DevicesVerdict verdict;
     for (const Device* device : services_.devices) {
-      const FirmwareStatus status = device->health().status;
-      any_present |= status != FirmwareStatus::kAbsent;
-      good &= status != FirmwareStatus::kUnresponsive && status != FirmwareStatus::kCrashed;
-      text += fmt::format("accel{}: {}\n", device->index(), StatusName(status));
+      const std::string_view status = StatusName(device->health().status);
+      verdict.Add(status);
+      text += fmt::format("accel{}: {}\n", device->index(), status);
     }
-    if (!any_present) text += "no device is there; see accelctl status\n";
-    client.Reply(good && any_present ? Status::ok : Status::service_unavailable, std::move(text));
+    if (!verdict.any_present()) text += "no device is there; see accelctl status\n";
+    const bool well = verdict.well() && !StateFailing();
+    client.Reply(well ? Status::ok : Status::service_unavailable, std::move(text));
   }
 
   bool StateFailing() const { return services_.store && !services_.store->problem().empty(); }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 
+#include "proto/abi/firmware_status.h"
 #include "proto/base/text.h"
 #include "tools/accelctl/memory/memory_text.h"
 #include "tools/accelctl/snapshot_text.h"
@@ -158,7 +159,7 @@ Line DeviceLine(const DeviceUse& device, bool lost, const View& view) {
 
 bool Unwell(const DeviceUse& device) {
   const accel::v1::Health& health = device.info.health();
-  return health.stale() || (health.status() != "ok" && health.status() != "suspended");
+  return health.stale() || !IsWorking(health.status());
 }
 
 void AddDevices(const std::vector<DeviceUse>& devices, bool lost, int room, Page& page) {

@@ -6,6 +6,7 @@
 
 #include <algorithm>
 
+#include "proto/abi/firmware_status.h"
 #include "proto/abi/sysfs_paths.h"
 #include "proto/base/text.h"
 #include "tools/client/testing/child_program.h"
@@ -64,8 +65,7 @@ std::vector<std::string> DaemonFlags(const VirtualDeviceOptions& options) {
 }
 
 bool FirmwareAnswers(const accel::v1::Snapshot& snapshot) {
-  const std::string& status = snapshot.device().health().status();
-  return status == "ok" || status == "suspended";
+  return IsWorking(snapshot.device().health().status());
 }
 
 }  // namespace
