@@ -17,7 +17,7 @@ void MetricsPage::AddJobs(Exposition& out) const {
            const JobSeries* jobs = jobs_of(shown);
            if (jobs == nullptr) return;
            for (const JobSeries::Series& series : jobs->series()) {
-             out.Sample(series.serial < shown.introduced_jobs ? series.amount.*part : 0,
+             out.Sample(series.serial < shown.introduced.jobs ? series.amount.*part : 0,
                         ExtraLabel("uid", std::to_string(ShownUid(series.account.uid))) +
                             ExtraLabel("job_id", series.account.job));
            }

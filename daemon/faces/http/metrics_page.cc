@@ -63,25 +63,23 @@ SeriesCounts MetricsPage::CountSeries() {
       shown.device->AddTap(shown.own_uids);
       shown.uids = shown.own_uids.get();
     }
-    counts.push_back(shown.uids->series().size());
-    counts.push_back(shown.jobs != nullptr ? shown.jobs->begun() : 0);
+    counts.push_back(
+        {shown.uids->series().size(), shown.jobs != nullptr ? shown.jobs->begun() : 0});
   }
   return counts;
 }
 
 std::string MetricsPage::Render(bool state_failing, const SeriesCounts& introduced) {
   size_t bytes = kHelpBytes;
-  for (Shown& shown : devices_) shown.health = shown.device->health();
   for (size_t i = 0; i < devices_.size(); ++i) {
     Shown& shown = devices_[i];
+    shown.health = shown.device->health();
     const Ledger& ledger = shown.device->ledger();
     if (std::exchange(shown.rows_version, ledger.rows_version()) != ledger.rows_version()) {
       shown.frequency_us = ColumnSums(*ledger.Rows(Since::kStart));
     }
     // A device that has appeared since this scraper's last visit is not in its list.
-    const bool known = 2 * i < introduced.size();
-    shown.introduced_uids = known ? introduced[2 * i] : 0;
-    shown.introduced_jobs = known ? introduced[2 * i + 1] : 0;
+    shown.introduced = i < introduced.size() ? introduced[i] : SeriesCount();
     if (shown.jobs != nullptr) bytes += kJobBytes * shown.jobs->series().size();
     bytes += kDeviceBytes + kUidBytes * shown.uids->series().size();
   }
@@ -140,7 +138,7 @@ void MetricsPage::AddTimes(Exposition& out) const {
          if (!shown.HasTime()) return;
          size_t place = 0;
          for (const UidTime& series : shown.uids->series()) {
-           out.Sample(place++ < shown.introduced_uids ? series.time_us : 0, "uid",
+           out.Sample(place++ < shown.introduced.uids ? series.time_us : 0, "uid",
                       ShownUid(series.uid));
          }
          out.Sample(shown.uids->overflow_us(), ",uid=\"overflow\"");

@@ -37,7 +37,7 @@ class MetricsPage {
     const UidSeries* uids = nullptr;
     const JobSeries* jobs = nullptr;
     std::shared_ptr<UidSeries> own_uids;
-    size_t introduced_uids = 0, introduced_jobs = 0;
+    SeriesCount introduced;
     std::optional<uint64_t> rows_version;  // Of `frequency_us`.
     std::vector<uint64_t> frequency_us;
     Health health;

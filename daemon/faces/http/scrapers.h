@@ -1,5 +1,6 @@
 #pragma once
 
+#include <compare>
 #include <map>
 #include <memory>
 #include <string>
@@ -9,8 +10,13 @@
 
 namespace accelstat {
 
-// For each device, a number of uid series and a number of job series, counted from the oldest.
-using SeriesCounts = std::vector<size_t>;
+// Numbers of a device's series, counted from the oldest.
+struct SeriesCount {
+  size_t uids = 0, jobs = 0;
+
+  auto operator<=>(const SeriesCount&) const = default;
+};
+using SeriesCounts = std::vector<SeriesCount>;  // By device.
 
 // Remembers which series each scraper has seen. rate() misses the value that a series starts
 // with, so a known scraper is shown each new series as 0 first. An unknown one gets true values: it

@@ -39,12 +39,12 @@ TEST(Series, TwoServersOfOneNameBothSeeThe0AndNeverSeeItAgain) {
   Scrapers scrapers;
   Scrapers::Visit first, second, idle;
   const auto shown = [&](Scrapers::Visit& visit, size_t existing) {
-    return scrapers.Note("name", visit, {existing})[0];
+    return scrapers.Note("name", visit, {{.uids = existing}})[0].uids;
   };
   for (Scrapers::Visit* visit : {&first, &second, &idle}) EXPECT_EQ(shown(*visit, 2), 2u);
   for (int i = 0; i < 1000; ++i) {
     Scrapers::Visit stranger;
-    scrapers.Note(std::to_string(i), stranger, {2});
+    scrapers.Note(std::to_string(i), stranger, {{.uids = 2}});
   }
   EXPECT_EQ(shown(first, 3), 2u);
   EXPECT_EQ(shown(second, 3), 2u);
