@@ -109,10 +109,12 @@ void HistoryQuery::OpenNextBucket() {
 void HistoryQuery::AddRow(const UsageRow& row) {
   if (request_.has_job() && row.job.text() != request_.job()) return;
   const bool idle = row.job.text() == kIdleJob;
-  if (row.provenance.metered && !request_.has_uid() && !request_.has_job()) {
+  // A metered device that was never idle has 0, which is known only if all of its rows are seen.
+  const bool whole_device = !request_.has_uid() && !request_.has_job();
+  if (idle || (whole_device && row.provenance.metered)) {
     answer_.set_idle_energy_uj(answer_.idle_energy_uj() + (idle ? row.amount.energy_uj : 0));
   }
-  if (idle && !request_.with_idle()) return;
+  if (idle && !request_.with_idle() && !request_.has_job()) return;
   const bool named = request_.per_job() || request_.has_job() || row.uid == kNobodyUid;
   Sum& sum = sums_[{period_.start, row.uid, named ? row.job : JobName(), period_.end}];
   sum.amount += row.amount;

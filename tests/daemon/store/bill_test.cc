@@ -95,6 +95,8 @@ TEST(Bills, AJobIsChosenByItsWholeNameAndALongOneWidensOnlyItsRow) {
   EXPECT_EQ(SumsOf(daemon.CtlJson("report --job slurm:7")), (Sums{{"1001 slurm:7", 300}}));
   EXPECT_THAT(Shell(daemon.Ctl("report --job 7")).err, HasSubstr("lacks its kind, as in slurm:"));
   EXPECT_THAT(Output(daemon.Ctl("report --job '(idle)'")), HasSubstr("and 2.000000 J idle"));
+  EXPECT_EQ(daemon.CtlJson("report --job '(idle)'")["idle_energy_uj"], 2'000'000);
+  EXPECT_EQ(daemon.CtlJson("report --job slurm:7")["idle_energy_uj"], nullptr);
   EXPECT_LT(Output(daemon.Ctl("report --per job | grep slurm")).size(), 80u);
 }
 

@@ -1,4 +1,3 @@
-#include "driver/core/account.h"
 #include "proto/base/cli/moment.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/history/report_text.h"
@@ -64,7 +63,7 @@ absl::StatusOr<HistoryRequest> RequestOf(const ReportArguments& arguments, int64
   if (!arguments.job.empty()) request.set_job(Printable(arguments.job));
   request.set_by(arguments.style.by);
   request.set_per_job(arguments.style.per_job);
-  request.set_with_idle(arguments.idle || arguments.job == kIdleJob);
+  request.set_with_idle(arguments.idle);
   // A state that was kept with --clock may be far in the future.
   const int64_t last = std::max({now, request.since_unix_s(), request.until_unix_s()});
   if (zone != absl::UTCTimeZone()) {

@@ -46,12 +46,12 @@ std::string TimeBasis(const HistoryRow& row) {
 }
 
 std::string ReportFooter(const accel::v1::History& history) {
-  uint64_t time_us = 0, energy_uj = 0, idle_rows_uj = 0;
+  uint64_t time_us = 0, energy_uj = 0;
   bool lacks_energy = false;
   std::set<std::string> bases;
   for (const HistoryRow& row : history.rows()) {
     time_us += row.time_us();
-    (row.job() == kIdleJob ? idle_rows_uj : energy_uj) += row.energy_uj();
+    if (row.job() != kIdleJob) energy_uj += row.energy_uj();
     lacks_energy |= !row.has_energy_uj() || row.energy_partial();
     if (row.time_us() > 0 && !TimeBasis(row).empty()) bases.insert(TimeBasis(row));
   }
@@ -60,9 +60,8 @@ std::string ReportFooter(const accel::v1::History& history) {
   if (std::ranges::none_of(history.rows(), &HistoryRow::has_energy_uj)) return text;
   text +=
       fmt::format("energy: {} J, split by busy time as an estimate", ExactMillionths(energy_uj));
-  if (history.has_idle_energy_uj() || idle_rows_uj > 0) {
-    text += fmt::format(", and {} J idle",
-                        ExactMillionths(std::max(history.idle_energy_uj(), idle_rows_uj)));
+  if (history.has_idle_energy_uj()) {
+    text += fmt::format(", and {} J idle", ExactMillionths(history.idle_energy_uj()));
   }
   return text + (lacks_energy ? "; some time had no meter\n" : "\n");
 }
