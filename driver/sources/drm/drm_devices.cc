@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <filesystem>
+#include <set>
 
 #include "driver/core/account.h"
 #include "driver/host/kernel_files.h"
@@ -11,13 +12,6 @@
 namespace accelstat {
 namespace {
 
-// They only drive a display, except the last, whose usage is in NVML.
-constexpr std::string_view kDriversWithoutUsage[] = {
-    "ast",   "bochs-drm",          "cirrus", "cirrus-qemu", "evdi",    "hyperv_drm", "mgag200",
-    "qxl",   "simple-framebuffer", "udl",    "vboxvideo",   "vc4-drm", "vgem",       "vkms",
-    "nvidia"};
-
-// Not a connector, such as card0-HDMI-A-1.
 bool IsNodeName(std::string_view name) {
   for (const std::string_view kind : {"card", "renderD", "accel"}) {
     if (name.starts_with(kind)) return ParseInteger<uint32_t>(name.substr(kind.size())).has_value();
@@ -44,12 +38,24 @@ std::string DriverOf(const std::string& folder) {
   return "unknown";
 }
 
+// A card with connectors, but no node to submit work to. Each board's display controller has a
+// driver of its own, so no list of names would do.
+bool IsMereDisplay(const DrmDevice& device, const std::set<std::string>& cards_with_connectors) {
+  return std::ranges::all_of(
+      device.nodes, [&](const auto& node) { return cards_with_connectors.contains(node.first); });
+}
+
 }  // namespace
 
 std::vector<DrmDevice> ListDrmDevices(const std::string& sysfs) {
   std::map<std::string, DrmDevice> by_id;
+  std::set<std::string> cards_with_connectors;
   for (const char* kind : {"drm", "accel"}) {
     for (const std::string& name : ListFolder(fmt::format("{}/class/{}", sysfs, kind))) {
+      // A connector is such as card0-HDMI-A-1.
+      if (const size_t dash = name.find('-'); dash != std::string::npos) {
+        cards_with_connectors.insert(name.substr(0, dash));
+      }
       if (!IsNodeName(name)) continue;
       const std::string node = fmt::format("{}/class/{}/{}", sysfs, kind, name);
       const std::string folder = ResolvedPath(node + "/device");
@@ -63,9 +69,9 @@ std::vector<DrmDevice> ListDrmDevices(const std::string& sysfs) {
   }
   std::vector<DrmDevice> devices;
   for (auto& [id, device] : by_id) {
-    if (std::ranges::count(kDriversWithoutUsage, device.driver) == 0) {
-      devices.push_back(std::move(device));
-    }
+    // NVIDIA's usage is in NVML. vgem only shares buffers, and has no driver to know it by.
+    if (device.driver == "nvidia" || id == "vgem") continue;
+    if (!IsMereDisplay(device, cards_with_connectors)) devices.push_back(std::move(device));
   }
   return devices;
 }

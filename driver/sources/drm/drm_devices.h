@@ -16,7 +16,7 @@ struct DrmDevice {
   std::map<std::string, dev_t> nodes;  // Such as card0 and renderD128.
 };
 
-// By id. Those whose drivers are known to give no usage this way are left out.
+// By id. Mere displays and NVIDIA's GPUs are left out.
 std::vector<DrmDevice> ListDrmDevices(const std::string& sysfs);
 
 }  // namespace accelstat

@@ -4,6 +4,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "driver/sources/drm/drm_devices.h"
 #include "proto/base/fd.h"
 #include "proto/base/text.h"
 #include "tests/driver/sources/read_device.h"
@@ -160,7 +161,6 @@ TEST_F(Drm, TimeFromBeforeTheMetersFirstReadingHasNoEnergy) {
 TEST_F(Drm, NodesOfOneDeviceAreOneAndItKeepsItsIdWhenRenumbered) {
   host.AddDevice("0000:03:00.0", "toy", "card0");
   host.Put("sys/class/drm/card0-HDMI-A-1/dev", "226:9\n");
-  host.AddDevice("0000:09:00.0", "ast", "card1");
   EXPECT_EQ(UncachedDrmFinder({host.sysfs(), Procfs(host.procfs())})->Find().devices.size(), 1u);
   device.Read();
   for (const char* node : {"card0", "renderD128"}) host.RemoveNode(node);
@@ -172,6 +172,17 @@ TEST_F(Drm, NodesOfOneDeviceAreOneAndItKeepsItsIdWhenRenumbered) {
   host.Hold(100, 3, ClientText(1, 500), "renderD128");
   host.Hold(100, 4, ClientText(1, 20), "renderD129");
   EXPECT_EQ(device.Read(), (Charged{{"1001", 20}}));
+}
+
+TEST_F(Drm, OnlyDevicesThatTakeWorkAreFound) {
+  host.AddDevice("display-subsystem", "rockchip-drm", "card0");
+  host.Put("sys/class/drm/card0-HDMI-A-1/status", "connected\n");
+  host.AddDevice("fb000000.gpu", "panthor", "card1");
+  host.AddDevice("0000:01:00.0", "nvidia", "renderD129");
+  host.Put(host.AddDevice("vgem", "", "renderD130") + "/uevent", "MODALIAS=platform:vgem\n");
+  std::vector<std::string> ids;
+  for (const DrmDevice& found : ListDrmDevices(host.sysfs())) ids.push_back(found.id);
+  EXPECT_THAT(ids, testing::ElementsAre("0000:03:00.0", "fb000000.gpu"));
 }
 
 TEST_F(Drm, EnergyIsTheCardsMeterAndNotItsPartsToo) {
