@@ -27,5 +27,5 @@ set_property(SOURCE base/version.cc PROPERTY COMPILE_DEFINITIONS ACCEL_VERSION="
 if(ACCEL_PROGRAMS)
   accel_library(accel_cli DIRS base/cli LINK accel_proto absl::time CLI11::CLI11 spdlog::spdlog)
   # Parsing a command line needs no speed, and this halves its compile time.
-  target_compile_options(accel_cli PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-Og>)
+  accel_cold(accel_cli -Og)
 endif()

@@ -3,7 +3,7 @@ accel_library(accel_commands DIRS .+history+memory+record+run+wrap offline+sim+s
               LINK accel_client accel_replay accel_cli accel_lowering accel_firmware accel_store
                    PkgConfig::NCURSES)
 # The commands only parse and print, so -O2 would only cost compile time.
-target_compile_options(accel_commands PRIVATE $<$<AND:$<CONFIG:Release>,$<CXX_COMPILER_ID:GNU>>:-O1>)
+accel_cold(accel_commands -O1)
 accel_program(accelctl MAIN main.cc LINK accel_commands)
 
 if(ACCEL_SNOOP_LACKS)

@@ -55,6 +55,14 @@ function(accel_hot)
   endif()
 endfunction()
 
+# accel_cold(TARGET LEVEL) optimizes a release less, to compile it faster. Clang and later versions
+# of GCC would refuse the precompiled header, which was made at another level.
+function(accel_cold target level)
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_CXX_COMPILER_VERSION VERSION_LESS 13)
+    target_compile_options(${target} PRIVATE $<$<CONFIG:Release>:${level}>)
+  endif()
+endfunction()
+
 # accel_program(NAME MAIN file [DIRS dir...] LINK library...)
 function(accel_program name)
   cmake_parse_arguments(ARG "" "MAIN" "DIRS;LINK" ${ARGN})

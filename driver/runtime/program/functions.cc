@@ -46,7 +46,7 @@ bool MayGrowHuge(std::string_view name) {
 
 std::string Shortened(std::string_view name) {
   if (name.size() <= kMaxFunctionNameBytes) return std::string(name);
-  return std::string(name.substr(0, kMaxFunctionNameBytes)) + "...";
+  return fmt::format("{}...", name.substr(0, kMaxFunctionNameBytes));
 }
 
 std::string ReadableName(const char* symbol) {
