@@ -22,38 +22,24 @@ Text PublicText(const Attribute& file) {
   return file.show_steady ? std::make_shared<const std::string>(file.show_steady()) : file.Text();
 }
 
-struct FileWrite {
-  std::string path;
-  Text text;
-  mode_t mode;
-};
-
-absl::Status WriteAllFiles(const TreeFolder& folder, const std::vector<FileWrite>& writes,
-                           std::optional<gid_t> group) {
-  absl::Status status;
-  for (const auto& [path, text, mode] : writes)
-    status.Update(folder.Write(path, *text, mode, group));
-  return status;
-}
-
 // All of the tree but its files. It is a copy, since a hung disk's thread may outlive the tree.
 struct Frame {
   std::vector<std::string> entries, folders;
-  std::vector<std::pair<std::string, std::string>> links;  // With their targets.
+  std::vector<TreeFolder::Link> links;
 
   explicit Frame(const Tree& tree) {
     for (ino_t node = Tree::kRoot + 1; node < tree.end(); ++node) {
       entries.push_back(tree.PathOf(node));
       if (S_ISDIR(tree.at(node).mode)) folders.push_back(tree.PathOf(node));
-      if (S_ISLNK(tree.at(node).mode)) links.emplace_back(tree.PathOf(node), tree.at(node).target);
+      if (S_ISLNK(tree.at(node).mode)) links.push_back({tree.PathOf(node), tree.at(node).target});
     }
   }
 
   absl::Status MakeIn(TreeFolder& root) const {
     absl::Status status = root.MakeMarker();
     status.Update(root.ExtendEntries(entries));
-    for (const std::string& folder : folders) status.Update(root.MakeFolder(folder));
-    for (const auto& [path, target] : links) status.Update(root.MakeLink(path, target));
+    status.Update(root.MakeFolders(folders));
+    status.Update(root.MakeLinks(links));
     return status;
   }
 };
@@ -84,7 +70,7 @@ class PlainTree final : public FileFace {
     // Nobody is served yet, so these writes may hold the loop up.
     ACCEL_TRY(frame.MakeIn(*folder_));
     for (DeviceFiles& files : devices_) {
-      ACCEL_TRY(WriteAllFiles(*folder_, TakeChanges(files), services_.admins.group));
+      ACCEL_TRY(folder_->Write(TakeChanges(files), services_.admins.group));
     }
     if (const absl::Status watching = writes_.Start(path); !watching.ok()) {
       spdlog::warn("{}: writing to a file will not clear it, so use 'accelctl clear'; {}",
@@ -188,9 +174,10 @@ class PlainTree final : public FileFace {
   }
 
   // A device has one long file, whose text may have been made already.
-  std::vector<FileWrite> TakeChanges(DeviceFiles& files, const Attribute* long_file = nullptr,
-                                     const Text& long_text = nullptr) {
-    std::vector<FileWrite> changes;
+  std::vector<TreeFolder::File> TakeChanges(DeviceFiles& files,
+                                            const Attribute* long_file = nullptr,
+                                            const Text& long_text = nullptr) {
+    std::vector<TreeFolder::File> changes;
     for (auto& [node, on_disk] : files.on_disk) {
       const Tree::Node& file = tree_.at(node);
       const Text text = file.attribute == long_file ? long_text : PublicText(*file.attribute);
@@ -201,14 +188,14 @@ class PlainTree final : public FileFace {
     return changes;
   }
 
-  void Write(DeviceFiles& files, std::vector<FileWrite> changes) {
+  void Write(DeviceFiles& files, std::vector<TreeFolder::File> changes) {
     std::optional<Frame> frame;
     if (std::exchange(frame_broken_, false)) frame.emplace(tree_);
     if (changes.empty() && !frame) return EndUpdate(files, absl::OkStatus());
     const auto write = [folder = folder_, frame, changes = std::move(changes),
                         group = services_.admins.group] {
       absl::Status status = frame ? frame->MakeIn(*folder) : absl::OkStatus();
-      status.Update(WriteAllFiles(*folder, changes, group));
+      status.Update(folder->Write(changes, group));
       return status;
     };
     disk_.Run(write, [this, &files, mended = frame.has_value()](const absl::Status& status) {

@@ -19,7 +19,7 @@ constexpr int kOpenFolder = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
 
 // An entry's folder, and its name there.
 struct Place {
-  Fd folder;
+  int folder = -1;  // -1 if the way there is missing, or has a link.
   std::string name;
 };
 
@@ -31,15 +31,47 @@ Fd OpenSubfolder(int parent, const std::string& name, bool make) {
   return folder;
 }
 
-// The folder is not open if the way there is missing, or has a link.
-Place PlaceOf(int root, std::string_view path, bool make) {
-  const std::vector<std::string_view> parts = Split(path, '/');
-  Place place{Fd(fcntl(root, F_DUPFD_CLOEXEC, 0)), std::string(parts.back())};
-  for (size_t i = 0; i + 1 < parts.size() && place.folder; ++i) {
-    if (parts[i] == "..") return {};
-    place.folder = OpenSubfolder(place.folder.get(), std::string(parts[i]), make);
+// Finds the places of one batch of entries. Neighbours share most of their way, and opening it
+// again for each would be over half of the batch's system calls.
+class Walk {
+ public:
+  enum Missing : uint8_t { kStop, kMake };
+  Walk(int root, Missing missing) : root_(root), missing_(missing) {}
+
+  // Its folder is open until the next call.
+  Place To(std::string_view path) {
+    const std::vector<std::string_view> parts = Split(path, '/');
+    int folder = root_;
+    for (size_t depth = 0; depth + 1 < parts.size(); ++depth) {
+      if (depth < way_.size() && way_[depth].name != parts[depth]) way_.resize(depth);
+      if (depth == way_.size()) {
+        Step step{std::string(parts[depth])};
+        if (step.name != "..") step.folder = OpenSubfolder(folder, step.name, missing_ == kMake);
+        if (!step.folder) return {};
+        way_.push_back(std::move(step));
+      }
+      folder = way_[depth].folder.get();
+    }
+    return {folder, std::string(parts.back())};
   }
-  return place;
+
+ private:
+  struct Step {
+    std::string name;
+    Fd folder;
+  };
+  const int root_;
+  const Missing missing_;
+  std::vector<Step> way_;
+};
+
+bool MakeLinkAt(const Place& place, const std::string& target) {
+  const char* name = place.name.c_str();
+  char found[PATH_MAX];
+  const ssize_t length = readlinkat(place.folder, name, found, sizeof found);
+  if (length > 0 && std::string_view(found, static_cast<size_t>(length)) == target) return true;
+  unlinkat(place.folder, name, 0);
+  return symlinkat(target.c_str(), place.folder, name) == 0;
 }
 
 }  // namespace
@@ -126,48 +158,62 @@ absl::Status TreeFolder::MakeMarker() {
   return WriteMarker();
 }
 
-absl::Status TreeFolder::MakeFolder(const std::string& path) const {
-  if (PlaceOf(root_.get(), path + "/.", true).folder) return absl::OkStatus();
-  return Failure(path, "make the folder");
+absl::Status TreeFolder::MakeFolders(const std::vector<std::string>& paths) const {
+  absl::Status status;
+  Walk walk(root_.get(), Walk::kMake);
+  for (const std::string& path : paths) {
+    if (walk.To(path + "/.").folder < 0) status.Update(Failure(path, "make the folder"));
+  }
+  return status;
 }
 
-absl::Status TreeFolder::MakeLink(const std::string& path, const std::string& target) const {
-  const Place place = PlaceOf(root_.get(), path, true);
-  if (!place.folder) return Failure(path, "open its folder");
-  const char* name = place.name.c_str();
-  char found[PATH_MAX];
-  const ssize_t length = readlinkat(place.folder.get(), name, found, sizeof found);
-  if (length > 0 && std::string_view(found, static_cast<size_t>(length)) == target)
-    return absl::OkStatus();
-  unlinkat(place.folder.get(), name, 0);
-  if (symlinkat(target.c_str(), place.folder.get(), name) == 0) return absl::OkStatus();
-  return Failure(path, "make the link");
+absl::Status TreeFolder::MakeLinks(const std::vector<Link>& links) const {
+  absl::Status status;
+  Walk walk(root_.get(), Walk::kMake);
+  for (const auto& [path, target] : links) {
+    const Place place = walk.To(path);
+    if (place.folder < 0 || !MakeLinkAt(place, target))
+      status.Update(Failure(path, "make the link"));
+  }
+  return status;
 }
 
-absl::Status TreeFolder::Write(const std::string& path, std::string_view text, mode_t mode,
-                               std::optional<gid_t> group) const {
-  const Place place = PlaceOf(root_.get(), path, true);
-  if (!place.folder) return Failure(path, "open its folder");
+absl::Status TreeFolder::Write(const std::vector<File>& files, std::optional<gid_t> group) const {
+  absl::Status status;
+  Walk walk(root_.get(), Walk::kMake);
+  for (const File& file : files) {
+    const Place place = walk.To(file.path);
+    absl::Status written =
+        place.folder < 0 ? Failure(file.path, "open its folder") : WriteDraft(file, group);
+    if (written.ok() && renameat(root_.get(), kDraftName, place.folder, place.name.c_str()) != 0) {
+      written = Failure(file.path, "replace");
+    }
+    status.Update(written);
+  }
+  return status;
+}
+
+absl::Status TreeFolder::WriteDraft(const File& file, std::optional<gid_t> group) const {
   const auto create = [this] {
     return Fd(openat(root_.get(), kDraftName, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   };
   Fd draft = create();
   if (!draft && errno == EEXIST && unlinkat(root_.get(), kDraftName, 0) == 0) draft = create();
-  if (!draft) return Failure(path, "write");
-  ACCEL_TRY(At(fmt::format("{}/{}", Printable(path_), path), WriteAll(draft.get(), text)));
+  if (!draft) return Failure(file.path, "write");
+  ACCEL_TRY(
+      At(fmt::format("{}/{}", Printable(path_), file.path), WriteAll(draft.get(), *file.text)));
   // Only the group that was asked for may write.
-  if (!group || fchown(draft.get(), geteuid(), *group) != 0) mode &= ~mode_t{S_IWGRP};
-  fchmod(draft.get(), mode & ALLPERMS);
-  if (renameat(root_.get(), kDraftName, place.folder.get(), place.name.c_str()) == 0)
-    return absl::OkStatus();
-  return Failure(path, "replace");
+  const bool given = group && fchown(draft.get(), geteuid(), *group) == 0;
+  fchmod(draft.get(), file.mode & (given ? ALLPERMS : ALLPERMS & ~S_IWGRP));
+  return absl::OkStatus();
 }
 
 void TreeFolder::RemoveEntries() const {
+  Walk walk(root_.get(), Walk::kStop);
   for (auto entry = entries_.rbegin(); entry != entries_.rend(); ++entry) {
-    const Place place = PlaceOf(root_.get(), *entry, false);
-    if (!place.folder || unlinkat(place.folder.get(), place.name.c_str(), 0) == 0) continue;
-    unlinkat(place.folder.get(), place.name.c_str(), AT_REMOVEDIR);
+    const Place place = walk.To(*entry);
+    if (place.folder < 0 || unlinkat(place.folder, place.name.c_str(), 0) == 0) continue;
+    unlinkat(place.folder, place.name.c_str(), AT_REMOVEDIR);
   }
   unlinkat(root_.get(), kDraftName, 0);
   unlinkat(root_.get(), kMarkerName, 0);

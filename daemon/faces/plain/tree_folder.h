@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -21,6 +22,15 @@ class TreeFolder {
   // Each text is written here and then moved, so the folders that people read never show it.
   static constexpr char kDraftName[] = ".accelstat-next";
 
+  struct Link {
+    std::string path, target;
+  };
+  struct File {
+    std::string path;
+    std::shared_ptr<const std::string> text;
+    mode_t mode;
+  };
+
   // Removes the tree of a daemon that has died, if `path` has one. Fails if that daemon lives.
   static absl::Status RemoveDeadTree(const std::string& path);
   // `path` must then be an empty folder. `entries` are all that will be made, each after its
@@ -31,13 +41,12 @@ class TreeFolder {
   // `entries` begin with those that it has. Call it before the others are made.
   absl::Status ExtendEntries(const std::vector<std::string>& entries);
 
-  // Each of these leaves alone what is already right.
+  // Each of these leaves alone what is already right. A batch goes on past a failure.
   absl::Status MakeMarker();
-  absl::Status MakeFolder(const std::string& path) const;
-  absl::Status MakeLink(const std::string& path, const std::string& target) const;
-  // Replaces the file at one instant. It and its folders are made if need be.
-  absl::Status Write(const std::string& path, std::string_view text, mode_t mode,
-                     std::optional<gid_t> group) const;
+  absl::Status MakeFolders(const std::vector<std::string>& paths) const;
+  absl::Status MakeLinks(const std::vector<Link>& links) const;
+  // Replaces each file at one instant. It and its folders are made if need be.
+  absl::Status Write(const std::vector<File>& files, std::optional<gid_t> group) const;
   // Leaves what others have put there, and the folders that hold it.
   void RemoveEntries() const;
 
@@ -47,6 +56,7 @@ class TreeFolder {
 
   absl::Status LockMarker(int flags);
   absl::Status WriteMarker() const;
+  absl::Status WriteDraft(const File& file, std::optional<gid_t> group) const;
   absl::Status Failure(std::string_view path, std::string_view action) const;
 
   std::string path_;
