@@ -183,17 +183,14 @@ absl::Status TreeFolder::Write(const std::vector<File>& files, std::optional<gid
   Walk walk(root_.get(), Walk::kMake);
   for (const File& file : files) {
     const Place place = walk.To(file.path);
-    absl::Status written =
-        place.folder < 0 ? Failure(file.path, "open its folder") : WriteDraft(file, group);
-    if (written.ok() && renameat(root_.get(), kDraftName, place.folder, place.name.c_str()) != 0) {
-      written = Failure(file.path, "replace");
-    }
-    status.Update(written);
+    status.Update(Replace(place.folder, place.name, file, group));
   }
   return status;
 }
 
-absl::Status TreeFolder::WriteDraft(const File& file, std::optional<gid_t> group) const {
+absl::Status TreeFolder::Replace(int folder, const std::string& name, const File& file,
+                                 std::optional<gid_t> group) const {
+  if (folder < 0) return Failure(file.path, "open its folder");
   const auto create = [this] {
     return Fd(openat(root_.get(), kDraftName, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
   };
@@ -203,9 +200,11 @@ absl::Status TreeFolder::WriteDraft(const File& file, std::optional<gid_t> group
   ACCEL_TRY(
       At(fmt::format("{}/{}", Printable(path_), file.path), WriteAll(draft.get(), *file.text)));
   // Only the group that was asked for may write.
-  const bool given = group && fchown(draft.get(), geteuid(), *group) == 0;
-  fchmod(draft.get(), file.mode & (given ? ALLPERMS : ALLPERMS & ~S_IWGRP));
-  return absl::OkStatus();
+  mode_t mode = file.mode & ALLPERMS;
+  if (!group || fchown(draft.get(), geteuid(), *group) != 0) mode &= ~mode_t{S_IWGRP};
+  fchmod(draft.get(), mode);
+  if (renameat(root_.get(), kDraftName, folder, name.c_str()) == 0) return absl::OkStatus();
+  return Failure(file.path, "replace");
 }
 
 void TreeFolder::RemoveEntries() const {

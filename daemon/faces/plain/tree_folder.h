@@ -56,7 +56,8 @@ class TreeFolder {
 
   absl::Status LockMarker(int flags);
   absl::Status WriteMarker() const;
-  absl::Status WriteDraft(const File& file, std::optional<gid_t> group) const;
+  absl::Status Replace(int folder, const std::string& name, const File& file,
+                       std::optional<gid_t> group) const;
   absl::Status Failure(std::string_view path, std::string_view action) const;
 
   std::string path_;
