@@ -1,0 +1,18 @@
+# shellcheck shell=bash
+# Sourced by the scripts that test in a virtual machine.
+
+skip_unless_x86_64() {
+  if [[ $(uname -m) != x86_64 ]]; then
+    echo "Skipped: the guest runs this machine's programs, so it must be x86_64"
+    exit
+  fi
+}
+
+# boot_guest SECONDS KERNEL INITRD KERNEL_ARGUMENTS [QEMU_FLAG...] prints the guest's console.
+# The guest has no network, and needs no KVM.
+boot_guest() {
+  timeout "$1" qemu-system-x86_64 -accel tcg -smp 2 -nic none -display none -monitor none \
+    -serial stdio -kernel "$2" -initrd "$3" \
+    -append "console=ttyS0 quiet loglevel=2 mitigations=off $4" "${@:5}" </dev/null |
+    stdbuf -oL tr -d '\r'
+}
