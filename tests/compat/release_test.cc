@@ -1,13 +1,22 @@
-// What the release wrote still opens, and what it had is still there. See README.md.
+// What each release wrote still opens, and what it had is still there. See README.md.
 #include <google/protobuf/descriptor.pb.h>
 
 #include "proto/base/text.h"
-#include "tests/e2e/harness/harness.h"
+#include "tests/daemon/sources/real_device.h"
 
 namespace accelstat {
 namespace {
 
-std::string Released(const std::string& name) { return SourcePath("tests/compat/release/" + name); }
+class Release : public testing::TestWithParam<std::string> {
+ protected:
+  static std::string Released(const std::string& name) {
+    return SourcePath(fmt::format("tests/compat/{}/{}", GetParam(), name));
+  }
+  static void ExpectStateOpens(const std::string& ending);
+};
+
+INSTANTIATE_TEST_SUITE_P(Commit, Release, testing::Values("cc304e8", "bc9ea2c"),
+                         [](const auto& commit) { return commit.param; });
 
 // JSON may gain fields, and nothing else.
 void ExpectKept(const Json& released, const Json& now) {
@@ -17,38 +26,92 @@ void ExpectKept(const Json& released, const Json& now) {
   }
 }
 
-class ReleasedState : public testing::TestWithParam<std::string> {};
+// Without what depends on the machine and on the time of asking.
+Json ReleasedBill(const std::string& path) {
+  Json bill = Json::parse(Slurp(path));
+  for (Json& row : bill["rows"]) row.erase("user");
+  for (const char* now : {"until", "until_unix_s"}) bill.erase(now);
+  return bill;
+}
 
-TEST_P(ReleasedState, OpensWholeAndAgainAfterWeHaveWrittenIt) {
+void Release::ExpectStateOpens(const std::string& ending) {
   const TempDir dir;
-  std::filesystem::copy(Released(GetParam()), dir / "state");
-  Json stats = Json::parse(Slurp(Released(GetParam() + "-stats.json")));
+  std::filesystem::copy(Released(ending), dir / "state");
+  Json stats = Json::parse(Slurp(Released(ending + "-stats.json")));
   stats.erase("device");  // The new firmware's.
-  Json report = Json::parse(Slurp(Released(GetParam() + "-report.json")));
-  for (Json& row : report["rows"]) row.erase("user");  // That machine's.
-  for (const char* now : {"until", "until_unix_s"}) report.erase(now);
+  const Json bill = ReleasedBill(Released(ending + "-report.json"));
+  ExpectKept(bill,
+             Json::parse(Output("accelctl report --by minute --json --state " + dir / "state")));
+
   for (int start = 1; start <= 2; ++start) {
     const TestDaemon daemon("--no-mount --chip rio --speed 0 --idle --state " + dir / "state");
     ExpectKept(stats, daemon.CtlJson("stats"));
-    ExpectKept(report, Json::parse(Output("TZ=UTC " + daemon.Ctl("report --by minute --json"))));
+    ExpectKept(bill, daemon.CtlJson("report --by minute"));
     std::string files;
     for (const char* name :
          {"tpu_usage", "inference_count", "fw_thread_stats", "firmware/gap_count"}) {
       files += Must(daemon.Connect().Get(name)).text();
     }
-    EXPECT_EQ(files, Slurp(Released(GetParam() + "-files.txt")));
+    EXPECT_EQ(files, Slurp(Released(ending + "-files.txt")));
   }
 }
 
-INSTANTIATE_TEST_SUITE_P(After, ReleasedState, testing::Values("stopped", "killed"),
-                         [](const auto& ending) { return ending.param; });
+TEST_P(Release, StoppedStateOpensWholeAndAgainAfterWeHaveWrittenIt) { ExpectStateOpens("stopped"); }
+TEST_P(Release, KilledStateOpensWholeAndAgainAfterWeHaveWrittenIt) { ExpectStateOpens("killed"); }
 
-TEST(Released, RecordingReplaysToTheSameTotals) {
+// Only the second release read real devices.
+std::string RealSample(const std::string& name) {
+  return SourcePath("tests/compat/bc9ea2c/real" + name);
+}
+constexpr char kWholeBill[] = "report --per job --idle --by minute";
+
+TEST(ReleasedRealDevice, StatesAndBackupGiveTheSameBills) {
+  for (const auto& [sample, suffix] :
+       {std::pair("-stopped", ""), {"-killed", ""}, {"-backup", ".db"}}) {
+    ExpectKept(ReleasedBill(RealSample(sample) + "-report.json"),
+               Json::parse(Output(fmt::format("accelctl {} --json --state {}{}", kWholeBill,
+                                              RealSample(sample), suffix))));
+  }
+}
+
+TEST(ReleasedRealDevice, RecordingGivesTheSameTotalsAndBill) {
+  ExpectKept(Json::parse(Slurp(RealSample("-replay.json"))),
+             Json::parse(Output("accelctl replay --json " + RealSample(".rec"))));
+  const TestDaemon daemon("--no-mount --replay " + RealSample(".rec"));
+  ExpectKept(ReleasedBill(RealSample("-replay-report.json")), daemon.CtlJson(kWholeBill));
+}
+
+// The release began at step 1 and stopped at step 3. make-host says what a step uses.
+TEST(ReleasedRealDevice, AClientThatRunsAcrossTheUpgradeIsChargedOnce) {
+  for (const char* sample : {"-stopped", "-killed"}) {
+    const TempDir dir;
+    std::filesystem::copy(RealSample(sample), dir / "state");
+    for (const uint64_t step : {5u, 6u}) {
+      Output(fmt::format("{} {} {}", SourcePath("tests/compat/make-host"), dir / "host", step));
+      const TestDaemon daemon(
+          fmt::format("--no-mount --source drm --source edgetpu --sysfs {0}/host/sys --procfs "
+                      "{0}/host/proc --state {0}/state",
+                      dir.path()));
+      const Json bill = daemon.CtlJson("report --per job --idle");
+      const uint64_t steps = step - 1;
+      EXPECT_EQ(SumsOf(bill), (Sums{{"1001 slurm:7", 3000 * steps},
+                                    {"1002 unit:infer.service", 2000 * steps},
+                                    {"1003 unit:app-diary-300.scope", 1000 * steps},
+                                    {"1004", 700 * steps}}));
+      uint64_t energy_uj = 0;
+      for (const auto& [account, part_uj] : SumsOf(bill, "energy_uj")) energy_uj += part_uj;
+      EXPECT_EQ(energy_uj, 6'000'000 * steps);
+      EXPECT_EQ(daemon.Number("inference_count", 1), 5 * steps);
+    }
+  }
+}
+
+TEST_P(Release, RecordingReplaysToTheSameTotals) {
   ExpectKept(Json::parse(Slurp(Released("run-replay.json"))),
              Json::parse(Output("accelctl replay --json " + Released("run.rec"))));
 }
 
-TEST(Released, ScenarioGivesTheSameLedger) {
+TEST_P(Release, ScenarioGivesTheSameLedger) {
   TestFirmware firmware("--chip rio --speed max --scenario " + Released("scenario.toml"));
   const TestDaemon daemon("--no-mount --device " + firmware.path());
   Output(daemon.Ctl("wait"));
@@ -58,7 +121,7 @@ TEST(Released, ScenarioGivesTheSameLedger) {
   ExpectKept(ledger, now);
 }
 
-TEST(Released, FlagsFilesAndSeriesAreAllThere) {
+TEST_P(Release, FlagsFilesAndSeriesAreAllThere) {
   SKIP_WITHOUT_FUSE();
   const std::string now = "\n" + Output(SourcePath("tests/compat/list-surface"));
   const std::string released = Slurp(Released("surface.txt"));
@@ -97,7 +160,7 @@ void ExpectFieldsKept(const google::protobuf::Descriptor& released) {
   for (int i = 0; i < released.nested_type_count(); ++i) ExpectFieldsKept(*released.nested_type(i));
 }
 
-TEST(Released, MessagesKeepEveryFieldAndValue) {
+TEST_P(Release, MessagesKeepEveryFieldAndValue) {
   google::protobuf::FileDescriptorSet files;
   ASSERT_TRUE(files.ParseFromString(
       Output(fmt::format("protoc -I{} -o/dev/stdout accel.proto", Released("")))));
@@ -108,7 +171,7 @@ TEST(Released, MessagesKeepEveryFieldAndValue) {
     ExpectFieldsKept(*released.message_type(i));
 }
 
-TEST(Released, AUsersProgramPrintsTheSame) {
+TEST_P(Release, AUsersProgramPrintsTheSame) {
   const TempDir dir;
   const TestDaemon daemon("--no-mount --chip rio --speed 0 --idle");
   EXPECT_EQ(

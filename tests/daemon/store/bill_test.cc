@@ -131,14 +131,5 @@ TEST(Backup, ReadsLikeTheDaemonAndRestoresItWithoutChargingTwice) {
   EXPECT_THAT(Shell(AsUser(1001) + daemon.Ctl("backup - > /dev/null")).err, HasSubstr("back up"));
 }
 
-TEST(Backup, TheReleasesStatesAreReadWithNoDaemon) {
-  for (const std::string ending : {"stopped", "killed"}) {
-    const std::string state = SourcePath("tests/compat/release/" + ending);
-    const Json report = Json::parse(Output("accelctl report --json --state " + state));
-    EXPECT_EQ(SumsOf(report), SumsOf(Json::parse(Slurp(state + "-report.json"))));
-    EXPECT_EQ(report["rows"][0]["energy_uj"], nullptr);
-  }
-}
-
 }  // namespace
 }  // namespace accelstat
