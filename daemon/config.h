@@ -9,7 +9,7 @@
 
 #include "daemon/faces/http/server.h"
 #include "daemon/sources/kinds.h"
-#include "driver/core/options.h"
+#include "driver/runtime/options.h"
 #include "driver/sources/hardware/reader.h"
 #include "driver/sources/replay/dump_reader.h"
 

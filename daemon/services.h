@@ -12,7 +12,7 @@
 #include "daemon/identity/turns.h"
 #include "daemon/loop.h"
 #include "daemon/store/live/store.h"
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 
 namespace accelstat {
 

@@ -1,5 +1,6 @@
 accel_library(accel_driver
-              DIRS core+files+ledger+sources+sources/firmware runtime+runtime/*+sources/replay
+              DIRS report+ledger+energy+device+files+sources+sources/firmware
+                   runtime+runtime/*+sources/replay
                    host+sources/hardware+sources/drm+sources/edgetpu+sources/nvml
               LINK accel_proto spdlog::spdlog PkgConfig::LIBELF ${CMAKE_DL_LIBS})
 accel_hot(accel_driver)

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "daemon/identity/turns.h"
-#include "driver/files/attributes.h"
+#include "driver/device/attribute.h"
 
 namespace accelstat {
 

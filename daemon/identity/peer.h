@@ -8,8 +8,8 @@
 #include <optional>
 #include <span>
 
-#include "driver/core/budget.h"
-#include "driver/core/identity.h"
+#include "driver/report/identity.h"
+#include "driver/runtime/budget.h"
 #include "proto/base/status.h"
 
 namespace accelstat {

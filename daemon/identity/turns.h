@@ -4,7 +4,7 @@
 #include <map>
 
 #include "daemon/loop.h"
-#include "driver/core/budget.h"
+#include "driver/runtime/budget.h"
 
 namespace accelstat {
 

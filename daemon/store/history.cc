@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "driver/core/shares.h"
+#include "driver/report/shares.h"
 
 namespace accelstat {
 namespace {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "driver/core/messages.h"
-#include "driver/core/shares.h"
+#include "driver/report/messages.h"
+#include "driver/report/shares.h"
 
 namespace accelstat {
 namespace {

@@ -1,8 +1,8 @@
 #include "daemon/store/state.h"
 
-#include "driver/core/buffer_codec.h"
-#include "driver/core/messages.h"
 #include "driver/files/attributes.h"
+#include "driver/report/buffer_codec.h"
+#include "driver/report/messages.h"
 #include "proto/base/byte_window.h"
 
 namespace accelstat {

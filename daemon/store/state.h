@@ -4,7 +4,7 @@
 #include "daemon/store/history.h"
 #include "daemon/store/job_series.h"
 #include "daemon/store/uid_series.h"
-#include "driver/core/hooks.h"
+#include "driver/device/hooks.h"
 
 namespace accelstat {
 

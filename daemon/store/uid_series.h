@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "driver/core/hooks.h"
+#include "driver/device/hooks.h"
 #include "driver/ledger/ledger.h"
 
 namespace accelstat {

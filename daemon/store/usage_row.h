@@ -6,7 +6,7 @@
 #include <boost/smart_ptr/intrusive_ptr.hpp>
 #include <boost/smart_ptr/intrusive_ref_counter.hpp>
 
-#include "driver/core/report.h"
+#include "driver/report/report.h"
 
 namespace accelstat {
 

@@ -1,5 +1,5 @@
 // The files of what tpu_usage has no room for: jobs, engines, energy, and what the device is.
-#include "driver/core/device.h"
+#include "driver/files/attributes.h"
 #include "proto/base/uid.h"
 
 namespace accelstat {

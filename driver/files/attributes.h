@@ -1,68 +1,13 @@
-// A device's files, as sysfs has attributes: a path, a show and perhaps a store.
+// The groups of a device's files. Each keeps a reference to its argument.
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
-#include <vector>
-
-#include "driver/core/identity.h"
-#include "proto/base/status.h"
+#include "driver/device/device.h"
 
 namespace accelstat {
 
-class Device;
-class Ledger;
-
-// How recent the totals behind an answer must be.
-enum class Freshness : uint8_t {
-  kAny,     // Whatever there is.
-  kMaxAge,  // Within --max-age, unless the firmware is slow to answer.
-  kNow,     // Asked for after the call, unless the firmware is slow to answer.
-  kExact,   // Asked for after the call, however long that takes.
-};
-
-struct Attribute {
-  std::string path;  // Below the device's folder.
-  std::function<std::string()> show;
-  std::function<void()> clear;  // Empty if the file is read-only.
-  Freshness freshness = Freshness::kMaxAge;
-  std::function<void()> after_read;   // What a read of the file itself sets off.
-  std::function<uint64_t()> version;  // For long files: changes whenever `show` would.
-
-  std::function<std::string(const Viewer&)> show_to;  // In place of `show`, for contexts' details.
-  // In place of `show` where nobody asks for the text: it changes with the device alone, and not
-  // with reads or the wall clock.
-  std::function<std::string()> show_steady;
-
-  // A file that can be long can also be made in pieces, all from one instant. Each call appends
-  // one, and returns whether more follow.
-  using Pieces = std::function<bool(std::string&)>;
-  std::function<Pieces()> pieces;
-  std::function<bool()> is_long;
-
-  // Readers of the same state share one text.
-  std::shared_ptr<const std::string> Text(const Viewer& viewer = {}) const;
-  // The shared text if `version` shows that it is up to date, and else null.
-  std::shared_ptr<const std::string> Current() const;
-  // Makes `text` the shared one.
-  std::shared_ptr<const std::string> Share(std::string text, uint64_t its_version) const;
-
-  mutable std::weak_ptr<const std::string> shared_text;
-  mutable uint64_t shared_version = 0;
-};
-
-using Attributes = std::vector<Attribute>;
-
-inline constexpr std::string_view kUsageFolder = "usage/";
-inline constexpr std::string_view kSensorFolder = "hwmon/";
-
-// Each keeps a reference to its argument.
-Attributes UsageAttributes(Ledger& ledger);
-Attributes AccountAttributes(const Device& device);
-Attributes DeviceAttributes(Device& device);
-
-// By path, or by bare name for a usage file.
-absl::StatusOr<const Attribute*> FindAttribute(const Attributes& attributes, std::string_view name);
+Attributes UsageAttributes(Ledger& ledger);          // usage/
+Attributes AccountAttributes(const Device& device);  // about, and accounts/
+Attributes MemoryAttributes(DeviceMemory& memory);   // memory/
+Attributes ContextAttributes(Contexts& contexts);    // clients, and programs/
 
 }  // namespace accelstat

@@ -1,4 +1,5 @@
 // The text of `clients` and of the files in programs/.
+#include "driver/files/attributes.h"
 #include "driver/runtime/contexts.h"
 #include "driver/runtime/program/program_memory.h"
 #include "proto/base/uid.h"

@@ -1,3 +1,4 @@
+#include "driver/files/attributes.h"
 #include "driver/runtime/memory/device_memory.h"
 #include "driver/runtime/memory/geometry.h"
 

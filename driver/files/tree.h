@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 
 namespace accelstat {
 

@@ -7,7 +7,7 @@
 #include <string>
 #include <utility>
 
-#include "driver/core/account.h"
+#include "driver/report/account.h"
 
 namespace accelstat {
 

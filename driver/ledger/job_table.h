@@ -2,8 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
-#include "driver/core/report.h"
 #include "driver/ledger/uid_table.h"
+#include "driver/report/report.h"
 
 namespace accelstat {
 

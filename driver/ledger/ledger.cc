@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "driver/core/shares.h"
 #include "driver/ledger/process_table.h"
+#include "driver/report/shares.h"
 
 namespace accelstat {
 namespace {

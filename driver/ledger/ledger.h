@@ -4,10 +4,10 @@
 #include <memory>
 #include <optional>
 
-#include "driver/core/report.h"
 #include "driver/ledger/frequency_columns.h"
 #include "driver/ledger/job_table.h"
 #include "driver/ledger/uid_table.h"
+#include "driver/report/report.h"
 
 namespace accelstat {
 

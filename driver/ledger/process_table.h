@@ -2,7 +2,7 @@
 
 #include <map>
 
-#include "driver/core/report.h"
+#include "driver/report/report.h"
 
 namespace accelstat {
 

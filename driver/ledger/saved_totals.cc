@@ -3,9 +3,9 @@
 #include <algorithm>
 #include <numeric>
 
-#include "driver/core/buffer_codec.h"
-#include "driver/core/messages.h"
 #include "driver/ledger/process_table.h"
+#include "driver/report/buffer_codec.h"
+#include "driver/report/messages.h"
 #include "proto/base/byte_window.h"
 
 namespace accelstat {

@@ -6,8 +6,8 @@
 #include <string>
 
 #include "accel/v1/accel.pb.h"
-#include "driver/core/budget.h"
-#include "driver/core/identity.h"
+#include "driver/report/identity.h"
+#include "driver/runtime/budget.h"
 #include "driver/runtime/network_payload.h"
 #include "proto/base/status.h"
 

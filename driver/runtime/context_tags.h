@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "driver/core/report.h"
+#include "driver/report/report.h"
 #include "driver/runtime/context.h"
 
 namespace accelstat {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/core/rate_limit.h"
+#include "driver/report/rate_limit.h"
 #include "driver/runtime/context_memory.h"
 #include "driver/runtime/context_tags.h"
 #include "driver/runtime/jobs.h"
@@ -64,8 +64,5 @@ class Contexts {
   std::map<uint64_t, Context*> tenants_;
   RateLimit log_limit_;
 };
-
-// `clients`, and the files of programs/. They keep a reference to `contexts`.
-Attributes ContextAttributes(Contexts& contexts);
 
 }  // namespace accelstat

@@ -6,7 +6,7 @@
 #include <functional>
 
 #include "driver/runtime/context.h"
-#include "driver/sources/firmware/mailbox.h"
+#include "driver/runtime/mailbox.h"
 
 namespace accelstat {
 

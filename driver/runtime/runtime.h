@@ -1,7 +1,7 @@
 #pragma once
 
-#include "driver/core/options.h"
 #include "driver/runtime/contexts.h"
+#include "driver/runtime/options.h"
 
 namespace accelstat {
 

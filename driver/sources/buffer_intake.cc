@@ -2,7 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
-#include "driver/core/buffer_codec.h"
+#include "driver/report/buffer_codec.h"
 #include "proto/base/usdt.h"
 
 namespace accelstat {

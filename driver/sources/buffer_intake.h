@@ -1,7 +1,7 @@
 #pragma once
 
-#include "driver/core/rate_limit.h"
-#include "driver/core/report.h"
+#include "driver/report/rate_limit.h"
+#include "driver/report/report.h"
 
 namespace accelstat {
 

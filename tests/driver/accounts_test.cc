@@ -1,6 +1,6 @@
 #include <random>
 
-#include "driver/core/energy_split.h"
+#include "driver/energy/energy_split.h"
 #include "driver/ledger/job_table.h"
 #include "tests/support/files.h"
 

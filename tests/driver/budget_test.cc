@@ -1,4 +1,4 @@
-#include "driver/core/budget.h"
+#include "driver/runtime/budget.h"
 
 #include "tests/support/files.h"
 

@@ -1,4 +1,4 @@
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 
 #include <poll.h>
 #include <sys/socket.h>

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 #include "driver/sources/replay/replay_source.h"
 
 namespace accelstat {

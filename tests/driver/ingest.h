@@ -1,7 +1,7 @@
 #pragma once
 
-#include "driver/core/buffer_codec.h"
 #include "driver/ledger/ledger.h"
+#include "driver/report/buffer_codec.h"
 
 namespace accelstat {
 

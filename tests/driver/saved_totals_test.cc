@@ -2,7 +2,8 @@
 
 #include <rapidcheck/gtest.h>
 
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
+#include "driver/files/attributes.h"
 #include "proto/formats/json.h"
 #include "tests/driver/ingest.h"
 #include "tests/support/files.h"

@@ -1,8 +1,8 @@
 // What a Device may expect of every source. A new source gets a Rig, and a place in Rigs.
 #include <sys/socket.h>
 
-#include "driver/core/device.h"
-#include "driver/core/snapshot.h"
+#include "driver/device/device.h"
+#include "driver/device/snapshot.h"
 #include "driver/sources/replay/replay_source.h"
 #include "proto/base/unix_socket.h"
 #include "tests/driver/scripted_firmware.h"

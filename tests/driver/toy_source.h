@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/core/source.h"
+#include "driver/sources/source.h"
 
 namespace accelstat {
 

@@ -1,4 +1,5 @@
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
+#include "driver/files/attributes.h"
 #include "proto/formats/json.h"
 #include "tests/driver/pick.h"
 #include "tests/driver/usage_model.h"

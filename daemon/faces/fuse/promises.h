@@ -8,7 +8,7 @@
 
 #include "daemon/faces/long_texts.h"
 #include "daemon/loop.h"
-#include "driver/core/budget.h"
+#include "driver/runtime/budget.h"
 
 namespace accelstat {
 

@@ -9,7 +9,7 @@
 #include "daemon/faces/http/scrapers.h"
 #include "daemon/store/job_series.h"
 #include "daemon/store/uid_series.h"
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 
 namespace accelstat {
 

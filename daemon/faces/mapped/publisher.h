@@ -1,7 +1,7 @@
 #pragma once
 
 #include "daemon/loop.h"
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 #include "proto/abi/mapped_page.h"
 
 namespace accelstat {

@@ -8,7 +8,7 @@
 #include "daemon/blocking_thread.h"
 #include "daemon/faces/plain/tree_folder.h"
 #include "daemon/faces/plain/write_watch.h"
-#include "driver/core/rate_limit.h"
+#include "driver/report/rate_limit.h"
 #include "proto/base/text.h"
 
 namespace accelstat {

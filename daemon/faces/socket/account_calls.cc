@@ -2,7 +2,7 @@
 #include "daemon/faces/socket/pages.h"
 #include "daemon/faces/socket/session.h"
 #include "daemon/store/calendar.h"
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
 
 namespace accelstat {
 

@@ -5,7 +5,7 @@
 #include <mutex>
 
 #include "daemon/loop.h"
-#include "driver/core/budget.h"
+#include "driver/runtime/budget.h"
 #include "proto/base/fd.h"
 
 namespace accelstat {

@@ -3,7 +3,7 @@
 #include <map>
 
 #include "daemon/faces/socket/connection.h"
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 
 namespace accelstat {
 

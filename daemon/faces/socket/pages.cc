@@ -1,6 +1,6 @@
 #include "daemon/faces/socket/pages.h"
 
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
 
 namespace accelstat {
 namespace {

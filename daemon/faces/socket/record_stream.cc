@@ -1,8 +1,8 @@
 #include "daemon/faces/socket/record_stream.h"
 
-#include "driver/core/buffer_codec.h"
-#include "driver/core/messages.h"
 #include "driver/ledger/saved_totals.h"
+#include "driver/report/buffer_codec.h"
+#include "driver/report/messages.h"
 
 namespace accelstat {
 namespace {

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "daemon/faces/socket/connection.h"
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 #include "proto/formats/recording.h"
 
 namespace accelstat {

@@ -1,7 +1,7 @@
 #include "daemon/faces/socket/session.h"
 
 #include "daemon/faces/socket/pages.h"
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
 #include "proto/abi/probe.h"
 #include "proto/formats/dump_json.h"
 

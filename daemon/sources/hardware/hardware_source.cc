@@ -16,9 +16,9 @@ HardwareSource::~HardwareSource() {
   if (hung_) thread_.Abandon();
 }
 
-SourceState HardwareSource::state() const {
-  if (hung_) return {SourceState::kDown, FirmwareStatus::kUnresponsive};
-  return {reporter_ ? SourceState::kUp : SourceState::kComingUp};
+LinkState HardwareSource::state() const {
+  if (hung_) return {LinkState::kDown, FirmwareStatus::kUnresponsive};
+  return {reporter_ ? LinkState::kUp : LinkState::kComingUp};
 }
 
 // A device that hangs from the start is served as stale, like one that hangs later.

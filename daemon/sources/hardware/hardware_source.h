@@ -15,7 +15,7 @@ class HardwareSource final : public Source {
   ~HardwareSource() override;
 
   DeviceInfo info() const override { return info_; }
-  SourceState state() const override;
+  LinkState state() const override;
   void Start(OnDone ready) override;
   void Stop() override { stopped_ = true; }
   void Sample() override;

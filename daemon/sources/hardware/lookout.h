@@ -4,7 +4,7 @@
 #include <set>
 
 #include "daemon/blocking_thread.h"
-#include "driver/core/options.h"
+#include "driver/runtime/options.h"
 #include "driver/sources/hardware/reader.h"
 
 namespace accelstat {

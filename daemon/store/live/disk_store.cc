@@ -7,7 +7,7 @@
 #include <filesystem>
 
 #include "daemon/store/recovery.h"
-#include "driver/core/messages.h"
+#include "driver/report/messages.h"
 #include "proto/base/text.h"
 
 namespace accelstat {

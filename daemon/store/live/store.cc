@@ -3,7 +3,7 @@
 #include "daemon/store/history_query.h"
 #include "daemon/store/live/disk_store.h"
 #include "daemon/store/slots.h"
-#include "driver/core/messages.h"
+#include "driver/report/messages.h"
 
 namespace accelstat {
 

@@ -6,7 +6,7 @@
 #include "daemon/background_work.h"
 #include "daemon/blocking_thread.h"
 #include "daemon/store/state.h"
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 
 namespace accelstat {
 

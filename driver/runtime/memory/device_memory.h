@@ -5,8 +5,7 @@
 #include <vector>
 
 #include "accel/v1/accel.pb.h"
-#include "driver/core/identity.h"
-#include "driver/files/attributes.h"
+#include "driver/report/identity.h"
 #include "driver/runtime/memory/free_list.h"
 #include "proto/chips/chip.h"
 
@@ -44,8 +43,5 @@ class DeviceMemory {
   class Pool;
   std::vector<std::unique_ptr<Pool>> pools_;
 };
-
-// The files of memory/. They keep a reference to `memory`.
-Attributes MemoryAttributes(DeviceMemory& memory);
 
 }  // namespace accelstat

@@ -6,7 +6,7 @@
 #include <optional>
 #include <vector>
 
-#include "driver/core/identity.h"
+#include "driver/report/identity.h"
 #include "driver/runtime/memory/hole_tree.h"
 
 namespace accelstat {

@@ -6,7 +6,7 @@
 #include <vector>
 
 #include "accel/v1/accel.pb.h"
-#include "driver/core/identity.h"
+#include "driver/report/identity.h"
 
 namespace accelstat {
 

@@ -3,7 +3,7 @@
 
 #include <set>
 
-#include "driver/core/report.h"
+#include "driver/report/report.h"
 #include "driver/sources/drm/fdinfo.h"
 
 namespace accelstat {

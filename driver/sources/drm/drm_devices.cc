@@ -6,8 +6,8 @@
 #include <filesystem>
 #include <set>
 
-#include "driver/core/account.h"
 #include "driver/host/kernel_files.h"
+#include "driver/report/account.h"
 
 namespace accelstat {
 namespace {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/core/report.h"
+#include "driver/report/report.h"
 #include "driver/sources/edgetpu/usage_text.h"
 
 namespace accelstat {

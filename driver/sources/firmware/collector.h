@@ -4,8 +4,8 @@
 #include <optional>
 #include <vector>
 
-#include "driver/core/report.h"
-#include "driver/sources/firmware/mailbox.h"
+#include "driver/report/report.h"
+#include "driver/runtime/mailbox.h"
 #include "proto/base/time.h"
 
 namespace accelstat {

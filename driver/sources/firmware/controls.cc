@@ -1,6 +1,6 @@
 #include "driver/sources/firmware/controls.h"
 
-#include "driver/core/sampler.h"
+#include "driver/device/sampler.h"
 
 namespace accelstat {
 namespace {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "driver/core/source.h"
 #include "driver/runtime/jobs.h"
+#include "driver/sources/source.h"
 
 namespace accelstat {
 

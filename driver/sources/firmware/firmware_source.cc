@@ -26,10 +26,10 @@ FirmwareSource::FirmwareSource(const DeviceOptions& options)
       controls_(options.index, *this, [this](OnDone done) { listener().Settle(std::move(done)); }),
       intake_(options.index) {}
 
-SourceState FirmwareSource::state() const {
-  if (collector_) return {SourceState::kUp, trouble_, collector_->asking_since()};
-  if (mailbox_) return {SourceState::kComingUp, trouble_, attached_at_};
-  return {SourceState::kDown, trouble_};
+LinkState FirmwareSource::state() const {
+  if (collector_) return {LinkState::kUp, trouble_, collector_->asking_since()};
+  if (mailbox_) return {LinkState::kComingUp, trouble_, attached_at_};
+  return {LinkState::kDown, trouble_};
 }
 
 absl::StatusOr<int> FirmwareSource::Attach(int socket) {

@@ -21,7 +21,7 @@ class FirmwareSource : public Source {
   uint64_t lost_at_ns() const { return lost_at_ns_; }
 
   DeviceInfo info() const override { return info_; }
-  SourceState state() const override;
+  LinkState state() const override;
   void Sample() override;
   void Acknowledge(const Position& position) override;
   void Poll() override;

@@ -1,7 +1,7 @@
 // A device's sensors. See https://docs.kernel.org/hwmon/sysfs-interface.html.
 #pragma once
 
-#include "driver/core/source.h"
+#include "driver/sources/source.h"
 
 namespace accelstat {
 

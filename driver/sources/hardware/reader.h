@@ -6,8 +6,8 @@
 #include <string>
 #include <vector>
 
-#include "driver/core/source.h"
 #include "driver/host/procfs.h"
+#include "driver/sources/source.h"
 
 namespace accelstat {
 

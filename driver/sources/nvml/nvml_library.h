@@ -7,7 +7,7 @@
 #include <string>
 #include <vector>
 
-#include "driver/core/report.h"
+#include "driver/report/report.h"
 #include "proto/base/status.h"
 
 namespace accelstat::nvml {

@@ -5,9 +5,9 @@
 #include <string>
 #include <vector>
 
-#include "driver/core/source.h"
 #include "driver/ledger/ledger.h"
 #include "driver/sources/replay/dump_reader.h"
+#include "driver/sources/source.h"
 
 namespace accelstat {
 

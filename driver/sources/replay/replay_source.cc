@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "driver/core/messages.h"
+#include "driver/report/messages.h"
 
 namespace accelstat {
 namespace {

@@ -2,10 +2,10 @@
 
 #include <map>
 
-#include "driver/core/source.h"
 #include "driver/runtime/runtime.h"
 #include "driver/sources/buffer_intake.h"
 #include "driver/sources/replay/tape.h"
+#include "driver/sources/source.h"
 
 namespace accelstat {
 

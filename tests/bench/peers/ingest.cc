@@ -4,8 +4,8 @@
 #include <mutex>
 #include <thread>
 
-#include "driver/core/buffer_codec.h"
 #include "driver/ledger/ledger.h"
+#include "driver/report/buffer_codec.h"
 #include "tests/bench/peers/measure.h"
 
 namespace accelstat {

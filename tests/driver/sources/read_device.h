@@ -3,7 +3,7 @@
 
 #include <fmt/ranges.h>
 
-#include "driver/core/shares.h"
+#include "driver/report/shares.h"
 #include "driver/sources/hardware/reader.h"
 #include "tests/support/fake_host.h"
 

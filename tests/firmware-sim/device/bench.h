@@ -1,7 +1,8 @@
 // A simulated chip with the driver's parser behind it, and workloads with round figures.
 #pragma once
 
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
+#include "driver/files/attributes.h"
 #include "firmware-sim/device/device_sim.h"
 #include "tests/driver/ingest.h"
 #include "tests/support/files.h"

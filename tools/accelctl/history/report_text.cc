@@ -4,7 +4,7 @@
 
 #include <set>
 
-#include "driver/core/account.h"
+#include "driver/report/account.h"
 #include "proto/base/cli/moment.h"
 #include "proto/base/text.h"
 #include "proto/base/uid.h"

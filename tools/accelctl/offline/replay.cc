@@ -1,6 +1,7 @@
 #include "driver/sources/replay/replay.h"
 
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
+#include "driver/files/attributes.h"
 #include "tools/accelctl/command.h"
 
 namespace accelstat {

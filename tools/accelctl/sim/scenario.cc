@@ -1,7 +1,7 @@
 #include <set>
 
-#include "driver/core/buffer_codec.h"
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
+#include "driver/report/buffer_codec.h"
 #include "firmware-sim/device/device_sim.h"
 #include "proto/base/file.h"
 #include "proto/formats/json.h"

@@ -4,7 +4,7 @@
 #include <array>
 #include <numeric>
 
-#include "driver/core/account.h"
+#include "driver/report/account.h"
 #include "proto/base/text.h"
 #include "proto/base/time.h"
 #include "tools/accelctl/memory/memory_text.h"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "driver/core/account.h"
+#include "driver/report/account.h"
 #include "proto/base/uid.h"
 #include "tools/accelctl/snapshot_text.h"
 

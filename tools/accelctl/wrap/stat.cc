@@ -1,6 +1,6 @@
 #include <fmt/ranges.h>
 
-#include "driver/core/account.h"
+#include "driver/report/account.h"
 #include "proto/base/file.h"
 #include "proto/base/text.h"
 #include "proto/base/time.h"

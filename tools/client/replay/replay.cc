@@ -1,6 +1,7 @@
 #include "accelstat/replay.h"
 
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
+#include "driver/files/attributes.h"
 #include "driver/sources/replay/record_text.h"
 #include "driver/sources/replay/replay.h"
 

@@ -1,3 +1,4 @@
+#include "driver/files/attributes.h"
 #include "proto/formats/json.h"
 #include "tests/driver/runtime/memory/requests.h"
 

@@ -3,7 +3,7 @@
 
 #include <functional>
 
-#include "driver/core/source.h"
+#include "driver/sources/source.h"
 
 namespace accelstat {
 

@@ -1,4 +1,4 @@
-#include "driver/core/buffer_codec.h"
+#include "driver/report/buffer_codec.h"
 
 #include <algorithm>
 #include <array>

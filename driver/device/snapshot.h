@@ -2,7 +2,7 @@
 #pragma once
 
 #include "accel/v1/accel.pb.h"
-#include "driver/core/device.h"
+#include "driver/device/device.h"
 
 namespace accelstat {
 

@@ -4,9 +4,9 @@
 #include <optional>
 #include <vector>
 
-#include "driver/core/options.h"
-#include "driver/core/source.h"
-#include "driver/files/attributes.h"
+#include "driver/device/attribute.h"
+#include "driver/runtime/options.h"
+#include "driver/sources/source.h"
 
 namespace accelstat {
 

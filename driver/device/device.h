@@ -4,9 +4,9 @@
 #include <memory>
 #include <vector>
 
-#include "driver/core/energy_split.h"
-#include "driver/core/hooks.h"
-#include "driver/core/sampler.h"
+#include "driver/device/hooks.h"
+#include "driver/device/sampler.h"
+#include "driver/energy/energy_split.h"
 #include "driver/ledger/ledger.h"
 #include "driver/ledger/process_table.h"
 #include "driver/runtime/runtime.h"

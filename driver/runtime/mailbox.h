@@ -5,7 +5,7 @@
 #include <deque>
 #include <functional>
 
-#include "driver/core/budget.h"
+#include "driver/runtime/budget.h"
 #include "proto/abi/endpoint.h"
 #include "proto/abi/ring.h"
 

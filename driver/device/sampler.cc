@@ -1,4 +1,4 @@
-#include "driver/core/sampler.h"
+#include "driver/device/sampler.h"
 
 #include <algorithm>
 
@@ -25,8 +25,8 @@ bool Sampler::Overdue(Clock::time_point now) const {
 
 bool Sampler::CanAnswer(Freshness freshness) const {
   if (always_current_ || freshness == Freshness::kAny) return true;
-  const SourceState state = source_.state();
-  if (freshness == Freshness::kExact) return state.link == SourceState::kDown;
+  const LinkState state = source_.state();
+  if (freshness == Freshness::kExact) return state.link == LinkState::kDown;
   const Clock::time_point now = Clock::now();
   return state.trouble || OldestAllowed(freshness, now) <= sampled_at_ || Overdue(now);
 }
@@ -46,7 +46,7 @@ void Sampler::Refresh(Freshness freshness, OnDone done) {
 Health Sampler::health() const {
   if (always_current_) return {};
   const Clock::time_point now = Clock::now();
-  const SourceState state = source_.state();
+  const LinkState state = source_.state();
   Health health{.stale = state.trouble || (!may_be_slow_ && (reader_gave_up_ || Overdue(now))),
                 .sample_age_ms = ToNs(now - sampled_at_) / 1'000'000};
   if (state.trouble) {
@@ -60,7 +60,7 @@ Health Sampler::health() const {
 }
 
 void Sampler::Sample() {
-  if (sampling_since_ || source_.state().link != SourceState::kUp) return;
+  if (sampling_since_ || source_.state().link != LinkState::kUp) return;
   sampling_since_ = Clock::now();
   source_.Sample();
 }
@@ -94,7 +94,7 @@ void Sampler::Poll() {
 }
 
 Clock::time_point Sampler::NextPoll() const {
-  if (always_current_ || sampling_since_ || source_.state().link != SourceState::kUp) return kNever;
+  if (always_current_ || sampling_since_ || source_.state().link != LinkState::kUp) return kNever;
   if (hurried_) return sampled_at_ + least_interval_;
   return sampled_at_ + options_.poll_interval * (reported_ == FirmwareStatus::kSuspended ? 2 : 1);
 }

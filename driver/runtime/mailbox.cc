@@ -1,4 +1,4 @@
-#include "driver/sources/firmware/mailbox.h"
+#include "driver/runtime/mailbox.h"
 
 #include "proto/base/usdt.h"
 

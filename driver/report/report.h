@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
-#include "driver/core/account.h"
-#include "driver/core/baselines.h"
+#include "driver/report/account.h"
+#include "driver/report/baselines.h"
 #include "proto/chips/chip.h"
 #include "proto/metrics/metrics.h"
 

@@ -1,6 +1,6 @@
-#include "driver/core/energy_split.h"
+#include "driver/energy/energy_split.h"
 
-#include "driver/core/shares.h"
+#include "driver/report/shares.h"
 
 namespace accelstat {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "driver/core/budget.h"
+#include "driver/runtime/budget.h"
 #include "driver/runtime/context_memory.h"
 #include "proto/base/time.h"
 #include "proto/chips/chip.h"

@@ -1,6 +1,6 @@
-#include "driver/core/messages.h"
+#include "driver/report/messages.h"
 
-#include "driver/core/buffer_codec.h"
+#include "driver/report/buffer_codec.h"
 #include "proto/base/byte_window.h"
 #include "proto/base/text.h"
 

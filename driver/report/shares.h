@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "driver/core/report.h"
+#include "driver/report/report.h"
 
 namespace accelstat {
 

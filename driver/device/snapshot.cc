@@ -1,6 +1,6 @@
-#include "driver/core/snapshot.h"
+#include "driver/device/snapshot.h"
 
-#include "driver/core/messages.h"
+#include "driver/report/messages.h"
 
 namespace accelstat {
 namespace {

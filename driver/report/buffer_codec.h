@@ -4,7 +4,7 @@
 
 #include <vector>
 
-#include "driver/core/report.h"
+#include "driver/report/report.h"
 #include "proto/abi/usage_buffer.h"
 
 namespace accelstat {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "accel/v1/accel.pb.h"
-#include "driver/core/source.h"
+#include "driver/report/device_info.h"
 
 namespace accelstat {
 

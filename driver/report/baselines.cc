@@ -1,4 +1,4 @@
-#include "driver/core/baselines.h"
+#include "driver/report/baselines.h"
 
 #include <algorithm>
 #include <utility>
