@@ -24,8 +24,7 @@ absl::StatusOr<DeviceContext> DeviceContext::OpenAs(uint32_t uid, Client& client
   request.mutable_open_context()->set_uid(uid);
   ACCEL_ASSIGN(const Response response, context.Call(std::move(request)));
   context.id_ = response.context().id();
-  if (response.context().uid() == uid) return context;
-  return absl::UnimplementedError("this acceld is too old to act as another uid");
+  return context;
 }
 
 DeviceContext::DeviceContext(DeviceContext&& other) noexcept

@@ -18,12 +18,6 @@ absl::StatusOr<accel::v1::MemoryView> ViewIfAny(Client& client, accel::v1::Buffe
   return absl::IsFailedPrecondition(view.status()) ? accel::v1::MemoryView() : view;
 }
 
-// Empty from an older daemon.
-absl::StatusOr<accel::v1::ProcessList> ProcessesIfAny(Client& client, uint32_t device) {
-  absl::StatusOr<accel::v1::ProcessList> list = client.Processes(false, device);
-  return absl::IsUnimplemented(list.status()) ? accel::v1::ProcessList() : list;
-}
-
 }  // namespace
 
 absl::StatusOr<Sample> TakeSample(const Globals& globals, Client& client, RatesByDevice& rates) {
@@ -33,7 +27,7 @@ absl::StatusOr<Sample> TakeSample(const Globals& globals, Client& client, RatesB
     ACCEL_ASSIGN(const auto snapshot, client.Snapshot(device));
     ACCEL_ASSIGN(const auto dram, ViewIfAny(client, accel::v1::DRAM, device));
     ACCEL_ASSIGN(const auto l1, ViewIfAny(client, accel::v1::L1, device));
-    ACCEL_ASSIGN(const auto processes, ProcessesIfAny(client, device));
+    ACCEL_ASSIGN(const auto processes, client.Processes(false, device));
     rates[device].Add(snapshot, dram, l1, sample, processes);
   }
   return sample;

@@ -181,10 +181,9 @@ std::string StatSummary::Json() const {
 
 // The processes come first, since that call waits for a new sample of the device.
 absl::StatusOr<Mark> TakeMark(Client& client, uint32_t device) {
-  const absl::StatusOr<accel::v1::ProcessList> list = client.Processes(true, device);
-  if (!absl::IsUnimplemented(list.status())) ACCEL_TRY(list.status());  // An older daemon's answer.
+  ACCEL_ASSIGN(const accel::v1::ProcessList list, client.Processes(true, device));
   Mark mark;
-  if (list.ok() && list->has_followed_us()) mark.command_us = list->followed_us();
+  if (list.has_followed_us()) mark.command_us = list.followed_us();
   ACCEL_ASSIGN(mark.totals, client.Snapshot(device));
   return mark;
 }

@@ -22,9 +22,6 @@ class Context:
         self._closed = False
         self.id = info.id
         self.uid = info.uid
-        if uid not in (None, info.uid):
-            self.close()
-            raise errors.Unimplemented("this acceld is too old to act as another uid")
 
     def __enter__(self) -> Self:
         return self
