@@ -53,9 +53,9 @@ static_assert(sizeof(ChunkHead) == 16);
 
 struct RecordingInfo {
   const Chip* chip = nullptr;
-  uint32_t metrics_version = 0;  // 0 if the device had not reported yet.
-  uint64_t wall_start_ns = 0;    // Since 1970; 0 if the times are simulated.
-  uint32_t version = 1;  // Buffers alone need no more, and older programs can then read them.
+  uint32_t metrics_version = 0;          // 0 if the device had not reported yet.
+  uint64_t wall_start_ns = 0;            // Since 1970; 0 if the times are simulated.
+  uint32_t version = kRecordingVersion;  // Set by the reader. The writer always writes the newest.
 };
 
 // Valid during the call.
@@ -94,7 +94,7 @@ class RecordingWriter {
   // Writes everything up to the first buffer.
   RecordingWriter(const RecordingInfo& info, accel::v1::SavedTotals totals, Sink sink);
 
-  // Times count from the start and never go back.
+  // Times count from the start and never go back. Call AddReport after the buffers of each report.
   void AddBuffer(uint64_t time_ns, Bytes buffer) { Add(ChunkType::kBuffer, time_ns, buffer); }
   void AddReport(uint64_t time_ns, const accel::v1::SavedReport& report);
   void AddReset(uint64_t time_ns) { Add(ChunkType::kReset, time_ns, {}); }

@@ -13,7 +13,7 @@ uint32_t ExtendCrc(uint32_t crc, Bytes bytes) {
 RecordingWriter::RecordingWriter(const RecordingInfo& info, accel::v1::SavedTotals totals,
                                  Sink sink)
     : sink_(std::move(sink)) {
-  Seal(std::string(kRecordingMagic).append(RawBytesOf(info.version)));
+  Seal(std::string(kRecordingMagic).append(RawBytesOf(kRecordingVersion)));
   Add(ChunkType::kStart, 0,
       AsBytes(fmt::format("{}{}{}", RawBytesOf(info.wall_start_ns),
                           RawBytesOf(info.metrics_version), info.chip->stored)));

@@ -46,7 +46,8 @@ struct ReplayRig {
   static std::shared_ptr<Tape> OneInferenceASecond() {
     auto tape = std::make_shared<Tape>();
     for (uint64_t second = 1; second <= 10; ++second) {
-      Must(tape->Add({ChunkType::kBuffer, second * 1'000'000'000, kOneInference, 0, {}, {}, {}}));
+      Must(tape->Add(
+          {ChunkType::kBuffer, second * 1'000'000'000, kOneInference, 0, {.version = 1}, {}, {}}));
     }
     return tape;
   }

@@ -54,9 +54,9 @@ void Check(const std::string& file) {
   if (Replayer(stats, {.rejected = ignore, .warn = ignore}).AddBytes(file) != status) std::abort();
 
   std::string again;
-  RecordingWriter({.chip = &stats.chip(), .version = kRecordingVersion}, SaveTotals(stats, false),
-                  [&](std::string_view bytes) { again += bytes; })
-      .End(0);
+  RecordingWriter({.chip = &stats.chip()}, SaveTotals(stats, false), [&](std::string_view bytes) {
+    again += bytes;
+  }).End(0);
   Ledger copy(Janeiro());
   if (!Replayer(copy, {}).AddBytes(again).ok()) std::abort();
   for (size_t metric = 0; metric < kMetricCount; ++metric) {

@@ -90,6 +90,7 @@ absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenT
         DecodeBuffer(buffer, report);
         if (recording) recording->AddBuffer(sim->engine().now(), buffer);
       }
+      if (recording) recording->AddReport(sim->engine().now(), accel::v1::SavedReport());
       ledger.Add(report);
       const auto now = static_cast<double>(sim->engine().now());
       std::optional<double> share;
