@@ -4,6 +4,7 @@
 
 #include "firmware-sim/equeue/gzip.h"
 #include "proto/base/text.h"
+#include "proto/base/text_decoder.h"
 
 namespace accelstat::equeue {
 
@@ -12,10 +13,10 @@ absl::StatusOr<std::string> ProgramText(std::string_view bytes, std::string_view
   if (bytes.size() > max_bytes) {
     return Invalid("{}: larger than the limit of {} bytes", Printable(file), max_bytes);
   }
-  if (!IsGzip(bytes)) return NormalizeText(bytes);
+  if (!IsGzip(bytes)) return DecodeText(bytes, file);
   const absl::StatusOr<std::string> inflated = Gunzip(bytes, max_bytes);
   ACCEL_TRY(At(Printable(file), inflated.status()));
-  return NormalizeText(*inflated);
+  return DecodeText(*inflated, file);
 }
 
 void CheckCount(Scanner& in, const Node& node, std::string_view what, size_t got, size_t wanted) {

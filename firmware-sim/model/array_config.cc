@@ -7,6 +7,7 @@
 
 #include "proto/base/file.h"
 #include "proto/base/text.h"
+#include "proto/base/text_decoder.h"
 
 namespace accelstat {
 namespace {
@@ -199,7 +200,8 @@ absl::StatusOr<ArrayConfig> ParseArrayConfig(std::string_view bytes, std::string
   if (bytes.size() > kMaxConfigBytes) {
     return Invalid("{}: larger than the limit of {} bytes", Printable(name), kMaxConfigBytes);
   }
-  return ConfigReader(name).Read(NormalizeText(bytes));
+  ACCEL_ASSIGN(const std::string text, DecodeText(bytes, name));
+  return ConfigReader(name).Read(text);
 }
 
 absl::StatusOr<ArrayConfig> LoadArrayConfig(const std::string& path) {

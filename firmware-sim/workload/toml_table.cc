@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "proto/base/text.h"
+#include "proto/base/text_decoder.h"
 #include "proto/base/time.h"
 
 namespace accelstat {
@@ -90,7 +91,7 @@ std::optional<double> TomlNumber(const toml::node& node) {
 
 absl::StatusOr<toml::table> ParseToml(std::string_view bytes, std::string_view file,
                                       size_t max_tables) {
-  const std::string text = NormalizeText(bytes);
+  ACCEL_ASSIGN(const std::string text, DecodeText(bytes, file));
   ACCEL_TRY(CheckTomlShape(text, file, max_tables));
   try {
     return toml::parse(text);

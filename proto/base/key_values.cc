@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proto/base/text.h"
+#include "proto/base/text_decoder.h"
 
 namespace accelstat {
 namespace {
@@ -33,7 +34,7 @@ absl::Status AddKeyLine(std::string_view line, size_t number,
 
 absl::StatusOr<KeyLines> ParseKeyLines(std::string_view bytes, std::string_view place,
                                        const std::vector<std::string_view>& keys) {
-  const std::string text = NormalizeText(bytes);
+  ACCEL_ASSIGN(const std::string text, DecodeText(bytes, place));
   KeyLines lines;
   size_t number = 0;
   absl::Status status;

@@ -17,32 +17,6 @@ absl::string_view ForAbseil(std::string_view text) {
   return {text.data() != nullptr ? text.data() : "", text.size()};
 }
 
-void AppendUtf8(uint32_t code, std::string& out) {
-  if (code < 0x80) return out.push_back(static_cast<char>(code));
-  const int tail = code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
-  out.push_back(static_cast<char>((0xFF80 >> tail) | (code >> (6 * tail))));
-  for (int i = tail - 1; i >= 0; --i) {
-    out.push_back(static_cast<char>(0x80 | ((code >> (6 * i)) & 0x3F)));
-  }
-}
-
-std::string FromUtf16(std::string_view bytes, bool little_endian) {
-  const auto unit = [&](size_t at) -> uint32_t {
-    const uint32_t a = static_cast<uint8_t>(bytes[at]), b = static_cast<uint8_t>(bytes[at + 1]);
-    return little_endian ? a | b << 8 : a << 8 | b;
-  };
-  std::string out;
-  for (size_t at = 0; at + 1 < bytes.size(); at += 2) {
-    uint32_t code = unit(at);
-    if (code >> 10 == 0x36 && at + 3 < bytes.size() && unit(at + 2) >> 10 == 0x37) {
-      at += 2;
-      code = 0x10000 + ((code & 0x3FF) << 10 | (unit(at) & 0x3FF));
-    }
-    AppendUtf8(code, out);
-  }
-  return out;
-}
-
 // The length of the printable character that `text` starts with, or 0.
 size_t PrintableLength(std::string_view text) {
   const uint32_t lead = static_cast<uint8_t>(text[0]);
@@ -75,29 +49,6 @@ size_t EditDistance(std::string_view a, std::string_view b) {
 }
 
 }  // namespace
-
-std::string NormalizeText(std::string_view bytes) {
-  std::string converted;
-  if (bytes.starts_with("\xFF\xFE") || bytes.starts_with("\xFE\xFF")) {
-    converted = FromUtf16(bytes.substr(2), bytes[0] == '\xFF');
-    bytes = converted;
-  }
-  if (bytes.starts_with("\xEF\xBB\xBF")) bytes.remove_prefix(3);
-  std::string out;
-  out.reserve(bytes.size());
-  for (size_t i = 0; i < bytes.size(); ++i) {
-    const char next = i + 1 < bytes.size() ? bytes[i + 1] : '\0';
-    if (bytes[i] == '\r') {
-      if (next != '\n') out.push_back('\n');
-    } else if (bytes[i] == '\xC2' && next == '\xA0') {
-      out.push_back(' ');
-      ++i;
-    } else {
-      out.push_back(bytes[i]);
-    }
-  }
-  return out;
-}
 
 std::string_view Trim(std::string_view text) {
   const absl::string_view trimmed = absl::StripAsciiWhitespace(ForAbseil(text));

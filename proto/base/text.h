@@ -9,10 +9,6 @@
 
 namespace accelstat {
 
-// UTF-8 with "\n" line ends, from UTF-8 or UTF-16 with a BOM, CRLF or CR. No-break spaces become
-// spaces.
-std::string NormalizeText(std::string_view bytes);
-
 std::string_view Trim(std::string_view text);
 std::string Lower(std::string_view text);
 // Names of built-in things are compared in this form: lower case, without '-' and '_'.

@@ -3,6 +3,7 @@
 #include "proto/base/file.h"
 #include "proto/base/spool.h"
 #include "proto/base/text.h"
+#include "proto/base/text_decoder.h"
 #include "proto/base/time.h"
 #include "proto/base/unix_socket.h"
 #include "tests/support/files.h"
@@ -13,10 +14,34 @@ namespace {
 using testing::HasSubstr;
 using namespace std::string_view_literals;
 
+std::string Decoded(std::string_view bytes) { return Must(DecodeText(bytes, "f")); }
+
 TEST(Text, NormalizesWhatEditorsSave) {
-  EXPECT_EQ(NormalizeText("\xEF\xBB\xBFx\r\ny\rz\xC2\xA0!"), "x\ny\nz !");
-  EXPECT_EQ(NormalizeText("\xFF\xFEx\0\r\0\n\0\xE9\0\x3D\xD8\x00\xDE"sv), "x\né😀");
-  EXPECT_EQ(NormalizeText("\xFE\xFF\0x\x20\xAC"sv), "x€");
+  EXPECT_EQ(Decoded("\xEF\xBB\xBFx\r\ny\rz\xC2\xA0!"), "x\ny\nz !");
+  EXPECT_EQ(Decoded("\xFF\xFEx\0\r\0\n\0\xE9\0\x3D\xD8\x00\xDE"sv), "x\né😀");
+  EXPECT_EQ(Decoded("\xFE\xFF\0x\x20\xAC"sv), "x€");
+  EXPECT_EQ(Decoded("\xFF\xFE"), "");
+}
+
+TEST(Text, WithoutAMarkBytesStayAsTheyAre) {
+  EXPECT_EQ(Decoded("x\0y\0"sv), "x\0y\0"sv);
+  EXPECT_EQ(Decoded("caf\xE9 \xC2"), "caf\xE9 \xC2");
+}
+
+TEST(Text, BrokenUtf16IsAnErrorThatSaysWhere) {
+  for (const std::string_view bytes : {"\xFF\xFEx\0y"sv, "\xFF\xFEx\0\x3D\xD8y\0"sv}) {
+    EXPECT_THAT(ErrorOf(DecodeText(bytes, "f")), HasSubstr("f: byte 4: not UTF-16"));
+  }
+}
+
+TEST(Text, ACharacterMaySpanTwoPieces) {
+  // The text repeats after three UTF-16 units, so some piece ends inside a surrogate pair.
+  std::string utf16 = "\xFF\xFE", expected;
+  for (int i = 0; i < 40'000; ++i) {
+    utf16 += "x\0\x3D\xD8\x00\xDE"sv;
+    expected += "x😀";
+  }
+  EXPECT_TRUE(Decoded(utf16) == expected);
 }
 
 TEST(Text, PrintableKeepsLettersAndDisarmsControls) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "proto/abi/probe.h"
+#include "proto/base/text_decoder.h"
 #include "tools/probes/json_stream.h"
 
 namespace accelstat::ct {
@@ -89,7 +90,8 @@ void ShortenFileNames(ControlMap& map) {
 }  // namespace
 
 absl::StatusOr<ControlMap> ParseControlMap(std::string_view bytes, std::string_view name) {
-  absl::StatusOr<ControlMap> map = MapReader().Read(NormalizeText(bytes));
+  ACCEL_ASSIGN(std::string text, DecodeText(bytes, name));
+  absl::StatusOr<ControlMap> map = MapReader().Read(std::exchange(text, {}));
   if (!map.ok()) return At(Printable(name), map.status());
   ShortenFileNames(*map);
   std::erase_if(*map, CannotBeProbed);

@@ -4,6 +4,7 @@
 #include <cctype>
 
 #include "proto/base/text.h"
+#include "proto/base/text_decoder.h"
 #include "tools/probes/compile.h"
 #include "tools/probes/statement.h"
 
@@ -206,7 +207,7 @@ absl::StatusOr<Script> ParseScript(std::string_view bytes, std::string_view name
   script.name = Printable(name);
   if (bytes.size() > kMaxScriptBytes)
     return Invalid("{}: a script is at most {} bytes", script.name, kMaxScriptBytes);
-  const std::string text = NormalizeText(bytes);
+  ACCEL_ASSIGN(const std::string text, DecodeText(bytes, name));
   ScriptParser parser(script);
   for (size_t at = 0, line = 1; at < text.size(); ++line) {
     const size_t end = std::min(text.find('\n', at), text.size());

@@ -10,6 +10,7 @@
 #include "firmware-sim/workload/network.h"
 #include "firmware-sim/workload/summary_rows.h"
 #include "proto/base/text.h"
+#include "proto/base/text_decoder.h"
 
 namespace accelstat {
 namespace {
@@ -310,7 +311,7 @@ absl::StatusOr<Network> ParseTopology(std::string_view bytes, std::string_view n
   if (bytes.size() > kMaxTopologyBytes) {
     return Invalid("{}: larger than the limit of {} bytes", Printable(name), kMaxTopologyBytes);
   }
-  const std::string text = NormalizeText(bytes);
+  ACCEL_ASSIGN(const std::string text, DecodeText(bytes, name));
   if (text.find('\0') != std::string::npos) {
     return Invalid("{}: not a text file; save the topology as CSV, or give a TFLite or ONNX model",
                    Printable(name));

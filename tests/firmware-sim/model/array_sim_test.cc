@@ -4,6 +4,7 @@
 
 #include "firmware-sim/model/array_config.h"
 #include "proto/base/text.h"
+#include "proto/base/text_decoder.h"
 #include "tests/support/files.h"
 
 namespace accelstat {
@@ -22,7 +23,8 @@ ArrayUsage TotalOf(const Network& network, uint64_t rows, uint64_t columns,
 
 TEST(ArraySim, MatchesEveryRowOfEqueuesSweep) {
   SKIP_WITHOUT_SHARED_DATA();
-  const std::string text = NormalizeText(Slurp(SharedPath("equeue/systolic_sweep.csv")));
+  const std::string text =
+      Must(DecodeText(Slurp(SharedPath("equeue/systolic_sweep.csv")), "sweep"));
   size_t checked = 0;
   for (const std::string_view row : Split(text, '\n')) {
     if (row.empty() || row.starts_with("identifier")) continue;

@@ -227,13 +227,26 @@ TEST(HexDump, ReadsTextAsPeopleSaveIt) {
     }
     for (const std::string& saved :
          {"\xEF\xBB\xBF" + text, Replaced(text, '\n', "\r\n"), Replaced(text, '\n', "\r"),
-          Replaced(text, '\n', " \n\n\t  "), utf16le, utf16be, utf16le.substr(2),
-          Through("tr a-z A-Z", text), Through("tr -s ' '", text), Replaced(text, ' ', "\t"),
+          Replaced(text, '\n', " \n\n\t  "), utf16le, utf16be, Through("tr a-z A-Z", text),
+          Through("tr -s ' '", text), Replaced(text, ' ', "\t"),
           "$ " + command + " usage.bin\n" + text + "$ exit",
           Replaced(text, '\n', "\x1b[0m\n\x1b[1;32m")}) {
       EXPECT_TRUE(ReadsAs(saved, CutPages(pages))) << command << " " << Quote(saved);
     }
   }
+}
+
+TEST(HexDump, ALongFileWithCrlfKeepsItsLineNumbers) {
+  // Lines of three bytes, so that some piece of the stream ends between a CR and its LF.
+  const std::string text = Replaced(std::string(100'000, '\n'), '\n', " \r\n");
+  EXPECT_EQ(Read(text + Through("xxd", Buffer(2, 3))).lines, std::vector<uint64_t>{100'001});
+}
+
+TEST(HexDump, Utf16ThatIsCutShortCountsUpToTheCut) {
+  const std::string pages = Sample("janeiro-v2");
+  const DumpReading read = Read(Through("xxd | iconv -t utf-16", pages) + "0");
+  EXPECT_EQ(read.good, CutPages(pages));
+  EXPECT_THAT(read.error, HasSubstr("not UTF-16"));
 }
 
 TEST(HexDump, AMissingOrDamagedLineIsNeverSilent) {
