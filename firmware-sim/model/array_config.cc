@@ -6,6 +6,7 @@
 #include <map>
 
 #include "proto/base/file.h"
+#include "proto/base/size.h"
 #include "proto/base/text.h"
 #include "proto/base/text_decoder.h"
 
@@ -35,7 +36,7 @@ std::string SettingKey(std::string_view written) {
   return key;
 }
 
-// Version 1 leaves the unit out of the name, but also means KB.
+// SCALE-Sim 1 writes IfmapSramSz for IfmapSramSzkB. Its sizes are in KB too.
 std::optional<Operand> SramOf(std::string_view key) {
   if (key.ends_with("kb")) key.remove_suffix(2);
   for (const Operand operand : kOperands) {
@@ -228,15 +229,10 @@ absl::StatusOr<Dataflow> ParseDataflow(std::string_view text) {
 }
 
 absl::StatusOr<uint64_t> ParseSramKb(std::string_view text) {
-  text = Trim(text);
-  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  const std::string unit = Lower(Trim(text.substr(digits)));
-  const bool in_kb = unit.empty() || unit == "k" || unit == "kb" || unit == "kib";
-  const uint64_t scale = unit == "m" || unit == "mb" || unit == "mib" ? 1024 : 1;
-  const uint64_t number = ParseInteger<uint64_t>(text.substr(0, digits)).value_or(0);
-  if ((in_kb || scale > 1) && number >= 1 && number <= kMaxSramKb / scale) return number * scale;
-  return Invalid("{} is not an SRAM's size; write whole KB from 1 to {}, as in 64", Quote(text),
-                 kMaxSramKb);
+  const uint64_t bytes = ParseByteSize(text, 1024).value_or(0);
+  if (bytes > 0 && bytes % 1024 == 0 && bytes / 1024 <= kMaxSramKb) return bytes / 1024;
+  return Invalid("{} is not an SRAM's size; write whole KB from 1 to {}, as in 64",
+                 Quote(Trim(text)), kMaxSramKb);
 }
 
 absl::StatusOr<SramSizes> ParseSramSizes(std::string_view text, std::string_view separators) {

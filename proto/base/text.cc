@@ -6,6 +6,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <numeric>
 
@@ -69,6 +70,13 @@ std::vector<std::string_view> Split(std::string_view text, char separator) {
     parts.emplace_back(part.data(), part.size());
   }
   return parts;
+}
+
+std::optional<double> ParseReal(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
+  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) return {};
+  return value;
 }
 
 std::string Printable(std::string_view text) {

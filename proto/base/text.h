@@ -50,6 +50,9 @@ std::string JoinFirst(const Items& items, size_t most, std::string_view separato
   return text;
 }
 
+// The whole of `text` as a finite number.
+std::optional<double> ParseReal(std::string_view text);
+
 // The whole of `text` as an integer that fits T.
 template <typename T>
 std::optional<T> ParseInteger(std::string_view text, int base = 10) {

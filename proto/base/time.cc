@@ -25,13 +25,6 @@ constexpr TimeUnit kTimeUnits[] = {
     {"d", 86'400'000'000'000},
 };
 
-std::optional<double> ParseReal(std::string_view text) {
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  if (error != std::errc() || end != text.data() + text.size() || !std::isfinite(value)) return {};
-  return value;
-}
-
 }  // namespace
 
 absl::StatusOr<uint64_t> ParseDurationNs(std::string_view text, uint64_t bare_unit_ns) {

@@ -7,6 +7,7 @@
 
 #include "proto/abi/usage_buffer.h"
 #include "proto/base/key_values.h"
+#include "proto/base/size.h"
 #include "proto/base/text.h"
 #include "proto/base/time.h"
 
@@ -41,18 +42,13 @@ ChipValue Whole(T Chip::*field, uint64_t least, uint64_t most) {
 }
 
 ChipValue Size(uint64_t Chip::*field, uint64_t least, uint64_t multiple = 1) {
-  return {
-      fmt::format("a size from {} to 1024 GiB{}, in whole bytes, KiB, MiB or GiB", least,
-                  multiple > 1 ? fmt::format(", a multiple of {}", multiple) : ""),
-      [=](std::string_view text, Chip& chip) {
-        const size_t digits = std::min(text.find_first_not_of("0123456789_"), text.size());
-        const std::map<std::string, int> shifts = {{"", 0}, {"kib", 10}, {"mib", 20}, {"gib", 30}};
-        const auto unit = shifts.find(Lower(Trim(text.substr(digits))));
-        if (unit == shifts.end()) return false;
-        const auto number = ChipNumber(text.substr(0, digits), 0, kMostChipBytes >> unit->second);
-        chip.*field = number.value_or(0) << unit->second;
-        return number && chip.*field >= least && chip.*field % multiple == 0;
-      }};
+  return {fmt::format("a size from {} to 1024 GiB{}", least,
+                      multiple > 1 ? fmt::format(", a multiple of {}", multiple) : ""),
+          [=](std::string_view text, Chip& chip) {
+            chip.*field = ParseByteSize(text).value_or(UINT64_MAX);
+            return chip.*field >= least && chip.*field <= kMostChipBytes &&
+                   chip.*field % multiple == 0;
+          }};
 }
 
 ChipValue Span(uint64_t Chip::*field, uint64_t least_ns = 1) {

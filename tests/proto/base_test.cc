@@ -1,6 +1,7 @@
 #include <sys/socket.h>
 
 #include "proto/base/file.h"
+#include "proto/base/size.h"
 #include "proto/base/spool.h"
 #include "proto/base/text.h"
 #include "proto/base/text_decoder.h"
@@ -42,6 +43,31 @@ TEST(Text, ACharacterMaySpanTwoPieces) {
     expected += "x😀";
   }
   EXPECT_TRUE(Decoded(utf16) == expected);
+}
+
+TEST(Size, EveryUnitIsAPowerOf1024) {
+  const std::pair<const char*, uint64_t> cases[] = {{"0", 0},
+                                                    {"4_096", 4096},
+                                                    {"512b", 512},
+                                                    {" 48K ", 49'152},
+                                                    {"8 MiB", 8'388'608},
+                                                    {"8 MB", 8'388'608},
+                                                    {"8mib", 8'388'608},
+                                                    {"512M", 536'870'912},
+                                                    {"6.5 MiB", 6'815'744},
+                                                    {"0.1 KB", 102},
+                                                    {"2 gb", 2'147'483'648},
+                                                    {"1T", 1'099'511'627'776}};
+  for (const auto& [text, bytes] : cases) EXPECT_EQ(ParseByteSize(text), bytes) << text;
+  EXPECT_EQ(ParseByteSize("64", 1024), 65'536u);
+  EXPECT_EQ(ParseByteSize("2MB", 1024), 2'097'152u);
+}
+
+TEST(Size, RefusesWhatIsAmbiguousOrTooLarge) {
+  for (const char* text : {"", "M", "-1", "1.024", "1.5 B", "1,5 MiB", "1.2.3K", "1e3", "8 Mbit",
+                           "25%", "17179869184 GiB"}) {
+    EXPECT_EQ(ParseByteSize(text), std::nullopt) << text;
+  }
 }
 
 TEST(Text, PrintableKeepsLettersAndDisarmsControls) {
