@@ -1,16 +1,23 @@
+#include <absl/cleanup/cleanup.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
 
+#include <csignal>
+
+#include "proto/base/file.h"
 #include "proto/chips/chip.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/wrap/child.h"
-#include "tools/accelctl/wrap/private_daemon.h"
 #include "tools/accelctl/wrap/show_device.h"
+#include "tools/client/testing/child_program.h"
 
 namespace accelstat {
 namespace {
 
-// It exists only in the namespace, so the kernel removes it, whoever is killed.
+// This folder exists only in our mount namespace, so the kernel removes it even after a kill.
 constexpr const char* kPrivateFolder = "/sys/class/edgetpu/.acceld";
 
 // acceld's flags that are passed on as they are, for it to check. A test keeps the list whole.
@@ -46,7 +53,8 @@ std::vector<std::string> DaemonWords(const ExecArgs& args) {
   return words;
 }
 
-// Only trying tells: a container may have no /dev/fuse, or mask it, or forbid the mount.
+// Mounts FUSE once to see if that works: a container may have no /dev/fuse, or mask it, or forbid
+// the mount.
 absl::Status TryFuse() {
   const Fd fuse(open("/dev/fuse", O_RDWR | O_CLOEXEC));
   if (!fuse) return SystemError("/dev/fuse");
@@ -67,6 +75,38 @@ const char* FilesFlag(const ExecArgs& args) {
   return "--tree";
 }
 
+// In our user namespace, fusermount3's setuid bit has no effect. So the daemon keeps CAP_SYS_ADMIN,
+// and mounts by itself.
+bool KeepRightToMount() {
+  __user_cap_header_struct header{.version = _LINUX_CAPABILITY_VERSION_3};
+  __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3]{};
+  if (syscall(SYS_capget, &header, sets) != 0) return false;
+  sets[CAP_TO_INDEX(CAP_SYS_ADMIN)].inheritable |= CAP_TO_MASK(CAP_SYS_ADMIN);
+  return syscall(SYS_capset, &header, sets) == 0 &&
+         prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_SYS_ADMIN, 0, 0) == 0;
+}
+
+// The daemon shares our standard input, for `--replay -`, and our standard error. It gets SIGTERM
+// if we are killed, even while it still reads that input and so would not see a lifeline close.
+absl::StatusOr<pid_t> ForkDaemon(std::vector<std::string> words, int output) {
+  words.insert(words.begin(), SiblingProgram("acceld"));
+  const pid_t pid = ForkDependent(SIGTERM);
+  if (pid < 0) return SystemError("cannot start acceld");
+  if (pid > 0) return pid;
+  setsid();  // Ctrl-C must not stop the daemon: the command may still read the device.
+  std::signal(SIGTERM, SIG_DFL);
+  sigset_t none;
+  sigemptyset(&none);
+  sigprocmask(SIG_SETMASK, &none, nullptr);
+  unsetenv("NOTIFY_SOCKET");  // The daemon is not the service that systemd waits for.
+  if (dup2(output, STDOUT_FILENO) < 0 || fcntl(STDOUT_FILENO, F_SETFD, 0) != 0 ||
+      (geteuid() != 0 && !KeepRightToMount())) {
+    std::perror("accelctl: cannot prepare for acceld");
+    _exit(1);
+  }
+  _exit(BecomeCommand(std::move(words)));
+}
+
 absl::StatusOr<Ending> RunWithDaemon(SysfsOverlay& overlay, std::vector<std::string> words,
                                      const ExecArgs& args, uint32_t device) {
   ACCEL_TRY(overlay.AddScratchFolder(kPrivateFolder));
@@ -77,12 +117,16 @@ absl::StatusOr<Ending> RunWithDaemon(SysfsOverlay& overlay, std::vector<std::str
     words.insert(words.end(),
                  {FilesFlag(args), fmt::format("{}/files-{}", kPrivateFolder, getpid())});
   }
-  words.insert(words.end(), {"--socket", socket});
-  PrivateDaemon daemon;
-  const absl::Status started = daemon.Start(std::move(words));
+  ChildProgram daemon;
+  const absl::Status started =
+      daemon.StartDaemon(socket, std::move(words), std::nullopt, ForkDaemon);
   if (absl::IsInvalidArgument(started))
     return Ending{.started = false, .exit_status = kExitWrongUsage};
-  ACCEL_TRY(started);
+  ACCEL_TRY(At("the command was not run", started));
+  const absl::Cleanup stop = [&daemon] {
+    kill(daemon.pid(), SIGTERM);
+    daemon.Finish(std::nullopt).IgnoreError();  // The daemon has printed its own errors.
+  };
   ACCEL_TRY(ShowDevices(overlay, socket, device));
   ExportSocket(socket);
   return RunCommand(args.command);

@@ -19,7 +19,7 @@ namespace {
 
 constexpr int kWrongUsageStatus = 2;
 
-// It is not the service that systemd waits for.
+// Without $NOTIFY_SOCKET, since the child is not the service that systemd waits for.
 std::vector<char*> EnvironmentForChild() {
   std::vector<char*> kept;
   for (char** entry = environ; entry != nullptr && *entry != nullptr; ++entry) {
@@ -29,7 +29,7 @@ std::vector<char*> EnvironmentForChild() {
   return kept;
 }
 
-// Not fork, which is slow in a large test program. Returns an errno.
+// Returns an errno. It avoids fork, which is slow in a large test program.
 int SpawnInNewSession(std::vector<std::string> words, int socket, int log, pid_t& pid) {
   std::vector<char*> argv(words.size() + 1);
   std::transform(words.begin(), words.end(), argv.begin(), [](auto& word) { return word.data(); });
@@ -53,7 +53,8 @@ int SpawnInNewSession(std::vector<std::string> words, int socket, int log, pid_t
 
 }  // namespace
 
-absl::Status ChildProgram::Start(const std::string& name, std::vector<std::string> args) {
+absl::Status ChildProgram::Start(const std::string& name, std::vector<std::string> args,
+                                 const Spawn& spawn) {
   name_ = name;
   int ends[2];
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0) {
@@ -61,25 +62,42 @@ absl::Status ChildProgram::Start(const std::string& name, std::vector<std::strin
   }
   Fd ours(ends[0]);
   const Fd theirs(ends[1]);
-  log_.Reset(memfd_create("log", MFD_CLOEXEC));
-  if (!log_) return SystemError("cannot make a log for {}", name);
+  ACCEL_ASSIGN(pid_, spawn ? spawn(std::move(args), theirs.get())
+                           : SpawnWithLog(std::move(args), theirs.get()));
+  socket_ = std::move(ours);
+  return absl::OkStatus();
+}
 
+absl::Status ChildProgram::StartDaemon(const std::string& socket_path,
+                                       std::vector<std::string> flags, Client::Timeout timeout,
+                                       const Spawn& spawn) {
+  flags.insert(flags.begin(), {"--socket", socket_path});
+  ACCEL_TRY(Start("acceld", std::move(flags), spawn));
+  const absl::StatusOr<std::string> output = Read(timeout);
+  if (output.ok() && output->starts_with("ready")) return absl::OkStatus();
+  // A daemon that said nothing in time is stuck, so it gets no more time to stop.
+  const absl::Status ending = Finish(output.ok() ? timeout : std::chrono::seconds(0));
+  ACCEL_TRY(output.status());
+  return ending.ok() ? absl::UnknownError("acceld ended before it served") : ending;
+}
+
+absl::StatusOr<pid_t> ChildProgram::SpawnWithLog(std::vector<std::string> args, int socket) {
+  log_.Reset(memfd_create("log", MFD_CLOEXEC));
+  if (!log_) return SystemError("cannot make a log for {}", name_);
   const char* folder = std::getenv("ACCEL_BIN");
   const bool on_path = folder == nullptr || *folder == '\0';
-  args.insert(args.begin(), on_path ? name : fmt::format("{}/{}", folder, name));
-  errno = SpawnInNewSession(std::move(args), theirs.get(), log_.get(), pid_);
-  if (errno == 0) {
-    socket_ = std::move(ours);
-    return absl::OkStatus();
-  }
-  if (errno != ENOENT) return SystemError("cannot start {}", name);
+  args.insert(args.begin(), on_path ? name_ : fmt::format("{}/{}", folder, name_));
+  pid_t pid = 0;
+  errno = SpawnInNewSession(std::move(args), socket, log_.get(), pid);
+  if (errno == 0) return pid;
+  if (errno != ENOENT) return SystemError("cannot start {}", name_);
   if (!on_path) {
-    return Error(absl::StatusCode::kNotFound, "{} is not in $ACCEL_BIN, which is {}", name,
+    return Error(absl::StatusCode::kNotFound, "{} is not in $ACCEL_BIN, which is {}", name_,
                  Printable(folder));
   }
   return Error(absl::StatusCode::kNotFound,
                "{} is not on PATH; install accelstat's programs, or set $ACCEL_BIN to their folder",
-               name);
+               name_);
 }
 
 absl::StatusOr<std::string> ChildProgram::Read(Client::Timeout timeout) {
@@ -104,9 +122,9 @@ absl::StatusOr<std::string> ChildProgram::Read(Client::Timeout timeout) {
 
 absl::Status ChildProgram::Finish(Client::Timeout timeout) {
   if (!socket_) return result_;
-  // Unlike a close, this works even if a forked child holds the socket too.
+  // Unlike close, shutdown ends its input even if a forked child of ours holds the socket too.
   shutdown(socket_.get(), SHUT_WR);
-  kill(pid_, SIGCONT);  // A test may have stopped it.
+  kill(pid_, SIGCONT);  // A test may have stopped it, to play a stuck daemon.
   absl::StatusOr<std::string> output = Read(timeout);
   while (output.ok() && !output->empty()) output = Read(timeout);
   if (!output.ok()) kill(pid_, SIGKILL);

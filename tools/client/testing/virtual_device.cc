@@ -77,12 +77,12 @@ struct VirtualDevice::State {
     if (getpid() != owner) return absl::OkStatus();  // A forked child leaves it to its parent.
     absl::Status ending = daemon.Finish(kStopTimeout);
     std::error_code ignored;
-    std::filesystem::remove_all(folder, ignored);  // It is still there after a kill.
+    std::filesystem::remove_all(folder, ignored);  // A killed daemon leaves it behind.
     return ending;
   }
 
   const pid_t owner = getpid();
-  // The daemon makes it and removes it, so a kill at any moment leaves nothing.
+  // The daemon makes this folder and removes it, so a kill at any moment leaves nothing.
   std::filesystem::path folder;
   ChildProgram daemon;
   std::optional<Client> client;
@@ -93,15 +93,9 @@ absl::StatusOr<VirtualDevice> VirtualDevice::Start(const VirtualDeviceOptions& o
   State& state = *device.state_;
   ACCEL_ASSIGN(state.folder, UnusedFolder());
   std::vector<std::string> flags = DaemonFlags(options);
-  flags.insert(flags.begin(),
-               {"--tree", device.path(), "--socket", device.socket(), "--lifeline", "0"});
-  ACCEL_TRY(state.daemon.Start("acceld", std::move(flags)));
-  ACCEL_ASSIGN(const std::string output, state.daemon.Read(kStartTimeout));
-  if (!output.starts_with("ready")) {
-    ACCEL_TRY(state.Stop());
-    return absl::UnknownError("acceld ended before it served");
-  }
-  // Its name shows in /proc a moment before the daemon makes it.
+  flags.insert(flags.begin(), {"--tree", device.path(), "--lifeline", "0"});
+  ACCEL_TRY(state.daemon.StartDaemon(device.socket(), std::move(flags), kStartTimeout));
+  // Other users can read the folder's name in /proc a moment before the daemon makes it.
   if (struct stat info{}; lstat(state.folder.c_str(), &info) != 0 || info.st_uid != geteuid()) {
     return Error(absl::StatusCode::kPermissionDenied, "{}: another user made it first",
                  Printable(state.folder.native()));
@@ -125,7 +119,7 @@ pid_t VirtualDevice::pid() const { return state_->daemon.pid(); }
 std::string VirtualDevice::log() const { return state_->daemon.log(); }
 Client& VirtualDevice::client() { return *state_->client; }
 
-// Through accelctl, because the readers of networks are far larger than this library.
+// This runs accelctl, because the code that reads networks is far larger than this library.
 absl::Status VirtualDevice::Run(const std::string& network, const JobOptions& options) {
   std::vector<std::string> args = {
       "run",
@@ -186,7 +180,7 @@ absl::Status VirtualDevice::WaitForFirmware(uint32_t device) {
   ACCEL_ASSIGN(accel::v1::Response reply, client().Call(request));
   if (FirmwareAnswers(reply.snapshot())) return absl::OkStatus();
 
-  // On a connection of its own, whose end also ends the watch.
+  // Watch on a second connection, so that closing it ends the watch.
   ACCEL_ASSIGN(Client watcher, Client::Connect(socket()));
   request.mutable_watch()->set_interval_ms(5);
   request.mutable_watch()->set_omit_uids(true);

@@ -32,7 +32,7 @@ os.register_at_fork(after_in_child=_drop_lifelines)
 
 
 class Daemon:
-    """The lifeline is the daemon's standard input and output, so each side sees the other end."""
+    """The lifeline is the daemon's standard input and output, so each side sees the other exit."""
 
     def __init__(self, flags: Sequence[str]) -> None:
         program = find_program("acceld")
@@ -53,7 +53,7 @@ class Daemon:
                 stdin=theirs.fileno(),
                 stdout=theirs.fileno(),
                 stderr=self._log,
-                # It is not the service that systemd waits for.
+                # The daemon is not the service that systemd waits for.
                 env={name: value for name, value in os.environ.items() if name != "NOTIFY_SOCKET"},
                 start_new_session=True,  # A kill of our group must leave it to clean up.
             )
@@ -79,7 +79,7 @@ class Daemon:
             self._end_process()
             self._last_log = self.log
             self._log.close()
-            shutil.rmtree(self._folder, ignore_errors=True)  # It is still there after a kill.
+            shutil.rmtree(self._folder, ignore_errors=True)  # A killed daemon leaves it behind.
         return self.process.returncode
 
     def _wait_until_ready(self) -> None:
@@ -91,7 +91,7 @@ class Daemon:
             raise errors.DeadlineExceeded(f"acceld did not start in time\n{self.log}") from None
         if not line.startswith(b"ready"):
             raise failure("acceld", self.stop(), self.log)
-        # Its name shows in /proc a moment before the daemon makes it.
+        # Other users can read the folder's name in /proc a moment before the daemon makes it.
         if self._folder.lstat().st_uid != os.geteuid():
             raise errors.PermissionDenied(f"{self._folder}: another user made it first")
 
