@@ -5,6 +5,7 @@
 
 #include "firmware-sim/engine/timeline.h"
 #include "proto/base/file.h"
+#include "proto/formats/json.h"
 
 namespace accelstat {
 
@@ -16,6 +17,7 @@ class TraceWriter final : public Timeline {
 
   static absl::StatusOr<std::unique_ptr<TraceWriter>> Create(const std::string& path,
                                                              std::string_view title, TimeUnit unit);
+  ~TraceWriter() override;
 
   uint32_t AddTrack(std::string_view name) override;
   void Span(uint32_t track, std::string_view name, bool stall, SimTime begin, SimTime end) override;
@@ -25,14 +27,17 @@ class TraceWriter final : public Timeline {
   absl::Status Close();
 
  private:
-  TraceWriter(FileWriter file, TimeUnit unit) : file_(std::move(file)), unit_(unit) {}
-  std::string Microseconds(SimTime time) const;
-  // `kind` is the event's name and category, as JSON members.
-  void WriteSpan(uint32_t track, std::string_view kind, SimTime begin, SimTime end,
-                 const SpanDetails& details);
+  struct Events;
+
+  TraceWriter(FileWriter file, TimeUnit unit);
+  JsonValue Microseconds(SimTime time) const;
+  // Sets the span's track and times, and returns it.
+  JsonValue& Place(JsonValue& span, uint32_t track, SimTime begin, SimTime end) const;
+  void Write(const JsonValue& event);
 
   FileWriter file_;
   TimeUnit unit_;
+  std::unique_ptr<Events> events_;
   uint32_t tracks_ = 0;
 };
 

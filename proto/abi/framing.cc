@@ -26,7 +26,10 @@ std::span<char> FrameReader::Room() {
     std::memmove(buffer_.data(), buffer_.data() + begin_, end_ - begin_);
     end_ -= std::exchange(begin_, 0);
   }
-  if (end_ == 0 && buffer_.size() > 64 * kSmallestRoom) std::string().swap(buffer_);
+  if (end_ == 0 && buffer_.size() > 64 * kSmallestRoom) {
+    buffer_.clear();
+    buffer_.shrink_to_fit();
+  }
   if (buffer_.size() - end_ < kSmallestRoom) buffer_.resize(end_ + end_ / 2 + 2 * kSmallestRoom);
   return std::span(buffer_).subspan(end_);
 }

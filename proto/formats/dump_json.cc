@@ -1,6 +1,10 @@
 #include "proto/formats/dump_json.h"
 
+#include <absl/strings/str_replace.h>
 #include <fmt/chrono.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
 
 #include "proto/abi/probe.h"
 #include "proto/formats/json.h"
@@ -28,33 +32,22 @@ std::string RunDumpName(uint64_t context, uint64_t run) {
 
 std::string RunJson(const accel::v1::SetProbesRequest& probes, std::span<const uint64_t> values,
                     size_t indent) {
-  const auto line = [indent](size_t depth) { return "\n" + std::string(indent + 4 * depth, ' '); };
-  const std::string probe_line = line(1), variable_line = line(2), element_line = line(3);
-  std::string json;
+  JsonValue run;
   for (const accel::v1::Probe& probe : probes.probes()) {
-    bool any = false;
+    JsonValue variables;
     for (const accel::v1::ProbeAction& action : probe.actions()) {
-      if (action.kind() == accel::v1::ProbeAction::WRITE_REG) continue;
       const std::span<const uint64_t> own = values.first(SlotsOf(action));
       values = values.subspan(own.size());
-      if (own[0] == probe::kNotFired) continue;
-      if (!any) json += (json.empty() ? "{" : ",") + probe_line + JsonString(probe.name()) + ": {";
-      json.append(std::exchange(any, true) ? "," : "").append(variable_line);
-      json.append(JsonString(action.variable())).append(": ");
-      if (action.array_size() == 0) {
-        json += fmt::format_int(own[0]).c_str();
-        continue;
-      }
-      for (size_t i = 0; i < own.size() && own[i] != probe::kNotFired; ++i) {
-        json.append(i == 0 ? "[" : ",")
-            .append(element_line)
-            .append(fmt::format_int(own[i]).c_str());
-      }
-      json += variable_line + "]";
+      const auto end = std::ranges::find(own, probe::kNotFired);
+      if (end == own.begin()) continue;
+      AppendMember(variables, action.variable(),
+                   action.array_size() == 0 ? JsonValue(own[0])
+                                            : JsonValue(JsonValue::array_t(own.begin(), end)));
     }
-    if (any) json += probe_line + "}";
+    if (!variables.empty()) AppendMember(run, probe.name(), std::move(variables));
   }
-  return json.empty() ? json : json + line(0) + "}";
+  if (run.empty()) return "";
+  return absl::StrReplaceAll(JsonText(run, 4), {{"\n", "\n" + std::string(indent, ' ')}});
 }
 
 }  // namespace accelstat

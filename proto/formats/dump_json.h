@@ -13,7 +13,7 @@ inline uint32_t SlotsOf(const accel::v1::ProbeAction& action) {
   return action.kind() == accel::v1::ProbeAction::WRITE_REG ? 0 : std::max(1u, action.array_size());
 }
 
-// Each has the local time now, to the microsecond, and no extension.
+// Both names end in the local time, to the microsecond, and have no extension.
 std::string ContextDumpName(uint64_t context);
 std::string RunDumpName(uint64_t context, uint64_t run);
 

@@ -1,8 +1,8 @@
-// JSON for messages. Unlike protobuf's own mapping it keeps snake_case keys, writes 64-bit integers
-// as numbers, and includes zeros, which is what jq and shell scripts want.
+// All JSON that we write is built as a JsonValue, and turned into text by JsonText.
 #pragma once
 
 #include <cstdint>
+#include <nlohmann/json_fwd.hpp>
 #include <string>
 #include <string_view>
 
@@ -12,13 +12,26 @@ class Message;
 
 namespace accelstat {
 
-// One line, with no newline at its end.
+// Include <nlohmann/json.hpp> to build one. An object keeps its keys in the order of insertion, and
+// finds a key by linear search.
+using JsonValue = nlohmann::ordered_json;
+
+// ASCII, on one line unless `indent` is given, with no newline at its end. Bytes that are not UTF-8
+// become U+FFFD, where JsonValue::dump would throw.
+std::string JsonText(const JsonValue& value, int indent = -1);
+
+// Unlike protobuf's own mapping, this keeps snake_case keys, writes 64-bit integers as numbers, and
+// includes zeros, which is what jq and shell scripts want.
+JsonValue MessageJson(const google::protobuf::Message& message);
+
+// JsonText of MessageJson.
 std::string ToJson(const google::protobuf::Message& message);
 
-// In quotes. Bytes that are not UTF-8 become U+FFFD.
-std::string JsonString(std::string_view text);
+// Adds a member in constant time, for objects with thousands. `key` must be new.
+void AppendMember(JsonValue& object, std::string key, JsonValue value);
 
-// What is unknown is null.
+// Pieces of JSON as text, for tools/accelctl/history.
+std::string JsonString(std::string_view text);
 inline std::string JsonNumber(bool known, uint64_t number) {
   return known ? std::to_string(number) : "null";
 }

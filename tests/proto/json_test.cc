@@ -2,6 +2,8 @@
 
 #include <gmock/gmock.h>
 
+#include <nlohmann/json.hpp>
+
 #include "accel/v1/accel.pb.h"
 
 namespace accelstat {
@@ -31,9 +33,10 @@ TEST(Json, MapsAreObjectsSortedByKey) {
 }
 
 TEST(Json, AnyBytesStayOneString) {
-  EXPECT_EQ(JsonString("\"\\\n\x1b"), R"("\"\\\n\u001b")");
-  EXPECT_EQ(JsonString(std::string_view("a\0b", 3)), R"("a\u0000b")");
-  EXPECT_EQ(JsonString("\xc2\xb5s \xff"), R"("\u00b5s \ufffd")");
+  EXPECT_EQ(JsonText("\"\\\n\x1b"), R"("\"\\\n\u001b")");
+  EXPECT_EQ(JsonText(std::string_view("a\0b", 3)), R"("a\u0000b")");
+  EXPECT_EQ(JsonText("\xc2\xb5s \xff"), R"("\u00b5s \ufffd")");
+  EXPECT_EQ(JsonText({{"z\xff", 1}, {"a", 2}}), R"({"z\ufffd":1,"a":2})");
 }
 
 }  // namespace

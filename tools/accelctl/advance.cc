@@ -1,4 +1,5 @@
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 
@@ -9,7 +10,7 @@ Run DeclareAdvance(Options& options) {
     ACCEL_ASSIGN(Client client, globals.Connect());
     ACCEL_ASSIGN(const std::vector<uint32_t> devices, globals.DeviceOrAll(client));
     for (const uint32_t device : devices) ACCEL_TRY(client.Advance(*time, device));
-    if (globals.json) fmt::print("{{\"advanced_ns\":{}}}\n", time->count());
+    if (globals.json) PrintJson({{"advanced_ns", time->count()}});
     return 0;
   };
 }

@@ -1,5 +1,5 @@
-#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 
@@ -13,7 +13,7 @@ Run DeclareClear(Options& options) {
       return Invalid("no file is named 'all'; clear one file at a time, such as tpu_usage");
     }
     ACCEL_TRY(cleared);
-    if (globals.json) fmt::print("{{\"cleared\":{}}}\n", JsonString(*name));
+    if (globals.json) PrintJson({{"cleared", *name}});
     return 0;
   };
 }

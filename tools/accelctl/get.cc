@@ -1,5 +1,5 @@
-#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 
@@ -10,8 +10,7 @@ Run DeclareGet(Options& options) {
     ACCEL_ASSIGN(Client client, globals.Connect());
     ACCEL_ASSIGN(const accel::v1::FileText file, client.Get(*name, globals.device_or_first()));
     if (globals.json) {
-      fmt::print("{{\"name\":{},\"text\":{},\"stale\":{}}}\n", JsonString(*name),
-                 JsonString(file.text()), file.stale());
+      PrintJson({{"name", *name}, {"text", file.text()}, {"stale", file.stale()}});
     } else {
       if (file.stale()) Warn("the firmware is not answering; this is the last value known");
       fmt::print("{}", file.text());

@@ -1,8 +1,8 @@
 #include <fmt/ranges.h>
 
 #include "proto/abi/fault.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 
@@ -22,7 +22,7 @@ Run DeclareInject(Options& options) {
       return WrongUsage("--time does not apply to " + name);
     ACCEL_ASSIGN(Client client, globals.Connect());
     ACCEL_TRY(client.Inject(name, args->time, globals.device_or_first()));
-    if (globals.json) fmt::print("{{\"injected\":{}}}\n", JsonString(name));
+    if (globals.json) PrintJson({{"injected", name}});
     return 0;
   };
 }

@@ -1,8 +1,6 @@
 #include "tools/accelctl/network_input.h"
 
-#include <fmt/ranges.h>
-
-#include "proto/formats/json.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 
@@ -26,34 +24,29 @@ absl::StatusOr<Network> LoadNetworkAndWarn(const std::string& name, const Networ
   return network;
 }
 
-std::string OpCountsJson(const OpCounts& ops) {
-  const auto json = [](const auto& op) {
-    return fmt::format(R"({{"op":{},"count":{}}})", JsonString(op.first), op.second);
-  };
-  return "[" + JoinEach(ops, ",", json) + "]";
-}
-
-std::string ModelInputsJson(const std::vector<ModelInput>& inputs) {
-  const auto json = [](const ModelInput& input) {
-    return fmt::format(R"({{"name":{},"shape":[{}]}})", JsonString(input.name),
-                       fmt::join(input.shape, ","));
-  };
-  return "[" + JoinEach(inputs, ",", json) + "]";
-}
-
-std::string NetworkFactsJson(const Network& network) {
-  std::string json =
-      fmt::format(R"(,"warnings":[{}])", JoinEach(network.warnings, ",", JsonString));
-  if (!network.model) return json;
-  const ModelFacts& model = *network.model;
-  const std::string dims = JoinEach(model.dims, ",", [](const auto& dim) {
-    return fmt::format("{}:{}", JsonString(dim.first), dim.second);
+JsonValue OpCountsJson(const OpCounts& ops) {
+  return JsonArray(ops, [](const auto& op) -> JsonValue {
+    return {{"op", op.first}, {"count", op.second}};
   });
-  return json + fmt::format(R"(,"format":"{}","inputs":{},"dims":{{{}}},"assumed_batch":{},)"
-                            R"("weight_bytes":{},"eight_bit":{},"unmodelled_ops":{})",
-                            model.format, ModelInputsJson(model.inputs), dims,
-                            !model.assumed_batch.empty(), model.weight_bytes, model.eight_bit,
-                            OpCountsJson(model.unmodelled_ops));
+}
+
+JsonValue ModelInputsJson(const std::vector<ModelInput>& inputs) {
+  return JsonArray(inputs, [](const ModelInput& input) -> JsonValue {
+    return {{"name", input.name}, {"shape", input.shape}};
+  });
+}
+
+void AddNetworkFacts(const Network& network, JsonValue& json) {
+  json["warnings"] = network.warnings;
+  if (!network.model) return;
+  const ModelFacts& model = *network.model;
+  json["format"] = model.format;
+  json["inputs"] = ModelInputsJson(model.inputs);
+  json["dims"] = model.dims;
+  json["assumed_batch"] = !model.assumed_batch.empty();
+  json["weight_bytes"] = model.weight_bytes;
+  json["eight_bit"] = model.eight_bit;
+  json["unmodelled_ops"] = OpCountsJson(model.unmodelled_ops);
 }
 
 }  // namespace accelstat

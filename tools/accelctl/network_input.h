@@ -2,6 +2,7 @@
 #pragma once
 
 #include "firmware-sim/workload/network.h"
+#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
 
 namespace accelstat {
@@ -11,14 +12,12 @@ inline constexpr char kNetworkHelp[] = "A TFLite or ONNX model, a topology CSV, 
 void DeclareDimOption(Options& options, NetworkOptions& target);
 void DeclareTrafficOptions(Options& options, NetworkOptions& target);
 
-// Prints its warnings.
 absl::StatusOr<Network> LoadNetworkAndWarn(const std::string& name, const NetworkOptions& options);
 
-// JSON arrays.
-std::string OpCountsJson(const OpCounts& ops);
-std::string ModelInputsJson(const std::vector<ModelInput>& inputs);
+JsonValue OpCountsJson(const OpCounts& ops);
+JsonValue ModelInputsJson(const std::vector<ModelInput>& inputs);
 
-// Members for a JSON object, each after a comma: the warnings, and what a model file tells.
-std::string NetworkFactsJson(const Network& network);
+// Adds the network's warnings to a JSON object, and the facts of its model file if it has one.
+void AddNetworkFacts(const Network& network, JsonValue& json);
 
 }  // namespace accelstat

@@ -1,5 +1,6 @@
 #include "proto/base/time.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 
@@ -18,7 +19,7 @@ Run DeclareWait(Options& options) {
       }
       ACCEL_TRY(status);
     }
-    if (globals.json) fmt::print("{{\"ended\":true}}\n");
+    if (globals.json) PrintJson({{"ended", true}});
     return 0;
   };
 }

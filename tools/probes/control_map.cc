@@ -4,6 +4,7 @@
 
 #include "proto/abi/probe.h"
 #include "proto/base/text_decoder.h"
+#include "proto/formats/json.h"
 #include "tools/probes/json_stream.h"
 
 namespace accelstat::ct {
@@ -112,16 +113,20 @@ std::string NetworkMapJson(size_t layers) {
   constexpr size_t kPageBytes = 8192, kPageHeader = 16, kOpcodeBytes = 8;
   constexpr size_t kPerPage = (kPageBytes - kPageHeader) / kOpcodeBytes;
   const ControlMap map = NetworkMap(layers);
-  std::string json = R"({"debug": [)";
+  JsonValue entries = JsonValue::array();
   for (size_t i = 0; i < map.size(); ++i) {
-    json += i == 0 ? "\n" : ",\n";
-    json += fmt::format(R"(  {{"sno": {}, "operation": "{}", "opcode_size": {}, "column": 0, )"
-                        R"("page_index": {}, "page_offset": {}, "line": {}, "file": "{}"}})",
-                        i + 1, map[i].operation, kOpcodeBytes, i / kPerPage,
-                        i / kPerPage * kPageBytes + kPageHeader + i % kPerPage * kOpcodeBytes,
-                        map[i].line, map[i].file);
+    const size_t page = i / kPerPage;
+    entries.push_back(
+        {{"sno", i + 1},
+         {"operation", map[i].operation},
+         {"opcode_size", kOpcodeBytes},
+         {"column", 0},
+         {"page_index", page},
+         {"page_offset", page * kPageBytes + kPageHeader + i % kPerPage * kOpcodeBytes},
+         {"line", map[i].line},
+         {"file", map[i].file}});
   }
-  return json + "\n]}\n";
+  return JsonText({{"debug", std::move(entries)}}, 2) + "\n";
 }
 
 }  // namespace accelstat::ct

@@ -2,9 +2,11 @@
 #include <fmt/ranges.h>
 
 #include <array>
+#include <nlohmann/json.hpp>
 
 #include "proto/abi/probe.h"
 #include "proto/base/text.h"
+#include "proto/formats/json.h"
 #include "tools/probes/compile.h"
 #include "tools/probes/script.h"
 
@@ -86,10 +88,14 @@ std::string MetadataBlock(const MetricPlan& plan) {
   std::string text = "@blockopen\n# COUNTER_METADATA_BEGIN\n# {\n#   \"0\": [\n";
   for (size_t i = 0; i < probe::kCounters; ++i) {
     const CounterPlan& counter = plan.counters[i];
-    text += fmt::format(R"(#     {{"col": 0, "row": 0, "ctr": {}, "ch": {}, "mod": "shim", )"
-                        R"("dir": "{}", "event": "{}"}}{})",
-                        i, counter.channel % 2, counter.channel < 2 ? "i" : "o", counter.label,
-                        i + 1 < probe::kCounters ? ",\n" : "\n");
+    const JsonValue entry = {{"col", 0},
+                             {"row", 0},
+                             {"ctr", i},
+                             {"ch", counter.channel % 2},
+                             {"mod", "shim"},
+                             {"dir", counter.channel < 2 ? "i" : "o"},
+                             {"event", counter.label}};
+    text += fmt::format("#     {}{}\n", JsonText(entry), i + 1 < probe::kCounters ? "," : "");
   }
   return text + "#   ]\n# }\n# COUNTER_METADATA_END\n@blockclose\n";
 }

@@ -18,10 +18,9 @@ TEST(SimCommand, ReportsTheSampleAndTracesIt) {
   EXPECT_EQ(report["executors"][1]["name"], "tile.dma");
   EXPECT_EQ(report["executors"][1]["busy_cycles"], 800);
   EXPECT_EQ(report["executors"][3]["stall_cycles"], 809);
-  EXPECT_EQ(report["memories"][0]["bytes_read"], 128);
+  EXPECT_FALSE(report["memories"][0].contains("bytes_read"));
   EXPECT_EQ(report["memories"][0]["read_bytes"], 128);
   EXPECT_EQ(report["connections"][0]["written_bytes"], 128);
-  EXPECT_EQ(report["connections"][0]["bytes_written"], 128);
 
   int post = -1;
   int stalled = 0;

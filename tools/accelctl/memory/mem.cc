@@ -1,9 +1,9 @@
 
 #include <algorithm>
 
-#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/memory/memory_text.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 namespace {
@@ -48,12 +48,13 @@ absl::Status SaveReports(Client& client, uint32_t device, const std::string& fol
   return WriteMemoryReports(folder, dram, l1, l1_small);
 }
 
-std::string ViewsJson(const std::vector<MemoryView>& views) {
-  if (views.size() == 1) return ToJson(views.front());
-  const auto member = [](const MemoryView& view) {
-    return JsonString(TypeKey(view.buffer_type())) + ":" + ToJson(view);
-  };
-  return "{" + JoinEach(views, ",", member) + "}";
+JsonValue ViewsJson(const std::vector<MemoryView>& views) {
+  if (views.size() == 1) return MessageJson(views.front());
+  JsonValue::object_t pools;
+  pools.reserve(views.size());  // Growing would copy every block.
+  for (const MemoryView& view : views)
+    pools.emplace_back(TypeKey(view.buffer_type()), MessageJson(view));
+  return pools;
 }
 
 std::string ViewsInDetail(const std::vector<MemoryView>& views, bool blocks) {
@@ -74,7 +75,7 @@ absl::StatusOr<int> ShowMemory(const MemOptions& mem, const Globals& globals) {
   }
   if (mem.csv) ACCEL_TRY(SaveReports(client, device, *mem.csv));
   if (globals.json) {
-    fmt::print("{}\n", ViewsJson(views));
+    PrintJson(ViewsJson(views));
   } else {
     fmt::print("{}", in_detail ? ViewsInDetail(views, mem.blocks) : PoolsText(views));
   }

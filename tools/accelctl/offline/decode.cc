@@ -1,50 +1,62 @@
 #include <fmt/chrono.h>
 
 #include "driver/sources/replay/record_text.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 
 namespace {
 
-// `extra` is further members, each with its comma.
-void AppendBufferJson(const DumpBuffer& buffer, const BufferHeader& header, std::string_view extra,
-                      std::string& out) {
-  out += fmt::format("{{\"offset\":{},{}", buffer.offset, extra);
-  if (!header.ok()) {
-    out +=
-        fmt::format("\"rejected\":{}}}\n", JsonString(DescribeFault(header, buffer.bytes.size())));
-    return;
+JsonValue RecordJson(uint64_t offset, const Record& record) {
+  JsonValue::object_t json;
+  json.reserve(6);
+  json["offset"] = offset;
+  json["type"] = static_cast<uint32_t>(record.type);
+  switch (record.type) {
+    case RecordType::kTpuUsage:
+      json["uid"] = static_cast<int32_t>(record.key);
+      json["khz"] = record.low();
+      json["duration_us"] = record.high();
+      json["cluster"] = record.cluster;
+      break;
+    case RecordType::kActivity:
+      json["component"] = record.key;
+      json["percent"] = static_cast<int32_t>(record.low());
+      break;
+    case RecordType::kThread:
+      json["thread"] = record.key;
+      json["stack_bytes"] = record.low();
+      break;
+    case RecordType::kFrequency:
+      json["khz"] = record.key;
+      break;
+    default:
+      json["id"] = record.key;
+      json["value"] = record.value;
+      json["cluster"] = record.cluster;
   }
-  out += fmt::format("\"version\":{},\"records\":[", header.version);
+  return json;
+}
+
+// `chunk` is the recording's chunk that holds the buffer, or null in a dump.
+JsonValue BufferJson(const DumpBuffer& buffer, const BufferHeader& header,
+                     const RecordingChunk* chunk) {
+  JsonValue json = {{"offset", buffer.offset}};
+  if (chunk != nullptr && chunk->type == ChunkType::kTotals) json["starting_totals"] = true;
+  if (chunk != nullptr && chunk->type == ChunkType::kBuffer) json["time_ns"] = chunk->time_ns;
+  if (!header.ok()) {
+    json["rejected"] = DescribeFault(header, buffer.bytes.size());
+    return json;
+  }
+  json["version"] = header.version;
+  JsonValue& records = json["records"] = JsonValue::array();
   for (uint32_t i = 0; i < header.num_records; ++i) {
     const uint32_t at = header.header_bytes + i * header.record_bytes;
-    const Record record = ReadRecord(&buffer.bytes[at], header.record_bytes);
-    out += fmt::format("{}{{\"offset\":{},\"type\":{},", i > 0 ? "," : "", buffer.offset + at,
-                       static_cast<uint32_t>(record.type));
-    switch (record.type) {
-      case RecordType::kTpuUsage:
-        out += fmt::format(R"("uid":{},"khz":{},"duration_us":{},"cluster":{}}})",
-                           static_cast<int32_t>(record.key), record.low(), record.high(),
-                           record.cluster);
-        break;
-      case RecordType::kActivity:
-        out += fmt::format(R"("component":{},"percent":{}}})", record.key,
-                           static_cast<int32_t>(record.low()));
-        break;
-      case RecordType::kThread:
-        out += fmt::format(R"("thread":{},"stack_bytes":{}}})", record.key, record.low());
-        break;
-      case RecordType::kFrequency:
-        out += fmt::format(R"("khz":{}}})", record.key);
-        break;
-      default:
-        out += fmt::format(R"("id":{},"value":{},"cluster":{}}})", record.key, record.value,
-                           record.cluster);
-    }
+    records.push_back(
+        RecordJson(buffer.offset + at, ReadRecord(&buffer.bytes[at], header.record_bytes)));
   }
-  out += "]}\n";
+  return json;
 }
 
 // What a chunk says besides its buffer, as comments, which `encode` skips.
@@ -78,21 +90,19 @@ std::string ChunkComment(const RecordingChunk& chunk) {
 }
 
 // The line for a chunk that has no buffer.
-std::string ChunkJson(const RecordingChunk& chunk) {
+JsonValue ChunkJson(const RecordingChunk& chunk) {
   if (chunk.type == ChunkType::kStart) {
-    return fmt::format(R"({{"event":"start","chip":{},"metrics_version":{},"wall_start_ns":{}}})",
-                       JsonString(chunk.info.chip->name), chunk.info.metrics_version,
-                       chunk.info.wall_start_ns);
+    return {{"event", "start"},
+            {"chip", chunk.info.chip->name},
+            {"metrics_version", chunk.info.metrics_version},
+            {"wall_start_ns", chunk.info.wall_start_ns}};
   }
-  if (chunk.type == ChunkType::kCounts) {
-    return fmt::format(R"({{"event":"counts","counts":{}}})", ToJson(chunk.counts));
-  }
+  if (chunk.type == ChunkType::kCounts)
+    return {{"event", "counts"}, {"counts", MessageJson(chunk.counts)}};
   if (chunk.type == ChunkType::kReport) {
-    return fmt::format(R"({{"event":"report","time_ns":{},"report":{}}})", chunk.time_ns,
-                       ToJson(chunk.report));
+    return {{"event", "report"}, {"time_ns", chunk.time_ns}, {"report", MessageJson(chunk.report)}};
   }
-  return fmt::format(R"({{"event":"{}","time_ns":{}}})",
-                     chunk.type == ChunkType::kReset ? "reset" : "end", chunk.time_ns);
+  return {{"event", chunk.type == ChunkType::kReset ? "reset" : "end"}, {"time_ns", chunk.time_ns}};
 }
 
 }  // namespace
@@ -110,16 +120,16 @@ Run DeclareDecode(Options& options) {
     std::string text;
     int status = 0;
     bool empty = true;
-    const auto show = [&](const DumpBuffer& buffer, std::string_view extra = {}) {
+    const auto show = [&](const DumpBuffer& buffer, const RecordingChunk* chunk = nullptr) {
       const BufferHeader header = ReadBufferHeader(buffer.bytes);
       empty = false;
-      text.clear();
       if (globals.json) {
-        AppendBufferJson(buffer, header, extra, text);
+        PrintJson(BufferJson(buffer, header, chunk));
       } else {
+        text.clear();
         AppendBufferText(buffer, text);
+        fmt::print("{}", text);
       }
-      fmt::print("{}", text);
       if (header.ok()) return;
       status = kExitFailed;
       fmt::print(stderr, "accelctl: {}\n", DescribeRejection(args->file, buffer, header));
@@ -127,12 +137,10 @@ Run DeclareDecode(Options& options) {
     const auto show_chunk = [&](const RecordingChunk& chunk) {
       empty = false;
       if (!globals.json) fmt::print("{}", ChunkComment(chunk));
-      if (chunk.type == ChunkType::kTotals) {
-        show({chunk.payload, chunk.offset}, R"("starting_totals":true,)");
-      } else if (chunk.type == ChunkType::kBuffer) {
-        show({chunk.payload, chunk.offset}, fmt::format(R"("time_ns":{},)", chunk.time_ns));
+      if (chunk.type == ChunkType::kTotals || chunk.type == ChunkType::kBuffer) {
+        show({chunk.payload, chunk.offset}, &chunk);
       } else if (globals.json) {
-        fmt::print("{}\n", ChunkJson(chunk));
+        PrintJson(ChunkJson(chunk));
       }
       return absl::OkStatus();
     };

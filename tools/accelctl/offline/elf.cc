@@ -1,12 +1,11 @@
-
 #include <algorithm>
 #include <filesystem>
 
 #include "driver/runtime/program/functions.h"
 #include "driver/runtime/program/program_memory.h"
 #include "proto/base/file.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/table.h"
 
 namespace accelstat {
@@ -69,21 +68,21 @@ absl::Status AddElfReport(const std::string& file, const ElfArgs& args,
   return absl::OkStatus();
 }
 
+JsonValue FunctionJson(const ProgramFunction& function) {
+  return {{"name", function.name}, {"address", function.address}, {"size_bytes", function.bytes}};
+}
+
 void PrintElfJson(const std::vector<ElfReport>& reports, const ElfArgs& args) {
-  fmt::print("[");
-  for (const ElfReport& report : reports) {
-    const std::string functions =
-        JoinEach(report.functions, ",", [](const ProgramFunction& function) {
-          return fmt::format(R"({{"name":{},"address":{},"size_bytes":{}}})",
-                             JsonString(function.name), function.address, function.bytes);
-        });
-    fmt::print(R"({}{{"file":{},"program_memory_bytes":{},"limit_bytes":{},"headroom_bytes":{},)"
-               R"("data_memory_bytes":{}{}}})",
-               &report == reports.data() ? "" : ",", JsonString(report.file),
-               report.memory.program_bytes, args.limit, report.headroom, report.memory.data_bytes,
-               args.symbols ? fmt::format(R"(,"symbols":[{}])", functions) : "");
-  }
-  fmt::print("]\n");
+  PrintJsonArray(reports, [&args](const ElfReport& report) {
+    JsonValue json = {{"file", report.file},
+                      {"program_memory_bytes", report.memory.program_bytes},
+                      {"limit_bytes", args.limit},
+                      {"headroom_bytes", report.headroom},
+                      {"data_memory_bytes", report.memory.data_bytes}};
+    if (args.symbols) json["symbols"] = JsonArray(report.functions, FunctionJson);
+    return json;
+  });
+  fmt::print("\n");
 }
 
 void PrintElfFunctions(const ElfReport& report) {

@@ -2,6 +2,7 @@
 #include "proto/base/file.h"
 #include "proto/base/spool.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 
@@ -48,7 +49,7 @@ Run DeclareEncode(Options& options) {
       writer.Write(buffer);
     }
     ACCEL_TRY(writer.Close());
-    if (globals.json) fmt::print("{{\"buffers\":{}}}\n", buffers);
+    if (globals.json) PrintJson({{"buffers", buffers}});
     return 0;
   };
 }

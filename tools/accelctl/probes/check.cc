@@ -1,8 +1,8 @@
 #include <fmt/ranges.h>
 
 #include "proto/base/file.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/long_table.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/probes/probes.h"
 #include "tools/probes/attach.h"
 #include "tools/probes/metadata.h"
@@ -29,18 +29,17 @@ std::vector<std::string> ResultKeys(const ct::Probe& probe) {
 
 void PrintCheckJson(const std::vector<ct::Probe>& probes, const ct::ControlMap& map,
                     const std::vector<std::string>& warnings) {
-  fmt::print(R"({{"probes":[)");
-  for (const ct::Probe& probe : probes) {
-    fmt::print(R"({}{{"name":{},"line":{},"variables":[{}]}})", &probe == probes.data() ? "" : ",",
-               JsonString(probe.name), probe.clause->line,
-               JoinEach(ResultKeys(probe), ",", JsonString));
-  }
-  fmt::print(R"(],"map":[)");
-  for (const ct::Location& at : map) {
-    fmt::print(R"({}{{"name":{},"operation":{}}})", &at == map.data() ? "" : ",",
-               JsonString(LocationName(at)), JsonString(at.operation));
-  }
-  fmt::print("],\"warnings\":[{}]}}\n", JoinEach(warnings, ",", JsonString));
+  const auto probe_json = [](const ct::Probe& probe) -> JsonValue {
+    return {{"name", probe.name}, {"line", probe.clause->line}, {"variables", ResultKeys(probe)}};
+  };
+  const auto location_json = [](const ct::Location& at) -> JsonValue {
+    return {{"name", LocationName(at)}, {"operation", at.operation}};
+  };
+  LongJson()
+      .AddArray("probes", probes, probe_json)
+      .AddArray("map", map, location_json)
+      .Add({{"warnings", warnings}})
+      .End();
 }
 
 void PrintCheckText(const std::vector<ct::Probe>& probes, const ct::ControlMap& map) {
@@ -67,7 +66,7 @@ void PrintCheckText(const std::vector<ct::Probe>& probes, const ct::ControlMap& 
 }
 
 absl::StatusOr<int> CheckScript(const CheckArgs& args, const Globals& globals) {
-  // The map first, so that its text is gone before the script is parsed.
+  // Read the map first, so that its text is freed before the script is parsed.
   ct::ControlMap map;
   if (!args.map.empty()) {
     ACCEL_ASSIGN(const std::string json, ReadFile(args.map, ct::kMaxMapBytes));

@@ -1,6 +1,6 @@
 #include "proto/base/file.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/network_input.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/probes/probes.h"
 #include "tools/probes/compile.h"
 #include "tools/probes/control_map.h"
@@ -32,8 +32,9 @@ absl::StatusOr<int> GenerateScript(const GenerateArgs& args, bool json) {
   if (!args.map.empty())
     ACCEL_TRY(WriteOutput(args.map, ct::NetworkMapJson(names.size()), {args.network, args.output}));
   if (json) {
-    fmt::print("{{\"layers\":{},\"script\":{}{}}}\n", names.size(), JsonString(script),
-               NetworkFactsJson(network));
+    JsonValue result = {{"layers", names.size()}, {"script", script}};
+    AddNetworkFacts(network, result);
+    PrintJson(result);
   }
   return 0;
 }

@@ -5,8 +5,8 @@
 #include "firmware-sim/engine/trace_writer.h"
 #include "proto/abi/probe.h"
 #include "proto/base/time.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/long_table.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/probes/channels.h"
 #include "tools/accelctl/probes/probes.h"
 
@@ -35,29 +35,34 @@ struct ProbeFigures {
   DdrTotal written = TotalOf(layers, ct::Counter::Direction::kOut);
 };
 
+JsonValue ChannelJson(const ChannelUse& use) {
+  JsonValue cycles = JsonValue::object();
+  for (const auto& [event, count] : use.events)
+    AppendMember(cycles, std::string(event), count->value);
+  return {{"name", use.name},
+          {"bytes", OrNull(use.bytes)},
+          {"bytes_per_second", OrNull(use.bytes_per_second)},
+          {"stall_share", OrNull(use.stall_share)},
+          {"cycles", std::move(cycles)}};
+}
+
 void PrintProbeReportJson(const ProbeFigures& figures) {
-  fmt::print(R"({{"runs":{},"clock_mhz":{},"read_bytes":{},"written_bytes":{},)"
-             R"("read_channels":{},"written_channels":{},"layers":[)",
-             figures.runs, figures.clock_mhz, FigureOr(figures.read.bytes, "null"),
-             FigureOr(figures.written.bytes, "null"), figures.read.channels,
-             figures.written.channels);
-  for (const Stretch* layer : figures.layers) {
-    std::vector<std::string> channels;
-    for (const ChannelUse& use : ChannelsOf(*layer, figures.clock_mhz)) {
-      const std::string events = JoinEach(use.events, ",", [](const auto& event) {
-        return fmt::format("{}:{}", JsonString(event.first), event.second->value);
-      });
-      channels.push_back(fmt::format(
-          R"({{"name":{},"bytes":{},"bytes_per_second":{},"stall_share":{},"cycles":{{{}}}}})",
-          JsonString(use.name), FigureOr(use.bytes, "null"), FigureOr(use.bytes_per_second, "null"),
-          FigureOr(use.stall_share, "null"), events));
-    }
-    fmt::print(R"({}{{"name":{},"probe":{},"runs":{},"cycles":{},"channels":[{}]}})",
-               layer == figures.layers.front() ? "" : ",", JsonString(layer->name),
-               JsonString(layer->probe->name), layer->runs, FigureOr(layer->cycles, "null"),
-               fmt::join(channels, ","));
-  }
-  fmt::print("]}}\n");
+  const auto layer_json = [&figures](const Stretch* layer) -> JsonValue {
+    return {{"name", layer->name},
+            {"probe", layer->probe->name},
+            {"runs", layer->runs},
+            {"cycles", OrNull(layer->cycles)},
+            {"channels", JsonArray(ChannelsOf(*layer, figures.clock_mhz), ChannelJson)}};
+  };
+  LongJson()
+      .Add({{"runs", figures.runs},
+            {"clock_mhz", figures.clock_mhz},
+            {"read_bytes", OrNull(figures.read.bytes)},
+            {"written_bytes", OrNull(figures.written.bytes)},
+            {"read_channels", figures.read.channels},
+            {"written_channels", figures.written.channels}})
+      .AddArray("layers", figures.layers, layer_json)
+      .End();
 }
 
 void PrintProbeReportText(const ProbeFigures& figures) {

@@ -2,8 +2,8 @@
 
 #include "proto/base/file.h"
 #include "proto/base/time.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 namespace {
@@ -114,7 +114,7 @@ Run DeclareRecord(Options& options) {
     if (const auto list = client.Devices(device); list.ok()) {
       WarnIfStale(list->devices(static_cast<int>(device)));
     }
-    if (globals.json) fmt::print("{{\"file\":{},\"bytes\":{}}}\n", JsonString(args->file), bytes);
+    if (globals.json) PrintJson({{"file", args->file}, {"bytes", bytes}});
     return 0;
   };
 }

@@ -5,8 +5,8 @@
 #include "proto/abi/framing.h"
 #include "proto/abi/priority.h"
 #include "proto/base/file.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/network_input.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/progress.h"
 #include "tools/probes/compile.h"
 
@@ -37,7 +37,7 @@ struct RunResult {
   std::optional<Tracer> tracer;
   std::string script;  // The file of the probes, given or generated.
 
-  // By nearest rank, of the sorted latencies.
+  // The nearest-rank percentile. The latencies must be sorted.
   uint64_t Percentile(size_t percent) const {
     return latencies_ns[(latencies_ns.size() * percent + 99) / 100 - 1];
   }
@@ -127,18 +127,22 @@ std::string DumpPath(const RunArgs& args, const RunResult& result) {
 }
 
 void PrintRunJson(const RunArgs& args, const Network& network, const RunResult& result) {
-  fmt::print(R"({{"network":{},"uid":{},"count":{},"total_cycles":{},"wall_time_ns":{},)"
-             R"("latency_ns":{{"min":{},"p50":{},"p90":{},"p99":{},"max":{}}},)"
-             R"("peak_memory_bytes":{},"programs":[{}]{}{}}})"
-             "\n",
-             JsonString(args.network), result.context.uid(), args.count, result.cycles,
-             result.wall_ns, result.latencies_ns.front(), result.Percentile(50),
-             result.Percentile(90), result.Percentile(99), result.Percentile(100),
-             result.context.peak_memory_bytes(), JoinEach(result.programs, ",", ToJson),
-             result.tracer ? fmt::format(R"(,"script":{},"dump":{})", JsonString(result.script),
-                                         JsonString(DumpPath(args, result)))
-                           : "",
-             NetworkFactsJson(network));
+  const JsonValue latency = {{"min", result.latencies_ns.front()},
+                             {"p50", result.Percentile(50)},
+                             {"p90", result.Percentile(90)},
+                             {"p99", result.Percentile(99)},
+                             {"max", result.Percentile(100)}};
+  JsonValue json = {{"network", args.network},
+                    {"uid", result.context.uid()},
+                    {"count", args.count},
+                    {"total_cycles", result.cycles},
+                    {"wall_time_ns", result.wall_ns},
+                    {"latency_ns", latency},
+                    {"peak_memory_bytes", result.context.peak_memory_bytes()},
+                    {"programs", JsonArray(result.programs, MessageJson)}};
+  if (result.tracer) json.update({{"script", result.script}, {"dump", DumpPath(args, result)}});
+  AddNetworkFacts(network, json);
+  PrintJson(json);
 }
 
 void PrintRunText(const RunArgs& args, const RunResult& result) {

@@ -1,8 +1,8 @@
 #include "tools/accelctl/sim/array_report.h"
 
 #include "firmware-sim/model/array_config.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/network_input.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/sim/design_options.h"
 #include "tools/accelctl/sim/model_report.h"
 #include "tools/accelctl/table.h"
@@ -101,7 +101,7 @@ std::string EnergyPartsTable(const ArrayReport& report) {
   return table.Text();
 }
 
-// Follows the first line, and says where its cycles come from.
+// The report's second line, which splits the total cycles by their cause.
 std::string SramLines(const ArrayShape& array, const ArrayUsage& total) {
   if (!array.srams) return "";
   const std::string sizes = fmt::format("SRAMs of {} KB", SramText(array.srams->kb));
@@ -126,71 +126,81 @@ std::string ArrayReport::Text() const {
 }
 
 void ArrayReport::PrintJson() const {
-  const auto each = [](const EnergyPart& part) {
-    return fmt::format(R"("{}":{})", part.kind, part.pj_each);
-  };
-  const std::string rest =
-      latency ? latency->Json()
-              : fmt::format(R"({},"pj_per_access":{{{}}})", EnergyJson(result.total, array, energy),
-                            JoinEach(Energy(result.total, array, energy).parts, ",", each));
-  fmt::print(R"({{"network":{},"model":"{}",{},"total_cycles":{}{}{}{},"layers":[)",
-             JsonString(network.name), ModelName(model), DesignJson(array), result.total.cycles,
-             UsageJson(result.total, array), NetworkFactsJson(network), rest);
-  for (size_t i = 0; i < result.layers.size(); ++i) {
+  JsonValue summary = {{"network", network.name}, {"model", ModelName(model)}};
+  AddDesign(array, summary);
+  summary["total_cycles"] = result.total.cycles;
+  AddUsage(result.total, array, summary);
+  AddNetworkFacts(network, summary);
+  if (latency) {
+    latency->AddTotals(summary);
+  } else {
+    AddEnergy(result.total, array, energy, summary);
+    const Energy total(result.total, array, energy);
+    for (const EnergyPart& part : total.parts) summary["pj_per_access"][part.kind] = part.pj_each;
+  }
+  const auto layer_json = [this](const ArrayUsage& usage) {
+    const auto i = static_cast<size_t>(&usage - result.layers.data());
     const Layer& layer = network.layers[i];
-    const ArrayUsage& usage = result.layers[i];
-    fmt::print(R"({}{{"name":{},"m":{},"n":{},"k":{},"repeats":{},"cycles":{}{}{}}})",
-               i > 0 ? "," : "", JsonString(layer.name),
-               model == FoldModel::kEqueue ? layer.m_floor : layer.m, layer.n, layer.k,
-               layer.repeats, usage.cycles, UsageJson(usage, array),
-               latency ? latency->LayerJson(i) : EnergyJson(usage, array, energy));
-  }
-  fmt::print("]}}\n");
+    JsonValue json = {{"name", layer.name},
+                      {"m", model == FoldModel::kEqueue ? layer.m_floor : layer.m},
+                      {"n", layer.n},
+                      {"k", layer.k},
+                      {"repeats", layer.repeats},
+                      {"cycles", usage.cycles}};
+    AddUsage(usage, array, json);
+    if (latency) {
+      latency->AddLayer(i, json);
+    } else {
+      AddEnergy(usage, array, energy, json);
+    }
+    return json;
+  };
+  LongJson().Add(summary).AddArray("layers", result.layers, layer_json).End();
 }
 
-std::string DesignJson(const ArrayShape& array) {
-  std::string sizes = "null", bandwidth = "null";
-  if (array.srams) {
-    const SramSizes& kb = array.srams->kb;
-    sizes = fmt::format(R"({{"ifmap":{},"filter":{},"ofmap":{}}})", kb[kIfmap], kb[kFilter],
-                        kb[kOfmap]);
-    if (array.srams->bandwidth) bandwidth = std::to_string(*array.srams->bandwidth);
-  }
-  return fmt::format(R"("array":{{"rows":{},"columns":{},"dataflow":"{}"}},"sram_kb":{},)"
-                     R"("bandwidth":{},"dram_is_minimum":{})",
-                     array.rows, array.columns, DataflowName(array.dataflow), sizes, bandwidth,
-                     !array.srams);
+void AddDesign(const ArrayShape& array, JsonValue& json) {
+  json["array"] = {
+      {"rows", array.rows}, {"columns", array.columns}, {"dataflow", DataflowName(array.dataflow)}};
+  json["sram_kb"] = nullptr;
+  json["bandwidth"] = nullptr;
+  json["dram_is_minimum"] = !array.srams;
+  if (!array.srams) return;
+  const SramSizes& kb = array.srams->kb;
+  json["sram_kb"] = {{"ifmap", kb[kIfmap]}, {"filter", kb[kFilter]}, {"ofmap", kb[kOfmap]}};
+  json["bandwidth"] = OrNull(array.srams->bandwidth);
 }
 
-std::string UsageJson(const ArrayUsage& usage, const ArrayShape& array) {
-  const std::string memories = JoinEach(MemoriesOf(usage), ",", [](const ArrayMemory& memory) {
-    return fmt::format(R"({{"name":"{}","read_bytes":{},"written_bytes":{}}})", memory.name,
-                       memory.read_bytes, memory.written_bytes);
-  });
-  const std::string dram = JoinEach(kOperands, ",", [&usage](Operand operand) {
-    return fmt::format(R"("{}":{})", kOperandNames[operand], usage.operands[operand].dram_bytes);
-  });
+void AddUsage(const ArrayUsage& usage, const ArrayShape& array, JsonValue& json) {
   const ArrayUtilization percent(usage, array);
-  return fmt::format(
-      R"(,"folds":{},"compute_cycles":{},"stall_cycles":{},"fill_cycles":{},"drain_cycles":{},)"
-      R"("macs":{},"overall_util_percent":{},"mapping_efficiency_percent":{},)"
-      R"("compute_util_percent":{},"memories":[{}],"dram_bytes":{{{}}})",
-      usage.folds, usage.compute_cycles(), usage.stall_cycles, usage.fill_cycles,
-      usage.drain_cycles, usage.macs, percent.overall, percent.mapping, percent.compute, memories,
-      dram);
+  json["folds"] = usage.folds;
+  json["compute_cycles"] = usage.compute_cycles();
+  json["stall_cycles"] = usage.stall_cycles;
+  json["fill_cycles"] = usage.fill_cycles;
+  json["drain_cycles"] = usage.drain_cycles;
+  json["macs"] = usage.macs;
+  json["overall_util_percent"] = percent.overall;
+  json["mapping_efficiency_percent"] = percent.mapping;
+  json["compute_util_percent"] = percent.compute;
+  json["memories"] = JsonArray(MemoriesOf(usage), [](const ArrayMemory& memory) -> JsonValue {
+    return {{"name", memory.name},
+            {"read_bytes", memory.read_bytes},
+            {"written_bytes", memory.written_bytes}};
+  });
+  for (const Operand operand : kOperands) {
+    json["dram_bytes"][std::string(kOperandNames[operand])] = usage.operands[operand].dram_bytes;
+  }
 }
 
-std::string EnergyJson(const ArrayUsage& usage, const ArrayShape& array, const EnergyTable& table) {
+void AddEnergy(const ArrayUsage& usage, const ArrayShape& array, const EnergyTable& table,
+               JsonValue& json) {
   const Energy energy(usage, array, table);
-  const std::string parts = JoinEach(energy.parts, ",", [](const EnergyPart& part) {
-    return fmt::format(R"("{}":{})", part.kind, part.pj());
-  });
-  return fmt::format(R"(,"bound":"{}","energy_pj":{},"energy_parts_pj":{{{}}})", BoundName(usage),
-                     energy.pj(), parts);
+  json["bound"] = BoundName(usage);
+  json["energy_pj"] = energy.pj();
+  for (const EnergyPart& part : energy.parts) json["energy_parts_pj"][part.kind] = part.pj();
 }
 
 std::string Microjoules(double pj) {
-  // Keep three digits of a tiny layer's.
+  // A tiny layer's energy keeps three significant digits.
   return pj > 0 && pj < 1e5 ? fmt::format("{:.3g}", pj / 1e6) : fmt::format("{:.3f}", pj / 1e6);
 }
 

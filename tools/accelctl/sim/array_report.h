@@ -20,10 +20,11 @@ struct ArrayReport {
   void PrintJson() const;
 };
 
-// Members for a JSON object. The last two start with a comma.
-std::string DesignJson(const ArrayShape& array);
-std::string UsageJson(const ArrayUsage& usage, const ArrayShape& array);
-std::string EnergyJson(const ArrayUsage& usage, const ArrayShape& array, const EnergyTable& table);
+// Each adds members to a JSON object.
+void AddDesign(const ArrayShape& array, JsonValue& json);
+void AddUsage(const ArrayUsage& usage, const ArrayShape& array, JsonValue& json);
+void AddEnergy(const ArrayUsage& usage, const ArrayShape& array, const EnergyTable& table,
+               JsonValue& json);
 
 std::string Microjoules(double pj);
 

@@ -1,7 +1,7 @@
 #include "tools/accelctl/sim/latency_report.h"
 
 #include "proto/base/text.h"
-#include "proto/formats/json.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/table.h"
 
 namespace accelstat {
@@ -82,26 +82,24 @@ std::string LatencyReport::Text() const {
   return text;
 }
 
-std::string LatencyReport::Json() const {
-  const std::string parts = JoinEach(PartsOf(*this), ",", [](const LatencyPart& part) {
-    return fmt::format(R"("{}":{})", part.key, InUs(part.ns));
-  });
-  const WeightSplit& weights = latency.all_layers.weights;
-  return fmt::format(
-      R"(,"chip":"{}","latency_us":{},"cold_latency_us":{},"latency_parts":{{{}}},)"
-      R"("cached_weight_bytes":{},"streamed_weight_bytes":{},"input_bytes":{},"output_bytes":{},)"
-      R"("notes":[{}])",
-      chip.name, InUs(latency.total_ns()), InUs(latency.total_ns() + latency.cache_fill_ns), parts,
-      weights.cached_bytes, weights.streamed_bytes, network.InputBytes(), network.OutputBytes(),
-      JoinEach(NotesOf(*this), ",", JsonString));
+void LatencyReport::AddTotals(JsonValue& json) const {
+  json["chip"] = chip.name;
+  json["latency_us"] = InUs(latency.total_ns());
+  json["cold_latency_us"] = InUs(latency.total_ns() + latency.cache_fill_ns);
+  for (const LatencyPart& part : PartsOf(*this)) json["latency_parts"][part.key] = InUs(part.ns);
+  json["cached_weight_bytes"] = latency.all_layers.weights.cached_bytes;
+  json["streamed_weight_bytes"] = latency.all_layers.weights.streamed_bytes;
+  json["input_bytes"] = network.InputBytes();
+  json["output_bytes"] = network.OutputBytes();
+  json["notes"] = NotesOf(*this);
 }
 
-std::string LatencyReport::LayerJson(size_t index) const {
+void LatencyReport::AddLayer(size_t index, JsonValue& json) const {
   const LayerTime& time = latency.layers[index];
-  return fmt::format(
-      R"(,"compute_us":{},"weight_streaming_us":{},"streamed_weight_bytes":{},"bound":"{}")",
-      InUs(time.compute_ns), InUs(time.streaming_ns), time.weights.streamed_bytes,
-      time.streaming_ns > 0 ? "link" : "compute");
+  json["compute_us"] = InUs(time.compute_ns);
+  json["weight_streaming_us"] = InUs(time.streaming_ns);
+  json["streamed_weight_bytes"] = time.weights.streamed_bytes;
+  json["bound"] = time.streaming_ns > 0 ? "link" : "compute";
 }
 
 }  // namespace accelstat

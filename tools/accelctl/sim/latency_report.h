@@ -3,6 +3,7 @@
 #pragma once
 
 #include "firmware-sim/model/host_link.h"
+#include "proto/formats/json.h"
 
 namespace accelstat {
 
@@ -12,9 +13,9 @@ struct LatencyReport {
   Latency latency;
 
   std::string Text() const;
-  // Members for a JSON object, each after a comma.
-  std::string Json() const;
-  std::string LayerJson(size_t index) const;
+  // Each adds members to a JSON object.
+  void AddTotals(JsonValue& json) const;
+  void AddLayer(size_t index, JsonValue& json) const;
 };
 
 }  // namespace accelstat

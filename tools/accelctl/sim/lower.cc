@@ -4,8 +4,8 @@
 #include "firmware-sim/equeue/lowering/lowering.h"
 #include "firmware-sim/model/array_config.h"
 #include "proto/base/file.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/network_input.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/progress.h"
 #include "tools/accelctl/table.h"
 
@@ -38,7 +38,7 @@ struct Lowering {
   ArrayShape array;
 };
 
-// A number comes first, since layers can have numbers for names.
+// A number is tried as an index before it is tried as a name, since layers can be named "3".
 absl::StatusOr<size_t> ChooseLayer(const Network& network, const std::optional<std::string>& text) {
   const std::vector<Layer>& layers = network.layers;
   const std::string how = fmt::format(
@@ -84,13 +84,13 @@ absl::StatusOr<Lowering> LoadLowering(const LowerArgs& args) {
 }
 
 // The members that both kinds of JSON start with.
-std::string LoweringJson(const LowerArgs& args, const Lowering& job) {
-  return fmt::format(R"("file":{},"layer":{},"layer_name":{},"rows":{},"columns":{},)"
-                     R"("dataflow":"{}")",
-                     JsonString(args.file),
-                     job.layer_number ? std::to_string(*job.layer_number) : "null",
-                     job.layer_number ? JsonString(job.layer_name) : "null", job.array.rows,
-                     job.array.columns, DataflowName(job.array.dataflow));
+JsonValue LoweringJson(const LowerArgs& args, const Lowering& job) {
+  return {{"file", args.file},
+          {"layer", OrNull(job.layer_number)},
+          {"layer_name", JsonIf(job.layer_number.has_value(), job.layer_name)},
+          {"rows", job.array.rows},
+          {"columns", job.array.columns},
+          {"dataflow", DataflowName(job.array.dataflow)}};
 }
 
 absl::StatusOr<std::string> StageText(const LowerArgs& args, Lowering& job, Stage last, bool json) {
@@ -99,8 +99,10 @@ absl::StatusOr<std::string> StageText(const LowerArgs& args, Lowering& job, Stag
   }
   std::string program = equeue::PrintModule(job.module);
   if (!json) return program;
-  return fmt::format("{{{},\"stage\":\"{}\",\"program\":{}}}\n", LoweringJson(args, job),
-                     equeue::StageName(last), JsonString(program));
+  JsonValue result = LoweringJson(args, job);
+  result["stage"] = equeue::StageName(last);
+  result["program"] = std::move(program);
+  return JsonText(result) + "\n";
 }
 
 absl::StatusOr<StageCost> CostWithProgress(const equeue::Module& module, Stage stage) {
@@ -117,23 +119,23 @@ absl::StatusOr<StageCost> CostWithProgress(const equeue::Module& module, Stage s
 absl::StatusOr<std::string> ComparisonText(const LowerArgs& args, Lowering& job, bool json) {
   Table table("lrrrrrrr", {"STAGE", "CYCLES", "SRAM READS", "SRAM WRITES", "REG READS",
                            "REG WRITES", "PE READS", "PE WRITES"});
-  std::string stages;
+  JsonValue result = LoweringJson(args, job);
   for (const Stage stage : equeue::kStages) {
     ACCEL_TRY(equeue::LowerTo(stage, job.array, job.module));
     ACCEL_ASSIGN(const StageCost cost, CostWithProgress(job.module, stage));
     const std::string name(equeue::StageName(stage));
     std::vector<std::string> cells = {name, std::to_string(cost.cycles)};
-    stages += fmt::format(R"({}{{"stage":"{}","total_cycles":{})", stages.empty() ? "" : ",", name,
-                          cost.cycles);
+    JsonValue row = {{"stage", name}, {"total_cycles", cost.cycles}};
     for (const auto& [key, words] :
          {std::pair("sram", cost.sram), {"register", cost.registers}, {"pe", cost.pe}}) {
       cells.insert(cells.end(), {std::to_string(words.reads), std::to_string(words.writes)});
-      stages += fmt::format(R"(,"{0}_reads":{1},"{0}_writes":{2})", key, words.reads, words.writes);
+      row[fmt::format("{}_reads", key)] = words.reads;
+      row[fmt::format("{}_writes", key)] = words.writes;
     }
-    stages += "}";
+    result["stages"].push_back(std::move(row));
     table.Add(std::move(cells));
   }
-  if (json) return fmt::format("{{{},\"stages\":[{}]}}\n", LoweringJson(args, job), stages);
+  if (json) return JsonText(result) + "\n";
   return fmt::format(
       "{}{} lowered to a {}x{} {} array\n\n{}\n"
       "Traffic is in words. REG is all register files together, and PE the busiest one.\n",

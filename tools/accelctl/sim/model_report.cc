@@ -1,8 +1,8 @@
 #include "tools/accelctl/sim/model_report.h"
 
 #include "firmware-sim/workload/import/model_builder.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/network_input.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 namespace {
@@ -42,13 +42,16 @@ std::string LayerLabel(const Network& network, size_t index) {
 
 void PrintCompiledModel(const std::string& path, const CompiledModel& model, bool json) {
   if (json) {
-    fmt::print(R"({{"network":{},"format":"tflite","compiled":true,"inputs":{},)"
-               R"("cached_weight_bytes":{},"streamed_weight_bytes":{},"instruction_bytes":{},)"
-               R"("input_bytes":{},"output_bytes":{},"host_ops":{}}})"
-               "\n",
-               JsonString(path), ModelInputsJson(model.inputs), model.cached_weight_bytes,
-               model.streamed_weight_bytes, model.instruction_bytes, model.input_bytes,
-               model.output_bytes, OpCountsJson(model.host_ops));
+    PrintJson({{"network", path},
+               {"format", "tflite"},
+               {"compiled", true},
+               {"inputs", ModelInputsJson(model.inputs)},
+               {"cached_weight_bytes", model.cached_weight_bytes},
+               {"streamed_weight_bytes", model.streamed_weight_bytes},
+               {"instruction_bytes", model.instruction_bytes},
+               {"input_bytes", model.input_bytes},
+               {"output_bytes", model.output_bytes},
+               {"host_ops", OpCountsJson(model.host_ops)}});
     return;
   }
   fmt::print(

@@ -1,6 +1,6 @@
 #include "firmware-sim/equeue/run.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/long_table.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/progress.h"
 #include "tools/accelctl/sim/sim.h"
 
@@ -14,45 +14,39 @@ double BusyPercent(const Executor::Stats& stats, SimTime cycles) {
   return cycles == 0 ? 0 : 100 * static_cast<double>(stats.busy) / static_cast<double>(cycles);
 }
 
-// A member that is an array of objects, which start with the row's name and type.
-template <typename Rows, typename Fields>
-void PrintRowsJson(std::string_view key, const Rows& rows, const Fields& fields) {
-  fmt::print(R"(,"{}":[)", key);
-  for (const auto& row : rows) {
-    fmt::print(R"({}{{"name":{},"type":{},{}}})", &row == rows.data() ? "" : ",",
-               JsonString(row.name), JsonString(row.type), fields(row));
-  }
-  fmt::print("]");
-}
-
-// Networks have the first spelling; programs also keep the second, which they had first.
-template <typename Stats>
-std::string TrafficJson(const Stats& stats) {
-  return fmt::format(R"("read_bytes":{0},"written_bytes":{1},"bytes_read":{0},"bytes_written":{1},)"
-                     R"("peak_bytes":{2})",
-                     WholeBytes(stats.read_bits), WholeBytes(stats.written_bits),
-                     WholeBytes(stats.peak_bits));
+// A memory or a connection. `limit` is the value of its last member, `limit_key`.
+template <typename Row>
+JsonValue TrafficJson(const Row& row, const char* limit_key, JsonValue limit) {
+  return {{"name", row.name},
+          {"type", row.type},
+          {"read_bytes", WholeBytes(row.stats.read_bits)},
+          {"written_bytes", WholeBytes(row.stats.written_bits)},
+          {"peak_bytes", WholeBytes(row.stats.peak_bits)},
+          {limit_key, std::move(limit)}};
 }
 
 void PrintProgramJson(const equeue::Report& report) {
-  const auto executor = [&](const auto& row) {
-    return fmt::format(R"("tasks":{},"busy_cycles":{},"stall_cycles":{},"utilization_percent":{})",
-                       row.stats.tasks, row.stats.busy, row.stats.stalled,
-                       BusyPercent(row.stats, report.cycles));
+  const auto executor = [&report](const auto& row) -> JsonValue {
+    return {{"name", row.name},
+            {"type", row.type},
+            {"tasks", row.stats.tasks},
+            {"busy_cycles", row.stats.busy},
+            {"stall_cycles", row.stats.stalled},
+            {"utilization_percent", BusyPercent(row.stats, report.cycles)}};
   };
   const auto memory = [](const auto& row) {
-    return fmt::format(R"({},"capacity_bytes":{})", TrafficJson(row.stats),
-                       row.limit_bits ? std::to_string(WholeBytes(*row.limit_bits)) : "null");
+    return TrafficJson(row, "capacity_bytes",
+                       JsonIf(row.limit_bits.has_value(), WholeBytes(row.limit_bits.value_or(0))));
   };
   const auto connection = [](const auto& row) {
-    return fmt::format(R"({},"bits_per_cycle":{})", TrafficJson(row.stats),
-                       row.limit_bits.value_or(0));
+    return TrafficJson(row, "bits_per_cycle", row.limit_bits.value_or(0));
   };
-  fmt::print(R"({{"total_cycles":{})", report.cycles);
-  PrintRowsJson("executors", report.executors, executor);
-  PrintRowsJson("memories", report.memories, memory);
-  PrintRowsJson("connections", report.connections, connection);
-  fmt::print("}}\n");
+  LongJson()
+      .Add({{"total_cycles", report.cycles}})
+      .AddArray("executors", report.executors, executor)
+      .AddArray("memories", report.memories, memory)
+      .AddArray("connections", report.connections, connection)
+      .End();
 }
 
 template <typename Rows>

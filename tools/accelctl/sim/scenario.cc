@@ -4,9 +4,9 @@
 #include "driver/report/buffer_codec.h"
 #include "firmware-sim/device/device_sim.h"
 #include "proto/base/file.h"
-#include "proto/formats/json.h"
 #include "proto/formats/recording.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/progress.h"
 #include "tools/accelctl/sim/sim.h"
 #include "tools/accelctl/snapshot_text.h"
@@ -14,7 +14,8 @@
 namespace accelstat {
 namespace {
 
-// A run this short is traced step by step in a few megabytes. A trial run tells if it is.
+// A run of at most this many events is traced in detail even without --trace-detail, since that
+// takes only a few megabytes. A trial run counts the events.
 constexpr uint64_t kMaxEventsTracedUnasked = 50'000;
 
 // Runs a finite scenario to its end, with no wall clock. After each simulated `period` that holds
@@ -26,7 +27,7 @@ void RunInVirtualTime(DeviceSim& sim, uint32_t metrics_version, SimTime period,
   bool first = true;
   do {
     const SimTime window = engine.NextEvent() / period;
-    // Event by event, so that the clock stops at the last one.
+    // Run one event at a time, so that the clock stops at the last one.
     while (engine.NextEvent() != kForever && engine.NextEvent() / period == window) {
       engine.Run(engine.NextEvent());
     }
@@ -35,8 +36,8 @@ void RunInVirtualTime(DeviceSim& sim, uint32_t metrics_version, SimTime period,
   } while (engine.NextEvent() != kForever);
 }
 
-// A member for the JSON, if any tenant runs a model file. Each model counts once.
-std::string UnmodelledOpsJson(const Scenario& scenario) {
+// Adds the member if any tenant runs a model file. Each model counts once.
+void AddUnmodelledOps(const Scenario& scenario, JsonValue& json) {
   OpCounts ops;
   std::set<const Network*> models;
   for (const Tenant& tenant : scenario.tenants) {
@@ -44,7 +45,7 @@ std::string UnmodelledOpsJson(const Scenario& scenario) {
     if (!model || !models.insert(tenant.network.get()).second) continue;
     for (const auto& [op, count] : model->unmodelled_ops) ops[op] += count;
   }
-  return models.empty() ? "" : ",\"unmodelled_ops\":" + OpCountsJson(ops);
+  if (!models.empty()) json["unmodelled_ops"] = OpCountsJson(ops);
 }
 
 }  // namespace
@@ -79,7 +80,7 @@ absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenT
                       [&file](std::string_view bytes) { file->Write(bytes); });
   }
 
-  // Through the real buffers and decoder, so that the result is what a daemon would show.
+  // Usage goes through the real buffers and decoder, so the result is what a daemon would show.
   Ledger ledger(chip);
   {
     Progress progress;
@@ -111,10 +112,10 @@ absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenT
   accel::v1::Snapshot snapshot = WholeSnapshot(ledger);
   snapshot.mutable_device()->mutable_health()->set_simulated_time_ns(sim->engine().now());
   if (json) {
-    std::string text = ToJson(snapshot);
-    text.pop_back();
-    fmt::print("{},\"total_cycles\":{}{}}}\n", text,
-               snapshot.metrics().at("tpu_active_cycle_count"), UnmodelledOpsJson(scenario));
+    JsonValue result = MessageJson(snapshot);
+    result["total_cycles"] = snapshot.metrics().at("tpu_active_cycle_count");
+    AddUnmodelledOps(scenario, result);
+    PrintJson(result);
   } else {
     fmt::print("{} on a simulated {}: {}\n\n{}", Printable(args.file), chip.name,
                FormatDurationNs(static_cast<double>(sim->engine().now())), SnapshotText(snapshot));

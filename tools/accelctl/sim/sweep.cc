@@ -3,8 +3,8 @@
 #include "firmware-sim/model/array_config.h"
 #include "proto/base/cores.h"
 #include "proto/base/file.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/network_input.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/progress.h"
 #include "tools/accelctl/sim/array_report.h"
 #include "tools/accelctl/sim/design_options.h"
@@ -83,16 +83,20 @@ std::string SweepCsv(const std::vector<SweepPoint>& points) {
   return text;
 }
 
-std::string SweepJson(const Network& network, const SweepOptions& options,
-                      const std::vector<SweepPoint>& points) {
-  const std::string designs = JoinEach(points, ",", [&options](const SweepPoint& point) {
-    return fmt::format(R"({{{},"total_cycles":{}{}{},"pareto":{}}})", DesignJson(point.array),
-                       point.usage.cycles, UsageJson(point.usage, point.array),
-                       EnergyJson(point.usage, point.array, options.energy), point.unbeaten);
-  });
-  return fmt::format(R"({{"network":{},"model":"{}"{},"designs":[{}]}}{})",
-                     JsonString(network.name), ModelName(options.model), NetworkFactsJson(network),
-                     designs, '\n');
+void PrintSweepJson(const Network& network, const SweepOptions& options,
+                    const std::vector<SweepPoint>& points) {
+  JsonValue summary = {{"network", network.name}, {"model", ModelName(options.model)}};
+  AddNetworkFacts(network, summary);
+  const auto design_json = [&options](const SweepPoint& point) {
+    JsonValue json;
+    AddDesign(point.array, json);
+    json["total_cycles"] = point.usage.cycles;
+    AddUsage(point.usage, point.array, json);
+    AddEnergy(point.usage, point.array, options.energy, json);
+    json["pareto"] = point.unbeaten;
+    return json;
+  };
+  LongJson().Add(summary).AddArray("designs", points, design_json).End();
 }
 
 absl::StatusOr<std::vector<SweepPoint>> SweepWithProgress(const Network& network,
@@ -117,9 +121,11 @@ absl::StatusOr<int> RunSweep(const SweepArgs& args, bool json) {
   ACCEL_ASSIGN(const Network network, LoadNetworkAndWarn(args.file, args.network_options));
   ACCEL_ASSIGN(const std::vector<SweepPoint> points, SweepWithProgress(network, designs, options));
   // The figures come first, so that a bad path for the plot does not lose a long run.
-  fmt::print("{}", json       ? SweepJson(network, options, points)
-                   : args.csv ? SweepCsv(points)
-                              : SweepText(network, points));
+  if (json) {
+    PrintSweepJson(network, options, points);
+  } else {
+    fmt::print("{}", args.csv ? SweepCsv(points) : SweepText(network, points));
+  }
   if (!args.plot.empty()) ACCEL_TRY(WriteFile(args.plot, SweepPlot(network.name, points)));
   return 0;
 }

@@ -9,6 +9,7 @@
 #include "proto/base/signals.h"
 #include "proto/base/time.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/snoop/snoop_text.h"
 #include "tools/accelctl/snoop/snooper.h"
 
@@ -94,7 +95,7 @@ absl::StatusOr<int> Snoop(const Globals& globals, const SnoopArgs& args) {
     while (snooper->Deliver()) {
     }
     if (globals.json) {
-      fmt::print("{{\"event\":\"end\",\"events\":{},\"dropped\":{}}}\n", streamed, dropped);
+      PrintJson({{"event", "end"}, {"events", streamed}, {"dropped", dropped}});
     } else {
       fmt::print("Events: {}, dropped: {}\n", streamed, dropped);
     }

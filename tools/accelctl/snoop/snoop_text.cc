@@ -8,12 +8,11 @@
 #include "accel/v1/accel.pb.h"
 #include "proto/base/text.h"
 #include "proto/base/time.h"
+#include "proto/formats/json.h"
 #include "tools/accelctl/table.h"
 
 namespace accelstat {
 namespace {
-
-using Fields = nlohmann::ordered_json;
 
 // By snoop_kind.
 constexpr const char* kEventNames[] = {
@@ -47,7 +46,7 @@ std::string Bars(const snoop_histogram& histogram) {
 }
 
 // What is particular to the event's kind.
-Fields Details(const snoop_event& event) {
+JsonValue Details(const snoop_event& event) {
   const auto& [a, b, c] = event.values;
   switch (event.kind) {
     case SNOOP_JOB:
@@ -86,14 +85,14 @@ std::string HistogramsText(const std::vector<Latencies>& all) {
 
 std::string HistogramsJson(const std::vector<Latencies>& all, uint64_t duration_ns,
                            uint64_t dropped) {
-  Fields json = {{"duration_ns", duration_ns}, {"dropped", dropped}};
-  for (const char* key : kHistogramKeys) json[key] = Fields::array();
+  JsonValue json = {{"duration_ns", duration_ns}, {"dropped", dropped}};
+  for (const char* key : kHistogramKeys) json[key] = JsonValue::array();
   for (const auto& [key, histogram] : all) {
-    Fields& row = json[kHistogramKeys[key.kind]].emplace_back();
+    JsonValue& row = json[kHistogramKeys[key.kind]].emplace_back();
     if (key.uid != SNOOP_NO_UID) row["uid"] = key.uid;
     row["count"] = histogram.count;
     row["sum_ns"] = histogram.sum_ns;
-    Fields& buckets = row["buckets"] = Fields::array();
+    JsonValue& buckets = row["buckets"] = JsonValue::array();
     for (size_t slot = 0; slot < SNOOP_SLOTS; ++slot) {
       if (histogram.slots[slot] == 0) continue;
       buckets.push_back({{"min_ns", SlotStart(slot)},
@@ -101,29 +100,29 @@ std::string HistogramsJson(const std::vector<Latencies>& all, uint64_t duration_
                          {"count", histogram.slots[slot]}});
     }
   }
-  return json.dump() + "\n";
+  return JsonText(json) + "\n";
 }
 
 std::string EventText(const snoop_event& event, uint64_t start_ns) {
   std::string line = fmt::format("{:.6f}s {}", static_cast<double>(event.time_ns - start_ns) / 1e9,
                                  kEventNames[event.kind]);
   if (event.uid != SNOOP_NO_UID) line += fmt::format(" uid={}", event.uid);
-  const Fields details = Details(event);
+  const JsonValue details = Details(event);
   for (const auto& field : details.items()) {
-    const Fields& value = field.value();
+    const JsonValue& value = field.value();
     line += fmt::format(" {}={}", field.key(),
-                        value.is_string() ? value.get<std::string>() : value.dump());
+                        value.is_string() ? value.get<std::string>() : JsonText(value));
   }
   if (event.kind <= SNOOP_READ) line += " in " + Duration(event.latency_ns);
   return line + "\n";
 }
 
 std::string EventJson(const snoop_event& event, uint64_t start_ns) {
-  Fields json = {{"event", kEventNames[event.kind]}, {"time_ns", event.time_ns - start_ns}};
+  JsonValue json = {{"event", kEventNames[event.kind]}, {"time_ns", event.time_ns - start_ns}};
   if (event.uid != SNOOP_NO_UID) json["uid"] = event.uid;
   json.update(Details(event));
   if (event.kind <= SNOOP_READ) json["latency_ns"] = event.latency_ns;
-  return json.dump() + "\n";
+  return JsonText(json) + "\n";
 }
 
 }  // namespace accelstat

@@ -4,10 +4,11 @@
 #include <unistd.h>
 
 #include <clocale>
+#include <cmath>
 
 #include "proto/base/uid.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/top/layout.h"
 #include "tools/accelctl/top/screen.h"
 
@@ -20,11 +21,14 @@ absl::StatusOr<std::chrono::nanoseconds> ParseTopInterval(const std::string& tex
   return Invalid("{} is not a time from 10ms to 1h", Quote(text));
 }
 
-std::string ShareJson(top::Share share) { return share ? fmt::format("{:.6f}", *share) : "null"; }
+// Rounded to six decimals.
+JsonValue ShareJson(top::Share share) {
+  return JsonIf(share.has_value(), std::round(share.value_or(0) * 1e6) / 1e6);
+}
 
-std::string PoolJson(top::PoolUse pool) {
-  if (pool.total_bytes == 0) return "null";
-  return fmt::format(R"({{"used_bytes":{},"total_bytes":{}}})", pool.used_bytes, pool.total_bytes);
+JsonValue PoolJson(top::PoolUse pool) {
+  if (pool.total_bytes == 0) return nullptr;
+  return {{"used_bytes", pool.used_bytes}, {"total_bytes", pool.total_bytes}};
 }
 
 // One frame, for a pipe or a script.
@@ -41,44 +45,51 @@ std::string FrameText(const top::Sample& sample, const top::View& view) {
   return text;
 }
 
-std::string DeviceJson(const top::DeviceUse& device) {
-  const std::string engines = JoinEach(device.engines, ",", [](const auto& engine) {
-    return JsonString(engine.first) + ":" + ShareJson(engine.second);
-  });
-  return fmt::format(R"({{"device":{},"busy":{},"paused":{},"dram":{},"l1":{},"engines":{{{}}}}})",
-                     ToJson(device.info), ShareJson(device.busy), device.paused,
-                     PoolJson(device.dram), PoolJson(device.l1), engines);
+JsonValue DeviceJson(const top::DeviceUse& device) {
+  JsonValue engines = JsonValue::object();
+  for (const auto& [name, share] : device.engines) engines[name] = ShareJson(share);
+  return {{"device", MessageJson(device.info)},
+          {"busy", ShareJson(device.busy)},
+          {"paused", device.paused},
+          {"dram", PoolJson(device.dram)},
+          {"l1", PoolJson(device.l1)},
+          {"engines", engines}};
 }
 
-std::string UserJson(const top::UserUse& user, UserNames& names) {
-  return fmt::format(R"({{"device":{},"uid":{},"name":{},"share":{},"time_us":{},"dram_bytes":{},)"
-                     R"("l1_bytes":{},"memory_bytes":{}}})",
-                     user.device, user.uid, JsonStringOrNull(names.Of(user.uid)),
-                     ShareJson(user.share), JsonNumber(user.time_known, user.time_us),
-                     JsonNumber(!user.real, user.dram_bytes), JsonNumber(!user.real, user.l1_bytes),
-                     JsonNumber(user.memory_known, user.dram_bytes + user.l1_bytes));
+JsonValue UserJson(const top::UserUse& user, UserNames& names) {
+  return {{"device", user.device},
+          {"uid", user.uid},
+          {"name", TextOrNull(names.Of(user.uid))},
+          {"share", ShareJson(user.share)},
+          {"time_us", JsonIf(user.time_known, user.time_us)},
+          {"dram_bytes", JsonIf(!user.real, user.dram_bytes)},
+          {"l1_bytes", JsonIf(!user.real, user.l1_bytes)},
+          {"memory_bytes", JsonIf(user.memory_known, user.dram_bytes + user.l1_bytes)}};
 }
 
-std::string ProcessJson(const top::ProcessRow& row, UserNames& names) {
+JsonValue ProcessJson(const top::ProcessRow& row, UserNames& names) {
   const accel::v1::ProcessUsage& info = row.info;
-  return fmt::format(
-      R"({{"device":{},"pid":{},"uid":{},"name":{},"command":{},"job":{},"share":{},)"
-      R"("time_us":{},"memory_bytes":{},"engines":[{}]}})",
-      row.device, info.pid(), ShownUid(info.uid()), JsonStringOrNull(names.Of(info.uid())),
-      JsonString(info.command()), JsonStringOrNull(info.job()), ShareJson(row.share),
-      JsonNumber(info.has_time_us(), info.time_us()),
-      JsonNumber(info.has_memory_bytes(), info.memory_bytes()),
-      JoinEach(info.engines(), ",", ToJson));
+  return {{"device", row.device},
+          {"pid", info.pid()},
+          {"uid", ShownUid(info.uid())},
+          {"name", TextOrNull(names.Of(info.uid()))},
+          {"command", info.command()},
+          {"job", TextOrNull(info.job())},
+          {"share", ShareJson(row.share)},
+          {"time_us", JsonIf(info.has_time_us(), info.time_us())},
+          {"memory_bytes", JsonIf(info.has_memory_bytes(), info.memory_bytes())},
+          {"engines", JsonArray(info.engines(), MessageJson)}};
 }
 
-std::string FrameJson(const top::Sample& sample, top::Order order) {
+void PrintFrameJson(const top::Sample& sample, top::Order order) {
   UserNames names;
-  const std::string users = JoinEach(SortUsers(sample, order, names), ",",
-                                     [&](const auto* user) { return UserJson(*user, names); });
-  const std::string processes = JoinEach(SortProcesses(sample, order), ",",
-                                         [&](const auto* row) { return ProcessJson(*row, names); });
-  return fmt::format("{{\"devices\":[{}],\"users\":[{}],\"processes\":[{}]}}\n",
-                     JoinEach(sample.devices, ",", DeviceJson), users, processes);
+  const auto user_json = [&names](const auto* user) { return UserJson(*user, names); };
+  const auto process_json = [&names](const auto* row) { return ProcessJson(*row, names); };
+  LongJson()
+      .AddArray("devices", sample.devices, DeviceJson)
+      .AddArray("users", SortUsers(sample, order, names), user_json)
+      .AddArray("processes", SortProcesses(sample, order), process_json)
+      .End();
 }
 
 int PlainWidth() {
@@ -119,7 +130,11 @@ Run DeclareTop(Options& options) {
     ACCEL_ASSIGN(sample, top::TakeSample(globals, client, rates));
     for (const top::DeviceUse& device : sample.devices) WarnIfStale(device.info);
     view.width = PlainWidth();
-    fmt::print("{}", globals.json ? FrameJson(sample, view.order) : FrameText(sample, view));
+    if (globals.json) {
+      PrintFrameJson(sample, view.order);
+    } else {
+      fmt::print("{}", FrameText(sample, view));
+    }
     return 0;
   };
 }

@@ -5,9 +5,9 @@
 #include "proto/base/text.h"
 #include "proto/base/time.h"
 #include "proto/base/uid.h"
-#include "proto/formats/json.h"
 #include "proto/metrics/metrics.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/snapshot_text.h"
 #include "tools/accelctl/table.h"
 #include "tools/accelctl/wrap/child.h"
@@ -32,8 +32,8 @@ struct Activity {
   uint64_t uid_us = 0;
   uint64_t unattributed_us = 0;
   std::optional<uint64_t> command_us;
-  std::vector<std::pair<const Metric*, uint64_t>> counters;  // Those that moved.
-  bool stale = false;                                        // At either end.
+  std::vector<std::pair<const Metric*, uint64_t>> counters;  // Only those that grew.
+  bool stale = false;                                        // At the start or at the end.
   uint64_t gaps = 0;
   uint64_t evicted_uids = 0;
 
@@ -51,7 +51,7 @@ struct StatSummary {
   std::string problem;  // Why devices are missing.
 
   std::string Text() const;
-  std::string Json() const;
+  JsonValue Json() const;
 };
 
 // A uid's total can fall: it starts again from 0 after an eviction.
@@ -119,21 +119,24 @@ std::string ActivityText(const Activity& activity, int32_t uid) {
   return text + "\n";
 }
 
-std::string ActivityJson(const Activity& activity) {
-  const std::string counters = JoinEach(activity.counters, ",", [](const auto& counter) {
-    return fmt::format("{}:{}", JsonString(counter.first->name), counter.second);
-  });
+JsonValue ActivityJson(const Activity& activity) {
+  JsonValue counters = JsonValue::object();
+  for (const auto& [metric, growth] : activity.counters)
+    counters[std::string(metric->name)] = growth;
   const bool own = activity.knows_own();
-  return fmt::format(R"({{"index":{},"chip":{},"busy_us":{},"own_us":{},"own_share":{},)"
-                     R"("counters":{{{}}},"stale":{},"gaps":{},"evicted_uids":{},"own_of":"{}",)"
-                     R"("uid_us":{},"unattributed_us":{},"time_basis":"{}"}})",
-                     activity.device.index(), JsonString(activity.device.chip()),
-                     JsonNumber(activity.knows_busy(), activity.busy_us),
-                     JsonNumber(own, activity.own_us()),
-                     own ? fmt::to_string(ShareOfBusy(activity.own_us(), activity)) : "null",
-                     counters, activity.stale, activity.gaps, activity.evicted_uids,
-                     activity.command_us ? "command" : "uid", JsonNumber(own, activity.uid_us),
-                     activity.unattributed_us, BasisText(activity.device.bases().time()));
+  return {{"index", activity.device.index()},
+          {"chip", activity.device.chip()},
+          {"busy_us", JsonIf(activity.knows_busy(), activity.busy_us)},
+          {"own_us", JsonIf(own, activity.own_us())},
+          {"own_share", JsonIf(own, ShareOfBusy(activity.own_us(), activity))},
+          {"counters", counters},
+          {"stale", activity.stale},
+          {"gaps", activity.gaps},
+          {"evicted_uids", activity.evicted_uids},
+          {"own_of", activity.command_us ? "command" : "uid"},
+          {"uid_us", JsonIf(own, activity.uid_us)},
+          {"unattributed_us", activity.unattributed_us},
+          {"time_basis", BasisText(activity.device.bases().time())}};
 }
 
 Activity ActivityBetween(const Mark& start, const Mark& end, int32_t uid) {
@@ -170,16 +173,14 @@ std::string StatSummary::Text() const {
   return text + StatLine(fmt::format("{:.6f}", seconds), "s", "elapsed") + "\n";
 }
 
-std::string StatSummary::Json() const {
-  return fmt::format(R"({{"command":[{}],"exit_status":{},"signal":{},"elapsed_ns":{},"uid":{},)"
-                     R"("devices":[{}],"problem":{}}})"
-                     "\n",
-                     JoinEach(command, ",", JsonString), ending.exit_status, ending.signal,
-                     elapsed_ns, ShownUid(uid), JoinEach(devices, ",", ActivityJson),
-                     JsonString(problem));
+JsonValue StatSummary::Json() const {
+  return {{"command", command},      {"exit_status", ending.exit_status},
+          {"signal", ending.signal}, {"elapsed_ns", elapsed_ns},
+          {"uid", ShownUid(uid)},    {"devices", JsonArray(devices, ActivityJson)},
+          {"problem", problem}};
 }
 
-// The processes come first, since that call waits for a new sample of the device.
+// Asks for the processes first, because that call waits for a new sample of the device.
 absl::StatusOr<Mark> TakeMark(Client& client, uint32_t device) {
   ACCEL_ASSIGN(const accel::v1::ProcessList list, client.Processes(true, device));
   Mark mark;
@@ -188,8 +189,8 @@ absl::StatusOr<Mark> TakeMark(Client& client, uint32_t device) {
   return mark;
 }
 
-// On the same connection as `before`, so a restarted daemon's totals are never subtracted from
-// the old one's.
+// `client` is the connection that gave `before`. If the daemon has restarted, the call fails, and
+// so the totals of two daemons are never compared.
 absl::Status AddActivity(Client& client, const std::vector<Mark>& before, StatSummary& summary) {
   for (const Mark& first : before) {
     ACCEL_ASSIGN(const Mark last, TakeMark(client, first.totals.device().index()));
@@ -219,7 +220,7 @@ absl::StatusOr<int> RunStat(const StatArgs& args, const Globals& globals) {
   if (!summary.ending.started) return summary.ending.exit_status;
   summary.problem = Message(AddActivity(client, before, summary));
 
-  const std::string text = globals.json ? summary.Json() : summary.Text();
+  const std::string text = globals.json ? JsonText(summary.Json()) + "\n" : summary.Text();
   absl::Status saved;
   if (output) {
     output->Write(text);

@@ -1,0 +1,75 @@
+// What the commands use to print JSON. It is slow to compile, so include it only in .cc files.
+#pragma once
+
+#include <fmt/format.h>
+
+#include <nlohmann/json.hpp>
+#include <optional>
+#include <string_view>
+#include <utility>
+
+#include "proto/formats/json.h"
+
+namespace accelstat {
+
+inline void PrintJson(const JsonValue& value) { fmt::print("{}\n", JsonText(value)); }
+
+// What is unknown is null.
+inline JsonValue JsonIf(bool known, JsonValue value) { return known ? std::move(value) : nullptr; }
+inline JsonValue TextOrNull(std::string_view text) { return JsonIf(!text.empty(), text); }
+template <typename T>
+JsonValue OrNull(const std::optional<T>& value) {
+  return value ? JsonValue(*value) : JsonValue();
+}
+
+// An array of `json_of(item)` for each item.
+template <typename Items, typename JsonOf>
+JsonValue JsonArray(const Items& items, const JsonOf& json_of) {
+  JsonValue array = JsonValue::array();
+  for (const auto& item : items) array.push_back(json_of(item));
+  return array;
+}
+
+// Prints the same array, with one item in memory at a time, and no newline.
+template <typename Items, typename JsonOf>
+void PrintJsonArray(const Items& items, const JsonOf& json_of) {
+  fmt::print("[");
+  const char* separator = "";
+  for (const auto& item : items) {
+    fmt::print("{}{}", std::exchange(separator, ","), JsonText(json_of(item)));
+  }
+  fmt::print("]");
+}
+
+// Prints one object as its members are added, for arrays that are too long to build as a value:
+//   LongJson().Add({{"runs", 2}}).AddArray("layers", layers, LayerJson).End();
+class LongJson {
+ public:
+  LongJson() { fmt::print("{{"); }
+
+  LongJson& Add(const JsonValue& members) {
+    for (const auto& member : members.items()) {
+      PrintKey(member.key());
+      fmt::print("{}", JsonText(member.value()));
+    }
+    return *this;
+  }
+
+  template <typename Items, typename JsonOf>
+  LongJson& AddArray(std::string_view key, const Items& items, const JsonOf& json_of) {
+    PrintKey(key);
+    PrintJsonArray(items, json_of);
+    return *this;
+  }
+
+  void End() { fmt::print("}}\n"); }
+
+ private:
+  void PrintKey(std::string_view key) {
+    fmt::print("{}{}:", std::exchange(separator_, ","), JsonText(key));
+  }
+
+  const char* separator_ = "";
+};
+
+}  // namespace accelstat
