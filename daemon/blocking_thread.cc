@@ -64,6 +64,7 @@ void BlockingThread::Work(const std::shared_ptr<Shared>& shared) {
 }
 
 void BlockingThread::Run(Job job, Done done) {
+  if (!thread_.joinable()) return;  // It has been finished or abandoned.
   {
     const std::lock_guard lock(shared_->mutex);
     shared_->jobs.push_back(std::move(job));
@@ -103,6 +104,8 @@ void BlockingThread::Abandon() {
 }
 
 absl::Status BlockingThread::Finish(Job last) {
+  // What the callbacks hold goes at the end of this call, and may try to run more.
+  const std::deque<Done> unanswered = std::exchange(waiting_, {});
   std::unique_lock lock(shared_->mutex);
   shared_->jobs.push_back(std::move(last));
   shared_->owner = nullptr;

@@ -8,6 +8,7 @@
 #include "daemon/sources/devices.h"
 #include "proto/base/cli/command_line.h"
 #include "proto/base/cli/moment.h"
+#include "proto/base/size.h"
 
 namespace accelstat {
 namespace {
@@ -28,18 +29,12 @@ auto TimeOfAtLeast(std::chrono::milliseconds least) {
 }
 
 absl::StatusOr<MemoryQuota> ParseQuota(const std::string& text) {
-  const size_t digits = std::min(text.find_first_not_of("0123456789"), text.size());
-  const uint64_t number = ParseInteger<uint64_t>(text.substr(0, digits)).value_or(0);
-  const std::string unit = Lower(Trim(text.substr(digits)));
-  if (unit == "%" && number >= 1 && number <= 100)
-    return MemoryQuota{.percent = static_cast<uint32_t>(number)};
-  int shift = 0;
-  for (const std::string prefix : {"", "k", "m", "g"}) {
-    const bool named = unit == prefix || unit == prefix + "b" || unit == prefix + "ib";
-    if (named && number >= 1 && number <= UINT64_MAX >> shift)
-      return MemoryQuota{.bytes = number << shift};
-    shift += 10;
+  if (const std::string_view share = Trim(text); share.ends_with('%')) {
+    const auto percent =
+        ParseInteger<uint32_t>(Trim(share.substr(0, share.size() - 1))).value_or(0);
+    if (percent >= 1 && percent <= 100) return MemoryQuota{.percent = percent};
   }
+  if (const uint64_t bytes = ParseByteSize(text).value_or(0)) return MemoryQuota{.bytes = bytes};
   return Invalid("{} is not a quota; write bytes such as 512M, or a share such as 25%",
                  Quote(text));
 }
@@ -106,13 +101,35 @@ absl::Status SettleSources(const Options& flags, Config& config) {
   return absl::OkStatus();
 }
 
+// The machine's own daemon must not forget real usage. One on another socket is someone's
+// experiment.
+absl::Status SettleState(Config& config) {
+  const auto is_real = [](OpenSources open) { return open != OpenFirmware && open != OpenReplay; };
+  if (!config.state.empty() || !config.socket.empty() ||
+      std::ranges::none_of(config.sources, is_real)) {
+    return absl::OkStatus();
+  }
+  const char* xdg = std::getenv("XDG_STATE_HOME");
+  const char* home = std::getenv("HOME");
+  if (geteuid() == 0) {
+    config.state = "/var/lib/accelstat";
+  } else if (xdg != nullptr && xdg[0] == '/') {
+    config.state = fmt::format("{}/accelstat", xdg);
+  } else if (home != nullptr && home[0] == '/') {
+    config.state = fmt::format("{}/.local/state/accelstat", home);
+  } else {
+    return Invalid("there is no $HOME to keep the state in; give --state DIR, or --no-state");
+  }
+  return absl::OkStatus();
+}
+
 Config::Files FilesAskedFor(const Options& flags) {
   if (flags.Given("--tree")) return Config::Files::kPlain;
   if (flags.Given("--mount")) return Config::Files::kMount;
   return flags.Given("--no-mount") ? Config::Files::kNone : Config::Files::kEither;
 }
 
-void DeclareServing(Options& flags, Config& config, bool& no_mount) {
+void DeclareServing(Options& flags, Config& config, bool& no_mount, bool& no_state) {
   using std::chrono::milliseconds;
   flags.Text(
       "--mount", "DIR", config.mount,
@@ -121,7 +138,10 @@ void DeclareServing(Options& flags, Config& config, bool& no_mount) {
   flags.Flag("--no-mount", no_mount, "Mount nothing; without --tree, serve no files");
   flags.Text("--socket", "PATH", config.socket,
              "Default: /run/accel/accel.sock for root, else $XDG_RUNTIME_DIR/accel.sock");
-  flags.Text("--state", "DIR", config.state, "Keep totals and history there, across restarts");
+  flags.Text("--state", "DIR", config.state,
+             "Keep totals and history there. Default for a real source on the default socket: "
+             "/var/lib/accelstat for root, else ~/.local/state/accelstat");
+  flags.Flag("--no-state", no_state, "Keep no state, even for a real source");
   flags.Value(
       "--listen", "HOST:PORT",
       [&config](const std::string& text) { return ParseListen(text, config.http); },
@@ -144,6 +164,7 @@ void DeclareServing(Options& flags, Config& config, bool& no_mount) {
                "Stop when this pipe is closed, as it is when the test that holds it ends");
   flags.Exclusive({"--mount", "--no-mount"});
   flags.Exclusive({"--mount", "--tree"});
+  flags.Exclusive({"--state", "--no-state"});
 }
 
 }  // namespace
@@ -152,12 +173,12 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   Config config;
   uint32_t metrics_version = 2;
   std::string speed = "1", scenario;
-  bool idle = false, no_mount = false;
+  bool idle = false, no_mount = false, no_state = false;
   CommandLine line("acceld",
                    "Serves the usage of simulated or real accelerators as files and over a socket.",
                    "acceld --chip rio --scenario contention --mount ./accel --socket ./accel.sock");
   Options& flags = line.options();
-  DeclareServing(flags, config, no_mount);
+  DeclareServing(flags, config, no_mount, no_state);
   DeclareSources(flags, config);
   flags.Parsed("--chip", ChipChoices(), config.device.chip, LoadChip, "Default: janeiro");
   flags.Number("--metrics-version", "1|2", metrics_version, 1, 2, "Default: 2");
@@ -168,7 +189,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   };
   flags.Value("--speed", "X|max", set_speed,
               "Simulated seconds a second; 0 holds time until 'accelctl advance'. Default: 1");
-  flags.Parsed("--clock", "DATE", config.clock_start, ParseClockStart,
+  flags.Parsed("--clock", "DATE", config.device.clock_start, ParseClockStart,
                "Book the history by simulated time, which begins at this date");
   flags.Text("--scenario", "FILE", scenario, "A scenario file, or the name of a shipped one");
   flags.Flag("--idle", idle, "Run only what clients submit");
@@ -194,6 +215,9 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   if (const absl::Status status = SettleSources(flags, config); !status.ok()) {
     return line.WrongUsage(Message(status));
   }
+  if (const absl::Status status = no_state ? absl::OkStatus() : SettleState(config); !status.ok()) {
+    return line.WrongUsage(Message(status));
+  }
   if (flags.Given("--speed")) config.replay_speed = *ParseSpeed(speed);
   config.chip_given = flags.Given("--chip");
   if (config.device_paths.size() > kMaxDevices) {
@@ -201,10 +225,10 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   }
   config.firmware_args = {"--chip", config.device.chip->stored, "--speed",
                           speed,    "--metrics-version",        std::to_string(metrics_version)};
-  if (config.clock_start) {
+  if (config.device.clock_start) {
     config.firmware_args.insert(
         config.firmware_args.end(),
-        {"--minute-offset", std::to_string(*config.clock_start % 60 * 1'000'000'000)});
+        {"--minute-offset", std::to_string(*config.device.clock_start % 60 * 1'000'000'000)});
   }
   if (idle) config.firmware_args.emplace_back("--idle");
   if (flags.Given("--scenario")) {

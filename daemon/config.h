@@ -33,7 +33,6 @@ struct Config {
   bool replay_loop = false;
   bool chip_given = false;
   std::string state;
-  std::optional<int64_t> clock_start;
   int lifeline = -1;
   HttpOptions http;
   uint32_t max_job_series = kDefaultJobSeries;

@@ -41,10 +41,9 @@ class Daemon {
     if (!config_.http.host.empty()) {
       ACCEL_ASSIGN(http_, HttpServer::Create(services_, config_.http));
     }
-    ACCEL_ASSIGN(store_, Store::Open(loop_, config_.state,
-                                     {.limits = {.uid_series = config_.http.max_uid_series,
-                                                 .job_series = config_.max_job_series},
-                                      .clock_start = config_.clock_start}));
+    const SeriesLimits limits{config_.http.max_uid_series, config_.max_job_series};
+    ACCEL_ASSIGN(store_, Store::Open(loop_, config_.state, {.limits = limits}));
+    services_.clock_start = config_.device.clock_start;
     services_.store = store_.get();
     services_.fruitless_searches = [this] { return devices_.lookout().FruitlessSearches(); };
     asio::post(loop_, [this] {
@@ -59,6 +58,7 @@ class Daemon {
     services_.long_texts.Drain();
     services_.turns.Drain();
     services_.client_threads->Shutdown();
+    if (services_.history_reader) services_.history_reader->Finish(absl::OkStatus).IgnoreError();
     services_.files = nullptr;  // Connections that close from here on must not call it.
     result_.Update(store_->Close(drained_));
     return result_;

@@ -25,10 +25,23 @@ struct Services {
   std::vector<Device*> devices;  // It grows when a real device appears.
   std::function<std::vector<std::string>()> fruitless_searches;
   Store* store = nullptr;
+  std::optional<int64_t> clock_start;  // As in DeviceOptions.
   FileFace* files = nullptr;
   std::string mount;  // Where the files are, if there are any.
   bool plain_files = false;
+  // With --clock: the date of the device that has come furthest.
+  std::optional<int64_t> SimulatedDate() const {
+    if (!clock_start) return std::nullopt;
+    uint64_t furthest_ns = 0;
+    for (const Device* device : devices) {
+      furthest_ns = std::max(furthest_ns, device->condition().simulated_ns);
+    }
+    return *clock_start + static_cast<int64_t>(furthest_ns / 1'000'000'000);
+  }
+
   mutable Turns turns{loop};
+  // Bills and backups take turns on it, a page each. It starts with the first of them.
+  mutable std::optional<BlockingThread> history_reader;
   mutable PeerProcesses peer_processes{loop, procfs};
   mutable LongTexts long_texts{loop, turns};
   mutable std::map<uint32_t, std::weak_ptr<Publisher>> publishers;  // By device.

@@ -1,18 +1,20 @@
 set(generated ${PROJECT_BINARY_DIR}/generated)
 file(MAKE_DIRECTORY ${generated})
-add_custom_command(
-  OUTPUT ${generated}/accel/v1/accel.pb.cc ${generated}/accel/v1/accel.pb.h
-  COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${generated}
-          accel/v1/accel.proto
-  DEPENDS accel/v1/accel.proto)
-add_custom_target(accel_generated DEPENDS ${generated}/accel/v1/accel.pb.h)
-add_library(accel_messages STATIC ${generated}/accel/v1/accel.pb.cc)
+foreach(name accel/v1/accel accel/v1/state)
+  add_custom_command(
+    OUTPUT ${generated}/${name}.pb.cc ${generated}/${name}.pb.h
+    COMMAND protobuf::protoc -I${CMAKE_CURRENT_SOURCE_DIR} --cpp_out=${generated} ${name}.proto
+    DEPENDS ${name}.proto)
+  list(APPEND message_files ${generated}/${name}.pb.cc ${generated}/${name}.pb.h)
+endforeach()
+add_custom_target(accel_generated DEPENDS ${message_files})
+add_library(accel_messages STATIC ${message_files})
 add_dependencies(accel_messages accel_generated)
 target_include_directories(accel_messages SYSTEM PUBLIC $<BUILD_INTERFACE:${generated}>)
 target_link_libraries(accel_messages PUBLIC protobuf::libprotobuf)
 
 accel_library(accel_proto DIRS abi+base+chips+formats
-              LINK accel_messages absl::status absl::statusor absl::strings absl::flat_hash_map
+              LINK accel_messages absl::status absl::statusor absl::strings absl::flat_hash_map absl::node_hash_map
                    fmt::fmt ZLIB::ZLIB)
 accel_hot(accel_messages accel_proto)
 include(${PROJECT_SOURCE_DIR}/tools/cmake/embed.cmake)

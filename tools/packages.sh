@@ -16,7 +16,7 @@ WHEEL_PACKAGES=(python3-setuptools python3-wheel)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   "${SNOOP_PACKAGES[@]}" "${WHEEL_PACKAGES[@]}"
-  bsdextrautils busybox-static curl dpkg-dev file git procps tmux tzdata xxd
+  bsdextrautils busybox-static curl dpkg-dev file git procps sqlite3 tmux tzdata xxd
   lm-sensors prometheus prometheus-node-exporter
   python3-pip python3-protobuf python3-pytest python3-pytest-xdist python3-venv
   bpftrace libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev

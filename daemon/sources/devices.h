@@ -12,7 +12,7 @@ inline constexpr uint32_t kMaxDevices = 256;
 // Usage from before the daemon starts, such as the part of a replay that has no times.
 struct Past {
   Ledger totals;
-  Buckets history;
+  Bookings history;
 };
 
 // The daemon's devices. It owns their sources, and runs them on the loop.

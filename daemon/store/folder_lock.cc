@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/stat.h>
 
 #include <filesystem>
 
@@ -35,7 +36,7 @@ absl::StatusOr<Fd> TakeLockFile(const std::string& path) {
 
 }  // namespace
 
-absl::StatusOr<FolderLock> LockStateFolder(const std::string& folder, const std::string& database) {
+absl::StatusOr<FolderLock> LockStateFolder(const std::string& folder) {
   std::error_code error;
   std::filesystem::create_directories(folder, error);
   if (error) {
@@ -45,8 +46,7 @@ absl::StatusOr<FolderLock> LockStateFolder(const std::string& folder, const std:
   if (!lock.folder) return SystemError("{}: cannot open the state folder", Printable(folder));
   const std::string path = std::filesystem::path(folder) / "lock";
   absl::StatusOr<Fd> file = TakeLockFile(path);
-  // A daemon of an earlier version has no lock file, but locks the database and checks the flock.
-  if ((!file.ok() && HasWriteLock(path)) || HasWriteLock(database)) {
+  if (!file.ok() && HasWriteLock(path)) {
     return Error(absl::StatusCode::kAlreadyExists,
                  "{}: another acceld keeps its state here; stop it, or give another --state",
                  Printable(folder));
@@ -55,6 +55,14 @@ absl::StatusOr<FolderLock> LockStateFolder(const std::string& folder, const std:
   if (flock(lock.folder.get(), LOCK_EX | LOCK_NB) != 0) lock.status = file.status();
   if (file.ok()) lock.file = *std::move(file);
   return lock;
+}
+
+bool FolderLock::IsStillIn(const std::string& folder_path) const {
+  const std::string path = file ? folder_path + "/lock" : folder_path;
+  struct stat held {
+  }, named{};
+  return fstat((file ? file : folder).get(), &held) == 0 && stat(path.c_str(), &named) == 0 &&
+         held.st_ino == named.st_ino;
 }
 
 bool IsInUse(const std::string& database) {

@@ -8,13 +8,16 @@
 namespace accelstat {
 
 struct FolderLock {
+  // False once someone has removed the folder, or the lock's file.
+  bool IsStillIn(const std::string& folder_path) const;
+
   Fd folder;
   Fd file;
   absl::Status status;  // If it is not ok, nothing is locked and nothing may be written.
 };
 
 // Makes the folder if there is none. Fails if it cannot, or if another daemon is there.
-absl::StatusOr<FolderLock> LockStateFolder(const std::string& folder, const std::string& database);
+absl::StatusOr<FolderLock> LockStateFolder(const std::string& folder);
 
 // Whether a daemon is using the database now.
 bool IsInUse(const std::string& database);

@@ -1,198 +1,331 @@
 #include "daemon/store/history.h"
 
-#include <algorithm>
+#include <absl/cleanup/cleanup.h>
+#include <absl/time/clock.h>
+#include <spdlog/spdlog.h>
+#include <unistd.h>
 
-#include "driver/report/shares.h"
+#include "daemon/store/migrations/migrate.h"
+#include "daemon/store/salvage.h"
+#include "daemon/store/schema.h"
+#include "daemon/store/usage_table.h"
+#include "proto/base/file.h"
+#include "proto/base/text.h"
 
 namespace accelstat {
 namespace {
 
-// Two days of minutes. Quarters for 400 days and the rest of the month in which those begin. Then
-// 92 days of hours. Each has a longer period's worth besides, which may be partly rolled up.
-// Periods with usage are counted, and the clock is not asked: one jump would make them all old.
-constexpr size_t kKeptPeriods[] = {2 * 1440 + 60, 432 * 96, 92 * 24 + 24};
-constexpr size_t kRoomOfTier[] = {1, 4, 1, 1};
-constexpr size_t kDays = kPeriodSeconds.size() - 1;
+constexpr auto kLockPatience = std::chrono::seconds(3);
+constexpr size_t kBackupPieceBytes = 256 << 10;
+// Each keeps a copy of the files, so a disk that goes on damaging them must not be filled.
+constexpr int kMostRescues = 4;
 
-size_t WeightOf(std::span<const UsageRow> rows) {
-  size_t weight = 0;
-  for (const UsageRow& row : rows) weight += row.weight();
-  return weight;
+std::string AsideName() {
+  return fmt::format("damaged-{}-{}",
+                     absl::FormatTime("%Y%m%dT%H%M%SZ", absl::Now(), absl::UTCTimeZone()),
+                     getpid());
 }
 
-// Sorts them, and adds up those of one account.
-void SumByAccount(std::vector<UsageRow>& rows) {
-  std::sort(rows.begin(), rows.end(), ByAccount);
-  size_t last = 0;
-  for (size_t i = 1; i < rows.size(); ++i) {
-    if (!ByAccount(rows[last], rows[i])) {
-      rows[last].Add(rows[i]);
-    } else if (++last != i) {
-      rows[last] = std::move(rows[i]);
-    }
-  }
-  rows.resize(last + 1);
-  rows.shrink_to_fit();
-}
-
-// Changes the quarter with the least time, and at least two, among the rows that `may_fold`
-// accepts.
-template <typename MayFold, typename Fold>
-void FoldLightest(std::vector<UsageRow>& rows, const MayFold& may_fold, const Fold& fold) {
-  const auto end = std::partition(rows.begin(), rows.end(), may_fold);
-  const auto cut = std::min(end, rows.begin() + (end - rows.begin()) / 4 + 2);
-  std::nth_element(rows.begin(), cut, end, [](const UsageRow& a, const UsageRow& b) {
-    return a.amount.time_us < b.amount.time_us;
-  });
-  std::for_each(rows.begin(), cut, fold);
-  SumByAccount(rows);
+Sql::Opened NewDatabaseInMemory() {
+  ACCEL_ASSIGN(std::unique_ptr<Sql> sql, Sql::OpenInMemory());
+  ACCEL_TRY(CreateTables(*sql));
+  return sql;
 }
 
 }  // namespace
 
-bool HasPeriod(const Buckets& buckets, int64_t seconds, int64_t start) {
-  const auto found = buckets.lower_bound({seconds, start, 0});
-  return found != buckets.end() && found->first.seconds == seconds && found->first.start == start;
-}
-
-Ledger LedgerOfHistory(const Buckets& buckets, uint32_t slot, const Chip& chip) {
-  Ledger ledger(chip);
-  for (const auto& [key, bucket] : buckets) {
-    if (key.slot != slot) continue;
-    Report report;
-    for (const UsageRow& row : *bucket) {
-      if (row.amount.time_us > 0) {
-        report.charges.push_back({row.uid, chip.frequencies_khz[0], row.amount.time_us});
-      }
-      report.shares.push_back({{row.uid, std::string(row.job.text())}, row.amount});
+absl::StatusOr<StoredDevices> History::Load(const SeriesLimits& limits) {
+  if (!file_) return StoredDevices();
+  ACCEL_TRY(file_->lock_status());
+  ACCEL_ASSIGN(SavedFile saved, OpenSavedFile(file_->path()));
+  if (!saved.sql && !saved.damage.empty()) {
+    saved.sql = file_->OpenLogAlone().value_or(nullptr);
+    saved.version = kStateVersion;
+  }
+  StoredDevices devices;
+  ACCEL_TRY(Adopt(std::move(saved), [&](Sql& sql) -> absl::Status {
+    ACCEL_ASSIGN(devices, ReadDevices(sql, limits));
+    return absl::OkStatus();
+  }));
+  bool reports_lost = !damage_.empty();
+  if (saved_ && !writable_) {
+    // If this fails, so will the first write, which then says why.
+    if (Sql::Opened sql = file_->Open(); sql.ok()) {
+      saved_ = *std::move(sql);
+      writable_ = true;
+      reports_lost = file_->log_was_cut();
     }
-    ledger.Add(report);
   }
-  return ledger;
-}
-
-History::History(size_t max_rows, const Buckets& saved, size_t max_recent)
-    : max_rows_(max_rows), max_recent_(max_recent) {
-  for (const auto& [key, bucket] : saved) {
-    if (!HasPeriod(buckets_, key.seconds, key.start)) ++TierOf(key.seconds).periods;
-    TierOf(key.seconds).rows += WeightOf(*bucket);
-    buckets_.emplace_hint(buckets_.end(), key, bucket);
+  for (auto& [slot, device] : devices) {
+    accel::state::Device& record = device.record;
+    if (!damage_.empty()) record.set_gaps(record.gaps() + 1);
+    if (!reports_lost) continue;
+    // The record may be older than the last daemon's end, so the source must look for a gap.
+    record.set_idle(false);
+    if (record.boot_id() == 0 && record.about().id().empty()) record.set_boot_id(1);
   }
+  return devices;
 }
 
-History::Tier& History::TierOf(int64_t seconds) {
-  const auto* const period = std::find(kPeriodSeconds.begin(), kPeriodSeconds.end(), seconds);
-  return tiers_.at(static_cast<size_t>(period - kPeriodSeconds.begin()));
+absl::StatusOr<DeviceRecords> History::LoadReadOnly(const std::string& path) {
+  ACCEL_ASSIGN(SavedFile saved, OpenSavedFile(path));
+  DeviceRecords records;
+  ACCEL_TRY(Adopt(std::move(saved), [&records](Sql& sql) -> absl::Status {
+    ACCEL_ASSIGN(records, ReadRecords(sql));
+    return absl::OkStatus();
+  }));
+  return records;
 }
 
-void History::Add(uint32_t slot, int64_t unix_s, const Report& report) {
-  const int64_t minute = PeriodStart(unix_s, kPeriodSeconds[0]);
-  const Provenance provenance = Provenance::Of(report.condition.bases);
-  ForEachShare(report, [&](int32_t uid, std::string_view job, const Amount& amount) {
-    if (minute != minute_ || recent_.size() >= max_recent_) Flush();
-    minute_ = minute;
-    const UsageRow row{uid, provenance, names_.Of(job), amount};
-    const auto [sum, added] = recent_.try_emplace({slot, uid, row.job.text().data()}, row);
-    if (!added) sum->second.Add(row);
+// Only a few tables are read, so the time does not grow with the history. Damage to the others is
+// found when a bill, a merge or a write meets it.
+absl::Status History::Adopt(SavedFile saved, const std::function<absl::Status(Sql&)>& read) {
+  if (!saved.sql && saved.damage.empty()) return absl::OkStatus();
+  if (saved.damage.empty() && saved.version == kStateVersion) {
+    absl::Status status = read(*saved.sql);
+    if (status.ok()) status = ReadRecoveries(*saved.sql);
+    if (status.ok()) saved_ = std::move(saved.sql);
+    if (!absl::IsDataLoss(status)) return status;
+    saved.damage = Message(status);
+  }
+  // Rows take half as much room again as the packed ones of earlier versions did.
+  ACCEL_TRY(Rebuild(saved.version == kStateVersion ? saved.bytes : saved.bytes * 3 / 2,
+                    [&](Sql& to) -> absl::Status {
+                      if (saved.sql) {
+                        ACCEL_ASSIGN(const bool whole, saved.version == kStateVersion
+                                                           ? CopyState(*saved.sql, to)
+                                                           : Migrate(*saved.sql, to));
+                        if (!whole && saved.damage.empty())
+                          saved.damage = "some rows cannot be read";
+                      }
+                      return saved.damage.empty() ? absl::OkStatus() : NoteDamage(to, saved.damage);
+                    }));
+  return read(*parts().front());
+}
+
+// Into a new file, or into memory if there is no room for one. The old files then stay as they are.
+absl::Status History::Rebuild(uint64_t bytes, const StateFile::Fill& fill) {
+  rebuilding_ = true;
+  const absl::Cleanup done = [this] { rebuilding_ = false; };
+  if (file_) {
+    if (Sql::Opened sql = file_->Replace(bytes, aside_, fill); sql.ok()) {
+      saved_ = *std::move(sql);
+      writable_ = true;
+      aside_.clear();
+      return ReadRecoveries(*saved_);
+    }
+  }
+  ACCEL_TRY(EnsureMemory());
+  ACCEL_TRY(memory_->Transaction([&] { return fill(*memory_); }));
+  saved_.reset();
+  return ReadRecoveries(*memory_);
+}
+
+// The open connection still reads a file that has been removed or replaced, so that costs nothing.
+absl::Status History::Rescue(const absl::Status& why) {
+  if (rescues_ == kMostRescues) return why;
+  if (file_) {
+    spdlog::error("{}: {}; writing it anew", Printable(file_->path()), Message(why));
+    if (FileBytes(file_->path()) > 0) ++rescues_;
+    aside_ = fmt::format("{}-{}", AsideName(), rescues_);
+  }
+  return Rebuild(saved_->UsedBytes().value_or(0), [&](Sql& to) -> absl::Status {
+    ACCEL_ASSIGN(const bool whole, CopyState(*saved_, to));
+    return whole ? absl::OkStatus() : NoteDamage(to, Message(why));
   });
 }
 
-void History::AddBuckets(uint32_t slot, const Buckets& buckets) {
-  Flush();
-  for (const auto& [key, bucket] : buckets) {
-    Merge({key.seconds, key.start, slot}, *bucket);
-    minute_ = std::max(minute_, key.start);
+absl::Status History::NoteDamage(Sql& sql, std::string_view damage) {
+  const std::string text = PrintableWithin(damage, 256);
+  if (file_ && aside_.empty()) aside_ = AsideName();
+  if (const std::lock_guard lock(notes_mutex_); std::exchange(damage_, text) != text && file_) {
+    spdlog::error(
+        "{}: damaged: {}; going on with what could be read, so earlier usage may be missing. The "
+        "damaged files are kept in {}",
+        Printable(file_->path()), text, aside_);
   }
-  Shrink();
+  if (!file_) return absl::OkStatus();
+  return sql.Run("INSERT INTO recoveries VALUES(?, ?, ?)", {UnixUs() / kUsPerSecond, text, aside_});
 }
 
-const Buckets& History::buckets() {
-  Flush();
-  return buckets_;
+absl::Status History::ReadRecoveries(Sql& sql) {
+  std::vector<accel::v1::Recovery> found;
+  ACCEL_TRY(sql.Run("SELECT * FROM recoveries ORDER BY rowid DESC LIMIT 16", {},
+                    [&found](const SqlRow& row) {
+                      accel::v1::Recovery& recovery = *found.emplace(found.begin());
+                      recovery.set_unix_s(row.Number(0));
+                      recovery.set_damage(Printable(row.Bytes(1)));
+                      recovery.set_folder(Printable(row.Bytes(2)));
+                      return absl::OkStatus();
+                    }));
+  const std::lock_guard lock(notes_mutex_);
+  recoveries_ = std::move(found);
+  return absl::OkStatus();
 }
 
-void History::Flush() {
-  if (recent_.empty()) return;
-  std::map<uint32_t, std::vector<UsageRow>> by_slot;
-  for (auto& [key, row] : recent_) by_slot[std::get<0>(key)].push_back(std::move(row));
-  recent_.clear();
-  for (auto& [slot, rows] : by_slot) {
-    std::sort(rows.begin(), rows.end(), ByAccount);
-    Merge({kPeriodSeconds[0], minute_, slot}, rows);
+absl::Status History::EnsureMemory() {
+  if (memory_) return absl::OkStatus();
+  ACCEL_ASSIGN(memory_, NewDatabaseInMemory());
+  return absl::OkStatus();
+}
+
+absl::Status History::WriteTo(Sql& sql, const Batch& batch) {
+  ACCEL_TRY(WriteBatch(sql, batch));
+  if (batch.bookings.usage.empty()) return absl::OkStatus();
+  int64_t now = 0;
+  for (const auto& [key, sum] : batch.bookings.usage) now = std::max(now, key.start_unix_s);
+  std::unique_lock lock(notes_mutex_);
+  const Pins pins = pins_;
+  lock.unlock();
+  ACCEL_TRY(MergeOldMinutes(sql, now, pins));
+  return file_ ? absl::OkStatus() : FitHistory(sql, most_bytes_, pins);
+}
+
+absl::Status History::Write(const Batch& batch) {
+  const std::lock_guard lock(mutex_);
+  absl::Status status = batch.durable ? WriteToFile(batch) : absl::OkStatus();
+  if (batch.durable && status.ok()) {
+    file_was_lost_ = false;
+    return status;
   }
-  Shrink();
+  ACCEL_TRY(EnsureMemory());
+  status.Update(memory_->Transaction([&] { return WriteTo(*memory_, batch); }));
+  return status;
 }
 
-void History::Shrink() {
-  if (pinned_) return;
-  for (size_t tier = 0; tier < kDays; ++tier) RollUp(tier);
-  while (tiers_[kDays].rows > max_rows_ && FoldLargestDay()) {
+absl::Status History::WriteToFile(const Batch& batch) {
+  if (!file_) return absl::FailedPreconditionError("there is no state");
+  const bool overwritten =
+      saved_ && writable_ && file_->FindFate() == StateFile::Fate::kOverwritten;
+  while (saved_) {
+    absl::Status status = WriteToOpenFile(batch);
+    if (status.ok() && overwritten) NoteMissingUsage(batch).IgnoreError();
+    if (!absl::IsDataLoss(status) || !batch.complete) return status;
+    ACCEL_TRY(Rescue(status));
   }
+  if (!batch.complete) return absl::UnavailableError("it has no room for a new database");
+  ACCEL_TRY(EnsureMemory());
+  ACCEL_ASSIGN(const uint64_t bytes, memory_->UsedBytes());
+  ACCEL_ASSIGN(saved_, file_->Replace(bytes, aside_, [&](Sql& to) {
+    ACCEL_TRY(CopyState(*memory_, to).status());
+    return WriteTo(to, batch);
+  }));
+  writable_ = true;
+  aside_.clear();
+  memory_.reset();
+  return absl::OkStatus();
 }
 
-void History::Merge(const BucketKey& key, const std::vector<UsageRow>& rows) {
-  Tier& tier = TierOf(key.seconds);
-  if (!HasPeriod(buckets_, key.seconds, key.start)) ++tier.periods;
-  Bucket& bucket = buckets_[key];
-  const std::span<const UsageRow> old = bucket ? *bucket : std::span<const UsageRow>();
-  std::vector<UsageRow> sum;
-  sum.reserve(old.size() + rows.size());
-  auto next = old.begin();
-  for (const UsageRow& row : rows) {
-    while (next != old.end() && ByAccount(*next, row)) sum.push_back(*next++);
-    if (next != old.end() && !ByAccount(row, *next)) {
-      sum.emplace_back(*next++).Add(row);
-    } else {
-      tier.rows += sum.emplace_back(row).weight();
-    }
+absl::Status History::WriteToOpenFile(const Batch& batch) {
+  if (!file_) return absl::FailedPreconditionError("there is no state");
+  if (!writable_) {
+    ACCEL_ASSIGN(saved_, file_->Open());
+    writable_ = true;
   }
-  sum.insert(sum.end(), next, old.end());
-  sum.shrink_to_fit();
-  bucket = std::make_shared<const std::vector<UsageRow>>(std::move(sum));
-}
-
-// Starts with the period furthest from now, which is in the future after a clock was put right.
-void History::RollUp(size_t index) {
-  const int64_t seconds = kPeriodSeconds[index], longer = kPeriodSeconds[index + 1];
-  Tier& tier = tiers_[index];
-  while (tier.periods > kKeptPeriods[index] || tier.rows > max_rows_ * kRoomOfTier[index]) {
-    const auto first = buckets_.lower_bound({seconds, INT64_MIN, 0});
-    const auto last = std::prev(buckets_.lower_bound({longer, INT64_MIN, 0}));
-    const auto node = buckets_.extract(
-        minute_ - first->first.start >= last->first.start - minute_ ? first : last);
-    tier.rows -= WeightOf(*node.mapped());
-    if (!HasPeriod(buckets_, seconds, node.key().start)) --tier.periods;
-    Merge({longer, PeriodStart(node.key().start, longer), node.key().slot}, *node.mapped());
+  if (const StateFile::Fate fate = file_->FindFate(); fate != StateFile::Fate::kNothing) {
+    file_was_lost_ = true;
+    return absl::DataLossError(fate == StateFile::Fate::kMovedAway ? "it was removed or replaced"
+                                                                   : "it was overwritten");
   }
+  const absl::Status status = saved_->Transaction([&] {
+    if (memory_) ACCEL_TRY(CopyState(*memory_, *saved_).status());
+    return WriteTo(*saved_, batch);
+  });
+  if (status.ok()) memory_.reset();
+  // After a failure, this also gives back the room that the transaction took in the log.
+  if (backup_.expired() && (!status.ok() || file_->log_is_long())) {
+    file_->EmptyLog(*saved_).IgnoreError();
+  }
+  return status;
 }
 
-// The largest, so that a day of churn does not cost other days their detail. Its jobs go before its
-// uids do, so that each user's bill stays exact for as long as it can.
-bool History::FoldLargestDay() {
-  Bucket& largest =
-      std::max_element(
-          buckets_.lower_bound({kPeriodSeconds[kDays], INT64_MIN, 0}), buckets_.end(),
-          [](const auto& a, const auto& b) { return a.second->size() < b.second->size(); })
-          ->second;
-  std::vector<UsageRow> rows = *largest;
-  const JobName others = names_.Of(kOtherJobs);
-  const auto is_job = [](const UsageRow& row) {
-    return row.job.text().find(':') != std::string::npos;
+// An overwritten file may read well and still lack rows. The totals show whether it does.
+absl::Status History::NoteMissingUsage(const Batch& batch) {
+  std::map<uint32_t, uint64_t> time_us;
+  ACCEL_TRY(ReadUsage(*saved_, 0, INT64_MAX, [&time_us](const UsageRow& row) {
+    time_us[row.key.slot] += row.sum.amount.time_us;
+  }));
+  for (const auto& [slot, totals] : batch.checkpoints) {
+    if (time_us[slot] == totals.ledger.total_time_us()) continue;
+    const accel::state::Device& record = batch.records.at(slot);
+    ACCEL_TRY(AddGap(*saved_, {slot, record.since_unix_us() / kUsPerSecond,
+                               record.until_unix_us() / kUsPerSecond + 1, gap::kDamaged}));
+  }
+  return absl::OkStatus();
+}
+
+void History::Close() {
+  const std::lock_guard lock(mutex_);
+  if (saved_ && writable_) saved_->TidyOnClose();
+  saved_.reset();
+}
+
+absl::StatusOr<std::unique_lock<std::timed_mutex>> History::Lock() {
+  std::unique_lock lock(mutex_, std::defer_lock);
+  while (!lock.try_lock_for(kLockPatience)) {
+    if (!rebuilding_) return absl::DeadlineExceededError("the state's disk does not answer");
+  }
+  return lock;
+}
+
+std::vector<Sql*> History::parts() const {
+  std::vector<Sql*> parts = {saved_.get(), memory_.get()};
+  std::erase(parts, nullptr);
+  return parts;
+}
+
+absl::Status History::Read(const std::function<absl::Status(Parts)>& read) {
+  ACCEL_ASSIGN(const auto lock, Lock());
+  absl::Status status = read(parts());
+  if (!absl::IsDataLoss(status) || !saved_) return status;
+  ACCEL_TRY(Rescue(status));
+  return read(parts());
+}
+
+std::shared_ptr<void> History::Pin(int64_t unix_s) {
+  const std::lock_guard lock(notes_mutex_);
+  return {nullptr, [self = shared_from_this(), pin = pins_.insert(unix_s)](void*) {
+            const std::lock_guard unpinning(self->notes_mutex_);
+            self->pins_.erase(pin);
+          }};
+}
+
+absl::StatusOr<History::Pieces> History::Backup() {
+  ACCEL_ASSIGN(const auto lock, Lock());
+  // With an empty log, the file is the backup. Writes go to the log until it has been read.
+  if (file_ && saved_ && writable_ && !memory_ && backup_.expired() &&
+      file_->EmptyLog(*saved_).ok()) {
+    ACCEL_ASSIGN(Fd opened, OpenInput(file_->path()));
+    const auto file = std::make_shared<Fd>(std::move(opened));
+    backup_ = file;
+    return [file]() -> absl::StatusOr<std::string> {
+      std::string piece(kBackupPieceBytes, '\0');
+      ACCEL_ASSIGN(const size_t bytes, ReadSome(file->get(), piece.data(), piece.size()));
+      piece.resize(bytes);
+      return piece;
+    };
+  }
+  rebuilding_ = true;
+  const absl::Cleanup done = [this] { rebuilding_ = false; };
+  ACCEL_ASSIGN(const auto copy, NewDatabaseInMemory());
+  for (Sql* part : parts()) {
+    ACCEL_TRY(copy->Transaction([&] { return CopyState(*part, *copy).status(); }));
+  }
+  ACCEL_ASSIGN(std::string image, copy->Image());
+  return [image = std::move(image), next = size_t{0}]() mutable -> absl::StatusOr<std::string> {
+    const size_t begin = std::exchange(next, std::min(next + kBackupPieceBytes, image.size()));
+    return image.substr(begin, next - begin);
   };
-  if (std::ranges::any_of(rows, is_job)) {
-    FoldLightest(rows, is_job, [&others](UsageRow& row) { row.job = others; });
-  } else {
-    FoldLightest(
-        rows, [](const UsageRow& row) { return row.job.text() != kIdleJob; },
-        [](UsageRow& row) {
-          row.uid = kOverflowUid;
-          row.job = {};
-        });
-    if (rows.size() == largest->size()) return false;
-  }
-  tiers_[kDays].rows -= WeightOf(*largest) - WeightOf(rows);
-  largest = std::make_shared<const std::vector<UsageRow>>(std::move(rows));
-  return true;
+}
+
+std::vector<accel::v1::Recovery> History::recoveries() const {
+  const std::lock_guard lock(notes_mutex_);
+  return recoveries_;
+}
+
+std::string History::damage() const {
+  const std::lock_guard lock(notes_mutex_);
+  return damage_;
 }
 
 }  // namespace accelstat

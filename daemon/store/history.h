@@ -1,83 +1,84 @@
-// Time and energy per account and period of wall time, in bounded room. Sums are exact: usage is
-// only ever moved, to a longer period or to a row for others.
+// The database that the store writes and bills read. It is the state's file, plus a database in
+// memory for what the file cannot take: everything without --state, and the usage since a disk
+// failed. Any thread may call it, and every call but Pin and recoveries may block on the disk.
 #pragma once
 
-#include <array>
-#include <compare>
-#include <map>
-#include <memory>
-#include <vector>
+#include <atomic>
+#include <mutex>
 
-#include "daemon/store/usage_row.h"
-#include "driver/ledger/ledger.h"
+#include "daemon/store/device_tables.h"
+#include "daemon/store/retention.h"
+#include "daemon/store/saved_file.h"
+#include "daemon/store/state_file.h"
 
 namespace accelstat {
 
-// Every time zone's days begin on a quarter of an hour.
-inline constexpr std::array<int64_t, 4> kPeriodSeconds = {60, 900, 3600, 86'400};
-// For each of them, without and with --state. The quarters get four times as many.
-inline constexpr size_t kHistoryRowsInMemory = 65'536;
-inline constexpr size_t kHistoryRowsOnDisk = 524'288;
-
-inline int64_t PeriodStart(int64_t unix_s, int64_t seconds) {
-  return unix_s - (unix_s % seconds + seconds) % seconds;
-}
-
-struct BucketKey {
-  int64_t seconds;
-  int64_t start;
-  uint32_t slot;  // The device's; see slots.h.
-  // NOLINTNEXTLINE(modernize-use-nullptr): it mistakes the 0 in the generated comparison.
-  auto operator<=>(const BucketKey&) const = default;
-};
-
-// Sorted ByAccount. A bucket is replaced, never changed, so a copy of the map is a snapshot.
-using Bucket = std::shared_ptr<const std::vector<UsageRow>>;
-using Buckets = std::map<BucketKey, Bucket>;
-
-// Whether any device has usage in this period.
-bool HasPeriod(const Buckets& buckets, int64_t seconds, int64_t start);
-
-// Lifetime totals made from the history, for a device whose own have been lost. They have no
-// counters, and all time is at the chip's first frequency.
-Ledger LedgerOfHistory(const Buckets& buckets, uint32_t slot, const Chip& chip);
-
-class History {
+class History : public std::enable_shared_from_this<History> {
  public:
-  // Rows are merged in batches of up to `max_recent`: a larger batch is faster, but holds up the
-  // caller for longer at once.
-  explicit History(size_t max_rows, const Buckets& saved = {}, size_t max_recent = 8192);
+  // Without a file, which bounds its size.
+  explicit History(uint64_t most_bytes = 32 << 20) : most_bytes_(most_bytes) {}
+  explicit History(StateFile file) : file_(std::move(file)) {}
 
-  void Add(uint32_t slot, int64_t unix_s, const Report& report);
+  // Reads the state's file, after migrating or recovering it if need be.
+  absl::StatusOr<StoredDevices> Load(const SeriesLimits& limits);
+  // The same for a stopped daemon's state or a backup, which it leaves as it is.
+  absl::StatusOr<DeviceRecords> LoadReadOnly(const std::string& path);
 
-  // Adds every bucket of another history as usage of one device.
-  void AddBuckets(uint32_t slot, const Buckets& buckets);
+  // If the file cannot take a durable batch, it is kept in memory and the error says why. The next
+  // durable batch must then be complete.
+  absl::Status Write(const Batch& batch);
+  void Close();
 
-  const Buckets& buckets();
-  // While it is pinned nothing is rolled up, so no key leaves `buckets`.
-  void set_pinned(bool pinned) { pinned_ = pinned; }
+  // Lends the databases whose rows together are the history. If `read` meets damage, the state is
+  // recovered and `read` is called again.
+  using Parts = std::span<Sql* const>;
+  absl::Status Read(const std::function<absl::Status(Parts)>& read);
+  // No period is merged across this moment while the result lives.
+  std::shared_ptr<void> Pin(int64_t unix_s);
+
+  // Gives the bytes of a state.db with all that there is now, piece by piece until an empty one.
+  using Pieces = std::function<absl::StatusOr<std::string>()>;
+  absl::StatusOr<Pieces> Backup();
+
+  // The last 16, the oldest first.
+  std::vector<accel::v1::Recovery> recoveries() const;
+  // The damage that this object has met, or empty.
+  std::string damage() const;
+  // Whether Load found a database to go on with, or has made one. Ask before the first Write.
+  bool has_file() const { return saved_ != nullptr; }
+  // The file was removed or replaced, and no new one has been written yet.
+  bool file_was_lost() const { return file_was_lost_; }
+  // It is copying the whole state, so a long wait does not mean that the disk hangs.
+  bool rebuilding() const { return rebuilding_; }
 
  private:
-  struct Tier {
-    size_t rows = 0;  // By weight.
-    size_t periods = 0;
-  };
+  absl::StatusOr<std::unique_lock<std::timed_mutex>> Lock();
+  absl::Status Adopt(SavedFile saved, const std::function<absl::Status(Sql&)>& read);
+  absl::Status Rebuild(uint64_t bytes, const StateFile::Fill& fill);
+  absl::Status Rescue(const absl::Status& why);
+  absl::Status NoteDamage(Sql& sql, std::string_view damage);
+  absl::Status ReadRecoveries(Sql& sql);
+  absl::Status WriteToFile(const Batch& batch);
+  absl::Status WriteToOpenFile(const Batch& batch);
+  absl::Status NoteMissingUsage(const Batch& batch);
+  absl::Status WriteTo(Sql& sql, const Batch& batch);
+  absl::Status EnsureMemory();
+  std::vector<Sql*> parts() const;
 
-  void Flush();
-  void Shrink();
-  void Merge(const BucketKey& key, const std::vector<UsageRow>& rows);
-  void RollUp(size_t tier);
-  bool FoldLargestDay();
-  Tier& TierOf(int64_t seconds);
+  std::timed_mutex mutex_;  // For the databases and the file.
+  std::optional<StateFile> file_;
+  std::unique_ptr<Sql> saved_, memory_;
+  bool writable_ = false;  // `saved_` is.
+  uint64_t most_bytes_ = UINT64_MAX;
+  std::string aside_;  // Where the files go when they are next replaced, if they are to be kept.
+  int rescues_ = 0;
+  std::weak_ptr<void> backup_;  // While it lives, the database's file must not change.
+  std::atomic<bool> rebuilding_ = false, file_was_lost_ = false;
 
-  size_t max_rows_, max_recent_;
-  Buckets buckets_;
-  std::array<Tier, kPeriodSeconds.size()> tiers_{};
-  JobNames names_;
-  bool pinned_ = false;
-  int64_t minute_ = 0;
-  // All of `minute_`, by slot, uid and the address of the job's name.
-  absl::flat_hash_map<std::tuple<uint32_t, int32_t, const void*>, UsageRow> recent_;
+  mutable std::mutex notes_mutex_;  // For the rest. It is never held while the disk is used.
+  Pins pins_;
+  std::vector<accel::v1::Recovery> recoveries_;
+  std::string damage_;
 };
 
 }  // namespace accelstat

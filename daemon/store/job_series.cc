@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "driver/report/messages.h"
-#include "driver/report/shares.h"
 
 namespace accelstat {
 namespace {
@@ -14,7 +13,7 @@ constexpr int64_t kRetireAfterSeconds = 3600;
 
 JobSeries::JobSeries(uint32_t limit, const Ledger& ledger) : limit_(limit) {
   jobless_ = {ledger.total_time_us(), ledger.energy_uj() - ledger.idle_energy_uj()};
-  const std::vector<AccountShare> jobs = ledger.jobs().IdlestFirst();
+  const std::vector<Usage> jobs = ledger.jobs().IdlestFirst();
   for (auto job = jobs.rbegin(); job != jobs.rend(); ++job) {
     jobless_.time_us -= std::min(jobless_.time_us, job->amount.time_us);
     jobless_.energy_uj -= std::min(jobless_.energy_uj, job->amount.energy_uj);
@@ -24,12 +23,16 @@ JobSeries::JobSeries(uint32_t limit, const Ledger& ledger) : limit_(limit) {
 
 JobSeries::JobSeries(uint32_t limit, const accel::v1::SavedSeries& saved)
     : limit_(UINT32_MAX),
-      jobless_(ShareOf(saved.jobless()).amount),
-      overflow_(ShareOf(saved.overflow()).amount),
-      retired_(ShareOf(saved.retired()).amount) {
+      jobless_(RestoreUsage(saved.jobless()).amount),
+      overflow_(RestoreUsage(saved.overflow()).amount),
+      retired_(RestoreUsage(saved.retired()).amount) {
   for (int i = 0; i < std::min(saved.series_size(), saved.active_unix_s_size()); ++i) {
-    const auto [account, amount] = ShareOf(saved.series(i));
-    AddToJob(account, amount, saved.active_unix_s(i));
+    const auto [account, amount] = RestoreUsage(saved.series(i));
+    if (account.is_private) {
+      retired_ += amount;  // An earlier release showed this name.
+    } else {
+      AddToJob(account, amount, saved.active_unix_s(i));
+    }
   }
   SetLimit(limit);
 }
@@ -37,12 +40,12 @@ JobSeries::JobSeries(uint32_t limit, const accel::v1::SavedSeries& saved)
 accel::v1::SavedSeries JobSeries::Save() const {
   accel::v1::SavedSeries saved;
   for (const Series& series : series_) {
-    FillJob({series.account, series.amount}, true, *saved.add_series());
+    *saved.add_series() = SaveUsage({series.account, series.amount});
     saved.add_active_unix_s(series.active_unix_s);
   }
-  FillJob({{}, jobless_}, true, *saved.mutable_jobless());
-  FillJob({{}, overflow_}, true, *saved.mutable_overflow());
-  FillJob({{}, retired_}, true, *saved.mutable_retired());
+  FillUsage({{}, jobless_}, true, *saved.mutable_jobless());
+  FillUsage({{}, overflow_}, true, *saved.mutable_overflow());
+  FillUsage({{}, retired_}, true, *saved.mutable_retired());
   return saved;
 }
 
@@ -51,6 +54,7 @@ void JobSeries::Retire(const Which& which) {
   const size_t count = std::erase_if(series_, [&](const Series& series) {
     if (!which(series)) return false;
     retired_ += series.amount;
+    if (--places_of_uid_[series.account.uid] == 0) places_of_uid_.erase(series.account.uid);
     return true;
   });
   if (count == 0) return;
@@ -66,27 +70,42 @@ void JobSeries::SetLimit(uint32_t limit) {
 }
 
 void JobSeries::Add(const Report& report, int64_t unix_s) {
-  ForEachShare(report, [&](int32_t uid, std::string_view job, const Amount& amount) {
-    if (job.empty()) {
+  for (const auto& [account, amount] : report.usage) {
+    if (account.job.empty()) {
       jobless_ += amount;
-    } else if (job != kIdleJob) {
-      AddToJob({uid, std::string(job)}, amount, unix_s);
+    } else if (account.job != kIdleJob && amount != Amount()) {
+      AddToJob(account, amount, unix_s);
     }
-  });
+  }
 }
 
-void JobSeries::AddToJob(const Account& account, const Amount& amount, int64_t unix_s) {
+void JobSeries::MakeRoomFor(int32_t uid, int64_t unix_s) {
+  if (std::exchange(looked_unix_s_, unix_s) != unix_s) {
+    Retire([unix_s](const Series& series) {
+      return series.active_unix_s <= unix_s - kRetireAfterSeconds;
+    });
+  }
+  if (series_.size() < limit_ || series_.empty()) return;
+  const auto [richest, most] =
+      *std::ranges::max_element(places_of_uid_, {}, [](const auto& entry) { return entry.second; });
+  const auto own = places_of_uid_.find(uid);
+  if (most <= (own == places_of_uid_.end() ? 0 : own->second) + 1) return;
+  const uint64_t idlest = std::ranges::min(series_, {}, [from = richest](const Series& series) {
+                            return std::pair(series.account.uid != from, series.active_unix_s);
+                          }).serial;
+  Retire([idlest](const Series& series) { return series.serial == idlest; });
+}
+
+void JobSeries::AddToJob(const Account& named, const Amount& amount, int64_t unix_s) {
+  const Account account{named.uid, std::string(named.JobFor(kPublic))};
   auto place = places_.find(account);
   if (place == places_.end()) {
-    if (series_.size() >= limit_ && std::exchange(looked_unix_s_, unix_s) != unix_s) {
-      Retire([unix_s](const Series& series) {
-        return series.active_unix_s <= unix_s - kRetireAfterSeconds;
-      });
-    }
+    if (series_.size() >= limit_ && account.job != kOtherJobs) MakeRoomFor(account.uid, unix_s);
     if (series_.size() >= limit_ || account.job == kOtherJobs) {
       overflow_ += amount;
       return;
     }
+    ++places_of_uid_[account.uid];
     place = places_.emplace(account, series_.size()).first;
     series_.push_back({.account = account, .serial = begun_++});
   }

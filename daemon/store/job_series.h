@@ -2,6 +2,8 @@
 
 #include <absl/container/flat_hash_map.h>
 
+#include <map>
+
 #include "accel/v1/accel.pb.h"
 #include "driver/ledger/ledger.h"
 
@@ -14,6 +16,8 @@ inline constexpr uint32_t kDefaultJobSeries = 500;
 //
 // Jobs end, unlike uids. So when a place is needed, the series that have been still for an hour
 // retire. Their sums go to a counter of their own: in the overflow they would look like new usage.
+// If none has been that still, the uid with the most places gives one up to a uid with fewer.
+// Anyone may read the series, so the jobs whose names a user chose are one series of that uid.
 // It depends on the reports and their dates alone, so a journal of them brings it back exactly.
 class JobSeries {
  public:
@@ -40,13 +44,15 @@ class JobSeries {
   const Amount& retired() const { return retired_; }
 
  private:
-  void AddToJob(const Account& account, const Amount& amount, int64_t unix_s);
+  void AddToJob(const Account& named, const Amount& amount, int64_t unix_s);
+  void MakeRoomFor(int32_t uid, int64_t unix_s);
   template <typename Which>
   void Retire(const Which& which);
 
   uint32_t limit_;
   std::vector<Series> series_;
   absl::flat_hash_map<Account, size_t> places_;
+  std::map<int32_t, size_t> places_of_uid_;
   uint64_t begun_ = 0;
   int64_t looked_unix_s_ = 0;  // When it last looked for series to retire.
   Amount jobless_, overflow_, retired_;

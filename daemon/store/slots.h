@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <string_view>
 
+#include "accel/v1/state.pb.h"
 #include "proto/formats/recording.h"
 
 namespace accelstat {
@@ -16,6 +17,12 @@ inline bool IsRealSlot(uint32_t slot) { return (slot & kRealSlotBit) != 0; }
 // If another device has that one, the next free slot is taken.
 inline uint32_t FirstSlotOf(std::string_view id) {
   return ExtendCrc(0, AsBytes(id)) | kRealSlotBit;
+}
+
+// What bills call a device: a real one's id, which outlasts its number, or else accelN.
+inline std::string DeviceName(uint32_t slot, const accel::state::Device& record) {
+  if (!IsRealSlot(slot)) return fmt::format("accel{}", slot);
+  return record.about().id().empty() ? "unknown" : record.about().id();
 }
 
 }  // namespace accelstat

@@ -3,65 +3,92 @@
 #include <sqlite3.h>
 #include <unistd.h>
 
-#include <set>
-#include <span>
+#include <system_error>
 
 #include "proto/base/text.h"
-#include "proto/formats/recording.h"
 
 namespace accelstat {
 namespace {
 
-int64_t RowChecksum(std::span<const SqlValue> values) {
-  uint32_t crc = 0;
-  for (const SqlValue& value : values) {
-    crc = ExtendCrc(crc, AsBytes(value.is_bytes ? value.bytes : RawBytesOf(value.number)));
+int Bind(sqlite3_stmt* statement, int index, const SqlValue& parameter) {
+  // SQLite takes a null pointer for NULL, even with a length of 0.
+  const auto data = [](std::string_view bytes) { return bytes.empty() ? "" : bytes.data(); };
+  if (const auto* number = std::get_if<int64_t>(&parameter.value)) {
+    return sqlite3_bind_int64(statement, index, *number);
   }
-  return crc;
-}
-
-bool IsIntact(std::span<const SqlValue> row, size_t columns) {
-  return row.size() == columns + 1 && row.back().number == RowChecksum(row.first(columns));
-}
-
-SqlValue ColumnValue(sqlite3_stmt* statement, int column) {
-  if (sqlite3_column_type(statement, column) == SQLITE_INTEGER) {
-    return sqlite3_column_int64(statement, column);
+  if (const auto* text = std::get_if<std::string_view>(&parameter.value)) {
+    return sqlite3_bind_text64(statement, index, data(*text), text->size(), SQLITE_STATIC,
+                               SQLITE_UTF8);
   }
-  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement, column));
-  return std::string_view(data, static_cast<size_t>(sqlite3_column_bytes(statement, column)));
+  if (const auto* blob = std::get_if<Blob>(&parameter.value)) {
+    return sqlite3_bind_blob64(statement, index, data(blob->bytes), blob->bytes.size(),
+                               SQLITE_STATIC);
+  }
+  return sqlite3_bind_null(statement, index);
 }
 
 }  // namespace
 
-absl::StatusOr<std::unique_ptr<Sql>> Sql::Open(const std::string& path, Mode mode) {
+int SqlRow::size() const { return sqlite3_column_count(statement_); }
+bool SqlRow::IsNull(int column) const {
+  return sqlite3_column_type(statement_, column) == SQLITE_NULL;
+}
+int64_t SqlRow::Number(int column) const { return sqlite3_column_int64(statement_, column); }
+
+std::string_view SqlRow::Bytes(int column) const {
+  const auto* data = static_cast<const char*>(sqlite3_column_blob(statement_, column));
+  return {data, static_cast<size_t>(sqlite3_column_bytes(statement_, column))};
+}
+
+SqlValue SqlRow::Value(int column) const {
+  switch (sqlite3_column_type(statement_, column)) {
+    case SQLITE_NULL:
+      return {};
+    case SQLITE_TEXT:
+      return Bytes(column);
+    case SQLITE_BLOB:
+      return Blob{Bytes(column)};
+    default:
+      return Number(column);
+  }
+}
+
+Sql::Opened Sql::Open(const std::string& name, int flags, const char* pragmas) {
+  std::unique_ptr<Sql> sql(new Sql);
+  flags |= SQLITE_OPEN_URI | SQLITE_OPEN_NOMUTEX;
+  ACCEL_TRY(sql->Check(sqlite3_open_v2(name.c_str(), &sql->db_, flags, nullptr)));
+  sqlite3_db_config(sql->db_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
+  ACCEL_TRY(sql->Script(pragmas));
+  return sql;
+}
+
+Sql::Opened Sql::OpenFile(const std::string& path, bool writable) {
   std::string uri = "file:";
   for (const char c : path) uri += fmt::format("%{:02x}", static_cast<uint8_t>(c));
-  int flags = mode == Mode::kRead ? SQLITE_OPEN_READONLY : SQLITE_OPEN_READWRITE;
-  if (mode == Mode::kCreate) flags |= SQLITE_OPEN_CREATE;
   // Without `immutable`, even a read-only connection would create a missing log.
-  const bool immutable = mode == Mode::kRead && access((path + "-wal").c_str(), F_OK) != 0;
-  uri += immutable ? "?immutable=1" : "?vfs=unix-none";
-  std::unique_ptr<Sql> sql(new Sql);
-  ACCEL_TRY(sql->Check(sqlite3_open_v2(uri.c_str(), &sql->db_, flags | SQLITE_OPEN_URI, nullptr)));
-  sqlite3_db_config(sql->db_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-  // This keeps the log's index in memory: a mapped file would raise SIGBUS on a failing disk.
-  ACCEL_TRY(sql->Script("PRAGMA locking_mode = EXCLUSIVE"));
-  return sql;
+  const bool immutable = !writable && access((path + "-wal").c_str(), F_OK) != 0;
+  // An exclusive connection keeps the log's index in memory. In a mapped file, it would raise
+  // SIGBUS on a failing disk.
+  return Open(uri + (immutable ? "?immutable=1" : "?vfs=unix-none"),
+              writable ? SQLITE_OPEN_READWRITE : SQLITE_OPEN_READONLY,
+              "PRAGMA locking_mode = EXCLUSIVE; PRAGMA temp_store = MEMORY");
 }
 
-absl::StatusOr<std::unique_ptr<Sql>> Sql::OpenInMemory() {
-  std::unique_ptr<Sql> sql(new Sql);
-  ACCEL_TRY(sql->Check(sqlite3_open(":memory:", &sql->db_)));
-  return sql;
+Sql::Opened Sql::OpenInMemory() {
+  return Open(":memory:", SQLITE_OPEN_READWRITE, "PRAGMA temp_store = MEMORY");
 }
 
-absl::StatusOr<std::string> Sql::Image() {
-  sqlite3_int64 size = 0;
-  const std::unique_ptr<void, void (*)(void*)> bytes(sqlite3_serialize(db_, "main", &size, 0),
-                                                     sqlite3_free);
-  if (!bytes) return absl::UnavailableError("out of memory");
-  return std::string(static_cast<const char*>(bytes.get()), static_cast<size_t>(size));
+Sql::Opened Sql::OpenTemporary() {
+  return Open("", SQLITE_OPEN_READWRITE, "PRAGMA journal_mode = OFF");
+}
+
+Sql::Opened Sql::OpenImage(std::shared_ptr<uint8_t> bytes, size_t size) {
+  ACCEL_ASSIGN(std::unique_ptr<Sql> sql, OpenInMemory());
+  const auto length = static_cast<sqlite3_int64>(size);
+  ACCEL_TRY(sql->Check(sqlite3_deserialize(sql->db_, "main", bytes.get(), length, length,
+                                           SQLITE_DESERIALIZE_READONLY)));
+  sql->image_ = std::move(bytes);
+  return sql;
 }
 
 Sql::~Sql() {
@@ -69,12 +96,12 @@ Sql::~Sql() {
   sqlite3_close(db_);
 }
 
-void Sql::TidyOnClose() { sqlite3_db_config(db_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr); }
-
 absl::Status Sql::Check(int code) const {
   if (code == SQLITE_OK || code == SQLITE_DONE) return absl::OkStatus();
   std::string why = Printable(sqlite3_errmsg(db_));
-  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR) {
+  // Our statements are right, so one that does not fit the tables shows that those are damaged.
+  if (code == SQLITE_CORRUPT || code == SQLITE_NOTADB || code == SQLITE_ERROR ||
+      code == SQLITE_CONSTRAINT) {
     return absl::DataLossError(why);
   }
   if (code == SQLITE_FULL) return absl::ResourceExhaustedError(why);
@@ -89,79 +116,68 @@ absl::Status Sql::Script(const std::string& statements) {
   return Check(sqlite3_exec(db_, statements.c_str(), nullptr, nullptr, nullptr));
 }
 
-absl::Status Sql::Run(const std::string& text, const SqlRow& values, const OnRow& on_row) {
-  sqlite3_stmt*& statement = statements_[text];
-  if (statement == nullptr) {
-    ACCEL_TRY(Check(sqlite3_prepare_v2(db_, text.c_str(), -1, &statement, nullptr)));
+absl::Status Sql::Run(std::string_view text, std::span<const SqlValue> values,
+                      const OnRow& on_row) {
+  sqlite3_stmt*& kept = statements_[absl::string_view(text.data(), text.size())];
+  if (kept == nullptr) {
+    ACCEL_TRY(
+        Check(sqlite3_prepare_v2(db_, text.data(), static_cast<int>(text.size()), &kept, nullptr)));
   }
-  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> reset(statement, sqlite3_reset);
-  int index = 0;
-  for (const SqlValue& value : values) {
-    const char* data = value.bytes.empty() ? "" : value.bytes.data();
-    ACCEL_TRY(Check(value.is_bytes ? sqlite3_bind_blob64(statement, ++index, data,
-                                                         value.bytes.size(), SQLITE_STATIC)
-                                   : sqlite3_bind_int64(statement, ++index, value.number)));
+  const std::unique_ptr<sqlite3_stmt, int (*)(sqlite3_stmt*)> statement(kept, sqlite3_reset);
+  for (int index = 0; const SqlValue& value : values) {
+    ACCEL_TRY(Check(Bind(statement.get(), ++index, value)));
   }
   int code = 0;
-  while ((code = sqlite3_step(statement)) == SQLITE_ROW) {
-    SqlRow row;
-    for (int column = 0; column < sqlite3_column_count(statement); ++column) {
-      row.push_back(ColumnValue(statement, column));
-    }
-    if (on_row) ACCEL_TRY(on_row(row));
+  while ((code = sqlite3_step(statement.get())) == SQLITE_ROW) {
+    absl::Status status = on_row ? on_row(SqlRow(statement.get())) : absl::OkStatus();
+    if (!status.ok()) return status == Stop() ? absl::OkStatus() : status;
   }
   return Check(code);
 }
 
-absl::StatusOr<int64_t> Sql::Number(const std::string& statement) {
-  int64_t number = 0;
-  ACCEL_TRY(Run(statement, {}, [&number](const SqlRow& row) {
-    number = row[0].number;
-    return absl::OkStatus();
+absl::StatusOr<std::optional<int64_t>> Sql::Number(std::string_view statement,
+                                                   std::initializer_list<SqlValue> values) {
+  std::optional<int64_t> number;
+  ACCEL_TRY(Run(statement, values, [&number](const SqlRow& row) {
+    if (!row.IsNull(0)) number = row.Number(0);
+    return Stop();
   }));
   return number;
 }
 
-absl::Status Sql::Insert(const std::string& statement, SqlRow values) {
-  values.emplace_back(RowChecksum(values));
-  return Run(statement, values);
+absl::Status Sql::Transaction(const std::function<absl::Status()>& write) {
+  ACCEL_TRY(Run("BEGIN"));
+  absl::Status status = write();
+  if (status.ok()) status = Run("COMMIT");
+  if (!status.ok()) Run("ROLLBACK").IgnoreError();  // Some errors have rolled it back already.
+  return status;
 }
 
-absl::Status Sql::ReadTable(const std::string& table, size_t columns, const OnRow& on_row) {
-  size_t count = 0;
-  return Run(fmt::format("SELECT * FROM {} ORDER BY rowid", table), {}, [&](const SqlRow& row) {
-    return At(fmt::format("row {} of table {}", ++count, table),
-              IsIntact(row, columns) ? on_row(row) : absl::DataLossError("wrong checksum"));
-  });
+absl::StatusOr<uint64_t> Sql::UsedBytes() {
+  ACCEL_ASSIGN(const auto bytes,
+               Number("SELECT (page_count - freelist_count) * page_size "
+                      "FROM pragma_page_count, pragma_freelist_count, pragma_page_size"));
+  return static_cast<uint64_t>(bytes.value_or(0));
 }
 
-// A scan ends at the first bad page. So it starts again ever further on, and from where that works
-// it also scans back towards the damage.
-void Sql::SalvageTable(const std::string& table, size_t columns, const OnRow& on_row) {
-  constexpr int64_t kHighestRowid = int64_t{1} << 48;
-  std::set<int64_t> rowids;
-  const auto scan = [&](std::string_view condition, int64_t from) {
-    return Run(fmt::format("SELECT rowid FROM {} NOT INDEXED WHERE rowid {}", table, condition),
-               {from}, [&rowids](const SqlRow& row) {
-                 const bool is_new =
-                     row[0].number < kHighestRowid && rowids.insert(row[0].number).second;
-                 return is_new ? absl::OkStatus() : absl::AlreadyExistsError("");
-               });
-  };
-  for (int64_t from = 0, step = 1; from < kHighestRowid; from += step) {
-    const size_t before = rowids.size();
-    const absl::Status forward = scan(">= ? ORDER BY rowid", from);
-    scan("< ? ORDER BY rowid DESC", from).IgnoreError();
-    if (forward.ok()) break;
-    step = rowids.size() > before ? 1 : 2 * step;
-    if (!rowids.empty()) from = std::max(from, *rowids.rbegin());
-  }
-  // One by one, since a long row has pages of its own that may be bad.
-  for (const int64_t rowid : rowids) {
-    Run(fmt::format("SELECT * FROM {} WHERE rowid = ?", table), {rowid}, [&](const SqlRow& row) {
-      return IsIntact(row, columns) ? on_row(row) : absl::OkStatus();
-    }).IgnoreError();
-  }
+absl::StatusOr<std::string> Sql::Image() {
+  sqlite3_int64 size = 0;
+  const std::unique_ptr<void, void (*)(void*)> bytes(sqlite3_serialize(db_, "main", &size, 0),
+                                                     sqlite3_free);
+  if (!bytes) return absl::UnavailableError("out of memory");
+  return std::string(static_cast<const char*>(bytes.get()), static_cast<size_t>(size));
 }
+
+// The sizes of the headers are those of https://sqlite.org/fileformat2.html#the_write_ahead_log.
+absl::StatusOr<uint64_t> Sql::EmptyLog() {
+  ACCEL_ASSIGN(const auto page_bytes, Number("PRAGMA page_size"));
+  int frames = 0;
+  ACCEL_TRY(
+      Check(sqlite3_wal_checkpoint_v2(db_, "main", SQLITE_CHECKPOINT_FULL, &frames, nullptr)));
+  ACCEL_TRY(Script("PRAGMA wal_checkpoint(TRUNCATE)"));
+  return frames <= 0 ? 0 : static_cast<uint64_t>(32 + frames * (24 + page_bytes.value_or(0)));
+}
+
+void Sql::TidyOnClose() { sqlite3_db_config(db_, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 0, nullptr); }
 
 }  // namespace accelstat

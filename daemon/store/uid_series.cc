@@ -36,13 +36,13 @@ void UidSeries::SetLimit(uint32_t limit) {
 }
 
 void UidSeries::OnReport(const Report& report) {
-  for (const Charge& charge : report.charges) {
-    total_us_ += charge.time_us;
-    if (const auto place = places_.find(charge.uid); place != places_.end()) {
-      series_[place->second].time_us += charge.time_us;
-    } else if (series_.size() < limit_ && charge.uid != kOverflowUid) {
-      places_[charge.uid] = series_.size();
-      series_.push_back({charge.uid, charge.time_us});
+  for (const auto& [account, amount] : report.usage) {
+    total_us_ += amount.time_us;
+    if (const auto place = places_.find(account.uid); place != places_.end()) {
+      series_[place->second].time_us += amount.time_us;
+    } else if (series_.size() < limit_ && amount.time_us > 0 && account.uid != kOverflowUid) {
+      places_[account.uid] = series_.size();
+      series_.push_back({account.uid, amount.time_us});
     }
   }
 }

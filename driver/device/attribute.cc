@@ -10,7 +10,7 @@ std::shared_ptr<const std::string> Attribute::Text(const Viewer& viewer) const {
 }
 
 std::shared_ptr<const std::string> Attribute::Current() const {
-  return version && version() == shared_version ? shared_text.lock() : nullptr;
+  return version && !show_to && version() == shared_version ? shared_text.lock() : nullptr;
 }
 
 std::shared_ptr<const std::string> Attribute::Share(std::string text, uint64_t its_version) const {

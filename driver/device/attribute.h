@@ -29,7 +29,8 @@ struct Attribute {
   std::function<void()> after_read;   // What a read of the file itself sets off.
   std::function<uint64_t()> version;  // For long files: changes whenever `show` would.
 
-  std::function<std::string(const Viewer&)> show_to;  // In place of `show`, for contexts' details.
+  // For a file that depends on its reader. `show` is then what anyone may see, or empty.
+  std::function<std::string(const Viewer&)> show_to;
   // In place of `show` where nobody asks for the text: it changes with the device alone, and not
   // with reads or the wall clock.
   std::function<std::string()> show_steady;

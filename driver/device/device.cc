@@ -20,10 +20,12 @@ void Device::UseLedger(Ledger ledger) {
   attributes_ = DeviceAttributes(*this);
 }
 
-void Device::Restore(Ledger ledger, const Incidents& incidents, const Position& position) {
+void Device::Restore(Ledger ledger, SavedProgress saved) {
   UseLedger(std::move(ledger));
-  incidents_ = incidents;
-  position_ = position;
+  saved_ = std::move(saved);
+  incidents_ = saved_.incidents;
+  position_ = saved_.position;
+  covered_until_us_ = saved_.until_us;
 }
 
 absl::Status Device::OnInfo(const DeviceInfo& info) {
@@ -48,7 +50,26 @@ void Device::Poll() {
   sampler_.Poll();
 }
 
+// Reports never overlap, unless the clock has been set back.
+void Device::Date(Report& report) {
+  auto& [start_us, end_us] = report.covers;
+  if (options_.clock_start) {
+    // Firmware stops to report at the end of each simulated minute, so one moment dates it all.
+    start_us = end_us = *options_.clock_start * kUsPerSecond +
+                        static_cast<int64_t>(report.condition.simulated_ns / 1000);
+  } else if (end_us == 0) {
+    end_us = UnixUs();
+  }
+  const int64_t previous_us = std::min(covered_until_us_.value_or(end_us), end_us);
+  start_us = std::clamp(start_us, previous_us, end_us);
+  if (report.gap) report.gap->time = {previous_us, end_us};
+  covered_until_us_ = end_us;
+}
+
 void Device::OnReport(Report report) {
+  Date(report);
+  if (report.gap && report.gap->is_incident) ++incidents_.gaps;
+  report.AddJoblessTime(ledger_.chip().clusters);
   energy_split_.set_idle_power_uw(info_.idle_power_uw);
   energy_split_.Split(report);
   if (journal_ == nullptr) return Apply(report, losses_);
@@ -57,7 +78,7 @@ void Device::OnReport(Report report) {
   journal_->Append(index(), *kept, [this, kept, losses = losses_] { Apply(*kept, losses); });
 }
 
-void Device::Apply(Report& report, uint64_t losses) {
+void Device::Apply(const Report& report, uint64_t losses) {
   if (report.position.boot_id != position_.boot_id) ForEachTap(&Tap::OnReset);
   has_reported_ = true;
   position_ = report.position;
@@ -65,7 +86,6 @@ void Device::Apply(Report& report, uint64_t losses) {
   ledger_.Add(report);
   processes_.Add(report);
   ForEachTap([&report](Tap& tap) { tap.OnReport(report); });
-  if (report.follows_gap) Count(&Incidents::gaps);
   // If the source went down while the journal had the report, it answers no open sample.
   if (losses != losses_) return;
   source_.Acknowledge(position_);
@@ -82,7 +102,7 @@ void Device::OnDown(const absl::Status& why) {
 
 void Device::Count(uint64_t Incidents::*incident) {
   ++(incidents_.*incident);
-  if (journal_ != nullptr) journal_->Save(index(), incidents_);
+  if (journal_ != nullptr) journal_->SaveIncidents(index());
 }
 
 void Device::AddTap(std::weak_ptr<Tap> tap) {

@@ -28,8 +28,8 @@ class Device final : public SourceListener {
   Device(const DeviceOptions& options, Source& source, Timer timer);
   Device(const Device&) = delete;
 
-  // Before the source starts: totals that hold its reports up to `position`.
-  void Restore(Ledger ledger, const Incidents& incidents = {}, const Position& position = {});
+  // Before the source starts: totals that hold its reports up to `saved`.
+  void Restore(Ledger ledger, SavedProgress saved = {});
   void set_journal(Journal* journal) { journal_ = journal; }
   void AddTap(std::weak_ptr<Tap> tap);
   void Poll();
@@ -69,11 +69,12 @@ class Device final : public SourceListener {
   void WakeAt(Clock::time_point when) override { timer_(when); }
   void Settle(OnDone done) override { sampler_.Refresh(Freshness::kExact, std::move(done)); }
   const Position& position() const override { return position_; }
-  const Baselines& baselines() const override { return ledger_.baselines(); }
+  const SavedProgress& saved() const override { return saved_; }
 
  private:
   void UseLedger(Ledger ledger);
-  void Apply(Report& report, uint64_t losses);
+  void Date(Report& report);
+  void Apply(const Report& report, uint64_t losses);
   void ForEachTap(const std::function<void(Tap&)>& call);
 
   DeviceOptions options_;
@@ -85,6 +86,8 @@ class Device final : public SourceListener {
   Attributes attributes_;
   Incidents incidents_;
   Position position_;
+  SavedProgress saved_;
+  std::optional<int64_t> covered_until_us_;
   Condition condition_;
   SensorSet sensors_;
   EnergySplit energy_split_;

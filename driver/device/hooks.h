@@ -15,7 +15,7 @@ class Journal {
   virtual void Append(uint32_t device, const Report& report, std::function<void()> then) = 0;
   // `path` is that of an attribute with a `clear`.
   virtual void Clear(uint32_t device, const std::string& path, std::function<void()> then) = 0;
-  virtual void Save(uint32_t device, const Incidents& incidents) = 0;
+  virtual void SaveIncidents(uint32_t device) = 0;
 };
 
 // Is told of each report just after the ledger has counted it.

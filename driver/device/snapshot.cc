@@ -91,7 +91,7 @@ accel::v1::Snapshot WholeSnapshot(const Ledger& ledger, bool metered) {
   FillTotals(ledger, metered, snapshot);
   const std::shared_ptr<const UidRows> rows = ledger.Rows(Since::kStart);
   AppendUids(*rows, 0, rows->uids.size(), snapshot);
-  AppendJobs(ledger.jobs().ByAccount(), snapshot);
+  AppendJobs(ledger.jobs().ShownTo({.admin = true}), snapshot);
   return snapshot;
 }
 
@@ -107,8 +107,8 @@ void AppendUids(const UidRows& rows, size_t begin, size_t end, accel::v1::Snapsh
   }
 }
 
-void AppendJobs(std::span<const AccountShare> jobs, accel::v1::Snapshot& out) {
-  for (const AccountShare& job : jobs) FillJob(job, out.has_energy(), *out.add_jobs());
+void AppendJobs(std::span<const Usage> jobs, accel::v1::Snapshot& out) {
+  for (const Usage& job : jobs) FillUsage(job, out.has_energy(), *out.add_jobs());
 }
 
 accel::v1::ProcessList ListProcesses(const Device& device, const Viewer& viewer) {

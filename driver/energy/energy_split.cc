@@ -1,7 +1,5 @@
 #include "driver/energy/energy_split.h"
 
-#include "driver/report/shares.h"
-
 namespace accelstat {
 namespace {
 
@@ -30,31 +28,26 @@ uint64_t EnergySplit::IdleEnergy(const MeterSpan& meter, uint64_t busy_us) {
 void EnergySplit::Split(Report& report) {
   if (!report.meter) return;
   if (busy_.size() > kMaxWaitingShares) busy_.clear();
-  ForEachShare(report, [this](int32_t uid, std::string_view job, const Amount& amount) {
-    if (busy_.empty() || busy_.back().account.uid != uid || busy_.back().account.job != job) {
-      busy_.push_back({{uid, std::string(job)}});
-    }
-    busy_.back().amount += amount;
-  });
+  busy_.insert(busy_.end(), report.usage.begin(), report.usage.end());
   if (report.meter->energy_uj == 0) return;
 
   uint64_t left_us = 0;
-  for (const AccountShare& share : busy_) left_us += share.amount.time_us;
+  for (const Usage& share : busy_) left_us += share.amount.time_us;
   if (left_us == 0 && report.condition.bases.time == Basis::kUnknown) {
-    report.shares.push_back(
+    report.usage.push_back(
         {{kNobodyUid, std::string(kUnattributedJob)}, {0, report.meter->energy_uj}});
     return;
   }
   const uint64_t idle_uj = IdleEnergy(*report.meter, left_us);
-  if (idle_uj > 0) report.shares.push_back({{kNobodyUid, std::string(kIdleJob)}, {0, idle_uj}});
+  if (idle_uj > 0) report.usage.push_back({{kNobodyUid, std::string(kIdleJob)}, {0, idle_uj}});
   // Each takes its part of what is left, so the last one takes what rounding has left over.
   uint64_t left_uj = report.meter->energy_uj - idle_uj;
-  for (AccountShare& share : std::exchange(busy_, {})) {
+  for (Usage& share : std::exchange(busy_, {})) {
     const uint64_t time_us = std::min(share.amount.time_us, left_us);
     const uint64_t energy_uj = time_us == 0 ? 0 : Scaled(left_uj, time_us, left_us);
     left_us -= time_us;
     left_uj -= energy_uj;
-    if (energy_uj > 0) report.shares.push_back({std::move(share.account), {0, energy_uj}});
+    if (energy_uj > 0) report.usage.push_back({std::move(share.account), {0, energy_uj}});
   }
 }
 

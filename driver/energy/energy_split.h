@@ -13,14 +13,14 @@ class EnergySplit {
   // Until then, idle time is taken to cost as much as busy time, so that nobody is overcharged.
   void set_idle_power_uw(std::optional<uint64_t> power_uw) { given_idle_uw_ = power_uw; }
 
-  // Appends shares of energy to a report that has a `meter`.
+  // Appends usage of energy to a report that has a `meter`.
   void Split(Report& report);
 
  private:
   uint64_t IdleEnergy(const MeterSpan& meter, uint64_t busy_us);
 
   std::optional<uint64_t> given_idle_uw_, learnt_idle_uw_;
-  std::vector<AccountShare> busy_;  // Since the meter last moved, which may be several reports ago.
+  std::vector<Usage> busy_;  // Since the meter last moved, which may be several reports ago.
 };
 
 }  // namespace accelstat

@@ -6,9 +6,9 @@ namespace accelstat {
 namespace {
 
 // The name is last, since it may hold blanks.
-std::string ShowJobs(const Device& device) {
+std::string ShowJobs(const Device& device, const Viewer& viewer) {
   std::string text;
-  for (const auto& [account, amount] : device.ledger().jobs().ByAccount()) {
+  for (const auto& [account, amount] : device.ledger().jobs().ShownTo(viewer)) {
     text +=
         fmt::format("{} {} {} {}\n", ShownUid(account.uid), amount.time_us,
                     device.sensors().energy ? std::to_string(amount.energy_uj) : "-", account.job);
@@ -38,10 +38,12 @@ std::string ShowAbout(const Device& device) {
 }  // namespace
 
 Attributes AccountAttributes(const Device& device) {
-  Attributes all = {{.path = "about", .show = [&device] { return ShowAbout(device); }},
-                    {.path = "accounts/jobs",
-                     .show = [&device] { return ShowJobs(device); },
-                     .version = [&device] { return device.ledger().jobs().version(); }}};
+  Attributes all = {
+      {.path = "about", .show = [&device] { return ShowAbout(device); }},
+      {.path = "accounts/jobs",
+       .show = [&device] { return ShowJobs(device, kPublic); },
+       .version = [&device] { return device.ledger().jobs().version(); },
+       .show_to = [&device](const Viewer& viewer) { return ShowJobs(device, viewer); }}};
   if (device.info().chip->real) {
     all.push_back(
         {.path = "accounts/engines", .show = [&device] { return ShowEngines(device.ledger()); }});

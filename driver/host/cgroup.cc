@@ -97,11 +97,16 @@ constexpr JobKind kJobKinds[] = {
     {.prefix = "unit:", .at = UnitAt, .users_may_name = true, .innermost = true},
 };
 
-JobId JobIn(CgroupPath path, const JobKind& kind) {
-  JobId found;
+std::optional<CgroupJob> JobIn(CgroupPath path, const JobKind& kind) {
+  std::optional<CgroupJob> found;
+  bool below_user = false;
   for (size_t depth = 1; depth <= path.size() && (!found || kind.innermost); ++depth) {
-    if (path[depth - 1].starts_with("user@") && !kind.users_may_name) break;
-    if (JobId id = kind.at(path.first(depth))) found = std::move(id);
+    // Whoever runs in a unit names the units inside it.
+    if (const JobId id = kind.at(path.first(depth))) {
+      found = {std::string(kind.prefix) + *id, below_user || found};
+    }
+    below_user |= path[depth - 1].starts_with("user@");
+    if (below_user && !kind.users_may_name) break;
   }
   return found;
 }
@@ -121,15 +126,15 @@ std::vector<std::string_view> CgroupPathOf(std::string_view line) {
 
 }  // namespace
 
-std::string JobOfCgroups(std::string_view text) {
+CgroupJob JobOfCgroups(std::string_view text) {
   // With cgroups v1, a job may be in one hierarchy while another shows only a login session.
   const std::vector<std::string_view> lines = Split(text, '\n');
   for (const JobKind& kind : kJobKinds) {
     for (const std::string_view line : lines) {
-      if (const JobId id = JobIn(CgroupPathOf(line), kind)) return std::string(kind.prefix) + *id;
+      if (std::optional<CgroupJob> job = JobIn(CgroupPathOf(line), kind)) return *std::move(job);
     }
   }
-  return "";
+  return {};
 }
 
 }  // namespace accelstat

@@ -81,13 +81,14 @@ std::optional<HostProcess> Procfs::Identify(pid_t pid, const HostProcess* known)
     uid = folder.st_uid;
   }
   if (!uid) return std::nullopt;
-  const std::string job = JobOfCgroups(Read(pid, "cgroup").value_or(""));
+  const CgroupJob job = JobOfCgroups(Read(pid, "cgroup").value_or(""));
   std::string command(StatusValue(status, "Name:"));
   if (command.empty()) command = Read(pid, "comm").value_or("");
-  HostProcess process{pid,
-                      StartOf(Read(pid, "stat").value_or("")),
-                      {static_cast<int32_t>(*uid), PrintableWithin(job, kMaxJobBytes)},
-                      PrintableWithin(command, kMaxCommandBytes)};
+  HostProcess process{
+      pid,
+      StartOf(Read(pid, "stat").value_or("")),
+      {static_cast<int32_t>(*uid), PrintableWithin(job.name, kMaxJobBytes), job.named_by_user},
+      PrintableWithin(command, kMaxCommandBytes)};
   if (known != nullptr && known->start == process.start) {
     process.ancestors = known->ancestors;
     process.ancestors_read_at = known->ancestors_read_at;

@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "driver/ledger/process_table.h"
-#include "driver/report/shares.h"
 
 namespace accelstat {
 namespace {
@@ -23,46 +22,48 @@ Ledger::Ledger(const Chip& chip, uint32_t max_uids)
       frequencies_(chip),
       uids_(frequencies_.slot_count(), max_uids) {}
 
-void Ledger::Add(Report& report) {
+void Ledger::Add(const Report& report) {
   ++reports_seen_;
-  metrics_version_ = std::max(metrics_version_, report.metrics_version);
+  // Firmware's records go straight to the uid table, since only they have the frequencies.
+  if (report.firmware) AddFirmware(*report.firmware);
+  for (const Usage& usage : report.usage) {
+    const auto& [account, amount] = usage;
+    if (!report.firmware && amount.time_us > 0) AddTime(account.uid, amount.time_us);
+    if (amount.energy_uj > 0) AddEnergy(account, amount.energy_uj);
+    if (!account.job.empty() && account.job != kIdleJob && amount != Amount()) jobs_.Add(usage);
+  }
+  for (const EngineTime& engine : report.engines) AddEngineTime(engine, engines_);
+}
+
+void Ledger::AddFirmware(const FirmwareMetrics& firmware) {
+  metrics_version_ = std::max(metrics_version_, firmware.version);
   // Usage that came in no buffer tells clusters apart, as version 2 does.
-  if (metrics_version_ == 0 && !(report.charges.empty() && report.readings.empty())) {
+  if (metrics_version_ == 0 && !(firmware.charges.empty() && firmware.readings.empty())) {
     metrics_version_ = 2;
   }
-  const std::span<Charge> charges = report.charges;
+  const std::span<const Charge> charges = firmware.charges;
   size_t done = 0;
-  for (const auto& [khz, charges_before] : report.announcements) {
+  for (const auto& [khz, charges_before] : firmware.announcements) {
     AddCharges(charges.first(charges_before).subspan(done));
     done = charges_before;
     Announce(khz);
   }
   AddCharges(charges.subspan(done));
-  for (const Reading& reading : report.readings) AddReading(reading);
-  for (const auto& [thread, bytes] : report.stacks) stacks_.at(thread).KeepMax(bytes);
-  for (const Rejection reason : report.rejections) Reject(reason);
-  if (!report.shares.empty()) AddShares(report);
-  for (const EngineTime& engine : report.engines) AddEngineTime(engine, engines_);
-  report.baselines.ApplyTo(baselines_);
+  for (const Reading& reading : firmware.readings) AddReading(reading);
+  for (const auto& [thread, bytes] : firmware.stacks) stacks_.at(thread).KeepMax(bytes);
+  for (const Rejection reason : firmware.rejections) Reject(reason);
 }
 
-void Ledger::AddShares(Report& report) {
-  bool has_jobs = false;
-  for (auto& [account, amount] : report.shares) {
-    has_jobs |= !account.job.empty() && account.job != kIdleJob;
-    if (Overflows(energy_uj_, amount.energy_uj)) {
-      Reject(Rejection::kOverflow);
-      amount.energy_uj = 0;
-    }
-    if (amount.energy_uj > 0) AddEnergy(account, amount.energy_uj);
-  }
-  if (!has_jobs) return;
-  ForEachShare(report, [this](int32_t uid, std::string_view job, const Amount& amount) {
-    if (!job.empty() && job != kIdleJob) jobs_.Add({uid, std::string(job)}, amount);
-  });
+// Time with no frequency goes to the first column of tpu_usage.
+void Ledger::AddTime(int32_t uid, uint64_t time_us) {
+  if (Overflows(total_time_us_, time_us)) return Reject(Rejection::kOverflow);
+  if (metrics_version_ == 0) metrics_version_ = 2;
+  total_time_us_ += time_us;
+  uids_.Add(uid, frequencies_.columns().front(), time_us);
 }
 
 void Ledger::AddEnergy(const Account& account, uint64_t energy_uj) {
+  if (Overflows(energy_uj_, energy_uj)) return Reject(Rejection::kOverflow);
   energy_uj_ += energy_uj;
   if (account.job == kIdleJob) {
     idle_energy_uj_ += energy_uj;
@@ -71,14 +72,13 @@ void Ledger::AddEnergy(const Account& account, uint64_t energy_uj) {
   }
 }
 
-void Ledger::AddCharges(std::span<Charge> charges) {
+void Ledger::AddCharges(std::span<const Charge> charges) {
   // Locals, which the compiler need not load again after each store to a total.
   const uint32_t clusters = chip_->clusters;
   uint64_t total_us = total_time_us_;
-  for (Charge& charge : charges) {
+  for (const Charge& charge : charges) {
     if (charge.cluster >= clusters || Overflows(total_us, charge.time_us)) [[unlikely]] {
       Reject(charge.cluster >= clusters ? Rejection::kUnknownCluster : Rejection::kOverflow);
-      charge = {kOverflowUid, charge.khz, 0, charge.cluster};
       continue;
     }
     total_us += charge.time_us;

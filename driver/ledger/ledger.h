@@ -17,10 +17,8 @@ class Ledger {
  public:
   explicit Ledger(const Chip& chip, uint32_t max_uids = kMaxUids);
 
-  // What cannot be counted, such as a cluster that the chip lacks, becomes a rejection. Such a
-  // charge loses its uid and time in `report`, so that whoever reads that next agrees with the
-  // totals.
-  void Add(Report& report);
+  // What cannot be counted, such as a cluster that the chip lacks, becomes a rejection.
+  void Add(const Report& report);
   // Why Add would not count it, if so.
   std::optional<Rejection> Refusal(const Reading& reading) const;
 
@@ -32,8 +30,7 @@ class Ledger {
   // The highest seen, or 0 before the first usage.
   uint32_t metrics_version() const { return metrics_version_; }
   bool empty() const {
-    return metrics_version_ == 0 && rejected_ == decltype(rejected_){} && energy_uj_ == 0 &&
-           baselines_.empty();
+    return metrics_version_ == 0 && rejected_ == decltype(rejected_){} && energy_uj_ == 0;
   }
   // Changes whenever a lifetime total may have.
   uint64_t reports_seen() const { return reports_seen_; }
@@ -62,7 +59,6 @@ class Ledger {
   // The uids' energy and the idle energy add up to all of it.
   uint64_t energy_uj() const { return energy_uj_; }
   uint64_t idle_energy_uj() const { return idle_energy_uj_; }
-  const Baselines& baselines() const { return baselines_; }
 
   uint64_t rejected(size_t reason) const { return rejected_[reason]; }
   uint64_t total_time_us() const { return total_time_us_; }
@@ -91,8 +87,9 @@ class Ledger {
     std::weak_ptr<const UidRows> rows;
   };
 
-  void AddCharges(std::span<Charge> charges);
-  void AddShares(Report& report);
+  void AddFirmware(const FirmwareMetrics& firmware);
+  void AddCharges(std::span<const Charge> charges);
+  void AddTime(int32_t uid, uint64_t time_us);
   void AddEnergy(const Account& account, uint64_t energy_uj);
   void AddReading(const Reading& reading);
   void Announce(uint32_t khz);
@@ -107,7 +104,6 @@ class Ledger {
   std::vector<EngineTime> engines_;
   uint64_t energy_uj_ = 0;
   uint64_t idle_energy_uj_ = 0;
-  Baselines baselines_;
   uint32_t metrics_version_ = 0;
   uint64_t reports_seen_ = 0;
   uint64_t announcements_ = 0;

@@ -20,29 +20,33 @@ class StateCodec {
       if (ledger.rejected_[reason] == 0) continue;
       (*saved.mutable_rejected())[std::string(kRejectionNames[reason])] = ledger.rejected_[reason];
     }
-    SaveShares(ledger, saved);
-    if (with_files) {
-      saved.mutable_baselines()->insert(ledger.baselines_.begin(), ledger.baselines_.end());
-    }
+    SaveAccounts(ledger, saved);
     if (ledger.metrics_version_ == 0) return saved;
-    Report all{.metrics_version = ledger.metrics_version_};
+    FirmwareMetrics all{.version = ledger.metrics_version_};
     AppendTimes(ledger, all);
     AppendLevels(ledger, all);
+    for (Charge& charge : all.charges) {
+      if (!with_files) break;
+      saved.add_high_time_bits(static_cast<uint32_t>(charge.time_us >> 32));
+      charge.time_us &= UINT32_MAX;
+    }
     for (const auto& buffer : BuffersOf(all)) saved.add_buffers(buffer.data(), buffer.size());
     if (with_files) SaveFiles(ledger, *saved.mutable_files());
     return saved;
   }
 
   static absl::Status Restore(const accel::v1::SavedTotals& saved, Ledger& ledger) {
-    Report all{.metrics_version = saved.metrics_version()};
+    FirmwareMetrics all{.version = saved.metrics_version()};
     for (const std::string& buffer : saved.buffers()) {
       const BufferHeader header = DecodeBuffer(AsBytes(buffer), all);
       if (!header.ok()) return absl::DataLossError(DescribeFault(header, buffer.size()));
     }
-    ledger.Add(all);
+    for (size_t i = 0; const uint64_t high_bits : saved.high_time_bits()) {
+      if (i < all.charges.size()) all.charges[i++].time_us |= high_bits << 32;
+    }
+    ledger.Add({.firmware = std::move(all)});
     ledger.uids_.evicted_ += saved.evicted_uids();
-    RestoreShares(saved, ledger);
-    ledger.baselines_.insert(saved.baselines().begin(), saved.baselines().end());
+    RestoreAccounts(saved, ledger);
     for (size_t reason = 0; reason < kRejectionCount; ++reason) {
       const auto count = saved.rejected().find(std::string(kRejectionNames[reason]));
       if (count != saved.rejected().end()) ledger.rejected_[reason] += count->second;
@@ -51,9 +55,9 @@ class StateCodec {
   }
 
  private:
-  // The tables of uids and of jobs evict apart, so no list of shares could give both back.
-  static void SaveShares(const Ledger& ledger, accel::v1::SavedTotals& out) {
-    for (const AccountShare& job : ledger.jobs_.IdlestFirst()) FillJob(job, true, *out.add_jobs());
+  // The tables of uids and of jobs evict apart, so no list of usage could give both back.
+  static void SaveAccounts(const Ledger& ledger, accel::v1::SavedTotals& out) {
+    for (const Usage& job : ledger.jobs_.IdlestFirst()) *out.add_jobs() = SaveUsage(job);
     for (const EngineTime& engine : ledger.engines_) FillEngine(engine, *out.add_engines());
     if (ledger.energy_uj_ == 0) return;
     out.mutable_energy()->set_idle_uj(ledger.idle_energy_uj_);
@@ -66,22 +70,16 @@ class StateCodec {
     }
   }
 
-  static void RestoreShares(const accel::v1::SavedTotals& saved, Ledger& ledger) {
-    for (const accel::v1::JobUsage& job : saved.jobs()) {
-      const auto [account, amount] = ShareOf(job);
-      ledger.jobs_.Add(account, amount);
-    }
+  static void RestoreAccounts(const accel::v1::SavedTotals& saved, Ledger& ledger) {
+    for (const accel::v1::JobUsage& job : saved.jobs()) ledger.jobs_.Add(RestoreUsage(job));
     for (const auto& engine : saved.engines()) AddEngineTime(EngineOf(engine), ledger.engines_);
-    Report energy{.shares = {{{kNobodyUid, std::string(kIdleJob)}, {0, saved.energy().idle_uj()}}}};
-    for (const accel::v1::UidEnergy& uid : saved.energy().uids()) {
-      energy.shares.push_back({{uid.uid()}, {0, uid.energy_uj()}});
-    }
-    ledger.AddShares(energy);
+    ledger.AddEnergy({kNobodyUid, std::string(kIdleJob)}, saved.energy().idle_uj());
+    for (const auto& uid : saved.energy().uids()) ledger.AddEnergy({uid.uid()}, uid.energy_uj());
   }
 
   // Time can be booked at an unannounced frequency only before the announcements. The last pass
   // names every uid, idlest first, so that they are later evicted in the same order.
-  static void AppendTimes(const Ledger& ledger, Report& out) {
+  static void AppendTimes(const Ledger& ledger, FirmwareMetrics& out) {
     const UidTable& table = ledger.uids_;
     const FrequencyColumns& frequencies = ledger.frequencies_;
     std::vector<size_t> rows(table.size());
@@ -110,7 +108,7 @@ class StateCodec {
     append(columns.first(frequencies.announced_), true);
   }
 
-  static void AppendLevels(const Ledger& ledger, Report& out) {
+  static void AppendLevels(const Ledger& ledger, FirmwareMetrics& out) {
     for (size_t row = 0; row < kMetricCount; ++row) {
       for (uint32_t cluster = 0; cluster < ledger.chip().clusters; ++cluster) {
         const uint64_t value = ledger.Value(Since::kStart, row, cluster);
@@ -185,18 +183,17 @@ accel::v1::SavedTotals SaveTotals(const Ledger& ledger, bool with_files) {
   return StateCodec::Save(ledger, with_files);
 }
 
-std::vector<AccountShare> SharesOfTotals(const accel::v1::SavedTotals& saved) {
+std::vector<Usage> UsageOfTotals(const accel::v1::SavedTotals& saved) {
   std::map<int32_t, uint64_t> jobless_uj;
   for (const auto& uid : saved.energy().uids()) jobless_uj[uid.uid()] = uid.energy_uj();
-  std::vector<AccountShare> shares = {
-      {{kNobodyUid, std::string(kIdleJob)}, {0, saved.energy().idle_uj()}}};
+  std::vector<Usage> usage = {{{kNobodyUid, std::string(kIdleJob)}, {0, saved.energy().idle_uj()}}};
   for (const accel::v1::JobUsage& job : saved.jobs()) {
-    uint64_t& energy_uj = shares.emplace_back(ShareOf(job)).amount.energy_uj;
+    uint64_t& energy_uj = usage.emplace_back(RestoreUsage(job)).amount.energy_uj;
     energy_uj = std::min(energy_uj, jobless_uj[job.uid()]);
     jobless_uj[job.uid()] -= energy_uj;
   }
-  for (const auto& [uid, energy_uj] : jobless_uj) shares.push_back({{uid}, {0, energy_uj}});
-  return shares;
+  for (const auto& [uid, energy_uj] : jobless_uj) usage.push_back({{uid}, {0, energy_uj}});
+  return usage;
 }
 
 absl::Status RestoreTotals(const accel::v1::SavedTotals& saved, Ledger& ledger) {

@@ -7,13 +7,13 @@
 
 namespace accelstat {
 
-// With `with_files`, also what has been cleared from each file, and the baselines.
+// With `with_files`, also what has been cleared from each file.
 accel::v1::SavedTotals SaveTotals(const Ledger& ledger, bool with_files);
 
 // Adds them to `ledger`, which must be new if they have the files' state.
 absl::Status RestoreTotals(const accel::v1::SavedTotals& saved, Ledger& ledger);
 
-// The jobs and the energy in them, as the shares of one report.
-std::vector<AccountShare> SharesOfTotals(const accel::v1::SavedTotals& saved);
+// The jobs and the energy in them, as the usage of one report.
+std::vector<Usage> UsageOfTotals(const accel::v1::SavedTotals& saved);
 
 }  // namespace accelstat

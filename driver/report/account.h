@@ -9,6 +9,7 @@
 #include <tuple>
 #include <vector>
 
+#include "driver/report/identity.h"
 #include "proto/base/time.h"
 
 namespace accelstat {
@@ -20,15 +21,22 @@ inline constexpr int32_t kNobodyUid = -1;
 inline constexpr std::string_view kIdleJob = "(idle)";
 inline constexpr std::string_view kUnattributedJob = "(unattributed)";
 inline constexpr std::string_view kOtherJobs = "(others)";
+inline constexpr std::string_view kPrivateJobs = "(private)";
 // The longest name of a cgroup, and its kind.
 inline constexpr size_t kMaxJobBytes = 272;
 
 // Users name their own units and containers, so a job is known only together with its uid.
 struct Account {
   int32_t uid = 0;
-  std::string job;  // Empty if it is in none.
+  std::string job;          // Empty if it is in none.
+  bool is_private = false;  // The user chose the job's name. Comparisons ignore this.
 
-  bool operator==(const Account&) const = default;
+  // The job's name for this viewer.
+  std::string_view JobFor(const Viewer& viewer) const {
+    return is_private && !viewer.MaySee({static_cast<uid_t>(uid)}) ? kPrivateJobs : job;
+  }
+
+  bool operator==(const Account& other) const { return uid == other.uid && job == other.job; }
   bool operator<(const Account& other) const {
     return std::tie(uid, job) < std::tie(other.uid, other.job);
   }
@@ -50,6 +58,17 @@ struct Amount {
   }
   bool operator==(const Amount&) const = default;
 };
+
+// What one account had of one device. Every source, every face and the store use this one type.
+struct Usage {
+  Account account;
+  Amount amount;
+};
+
+// Ten years. No counter of time grows by more between two readings: such a value is a driver's
+// error, and must not reach a bill.
+inline constexpr uint64_t kMostGrowthUs = uint64_t{10} * 365 * 86'400 * 1'000'000;
+inline constexpr uint64_t kMostGrowthUj = kMostGrowthUs * 1000;  // At a kilowatt.
 
 // A process of this machine that uses a device. Its texts are printable.
 struct HostProcess {

@@ -20,31 +20,32 @@ constexpr auto kRowsById = [] {
   return rows;
 }();
 
-void DecodeReading(MetricKind kind, uint32_t id, uint64_t value, uint8_t cluster, Report& report) {
+void DecodeReading(MetricKind kind, uint32_t id, uint64_t value, uint8_t cluster,
+                   FirmwareMetrics& metrics) {
   const size_t row = id < kIdsIndexed ? kRowsById[static_cast<size_t>(kind)][id] : kMetricCount;
-  if (row == kMetricCount) return report.rejections.push_back(Rejection::kUnknownId);
-  report.readings.push_back({MetricRow(row), value, cluster});
+  if (row == kMetricCount) return metrics.rejections.push_back(Rejection::kUnknownId);
+  metrics.readings.push_back({MetricRow(row), value, cluster});
 }
 
 // Any record but one of time.
-void DecodeOther(const Record& record, uint32_t version, Report& report) {
+void DecodeOther(const Record& record, uint32_t version, FirmwareMetrics& metrics) {
   switch (record.type) {
     case RecordType::kActivity:  // A negative percentage becomes a large one, and is refused.
-      return DecodeReading(MetricKind::kUtilization, record.key, record.low(), 0, report);
+      return DecodeReading(MetricKind::kUtilization, record.key, record.low(), 0, metrics);
     case RecordType::kCounter:
-      return DecodeReading(MetricKind::kCounter, record.key, record.value, record.cluster, report);
+      return DecodeReading(MetricKind::kCounter, record.key, record.value, record.cluster, metrics);
     case RecordType::kWatermark:
       return DecodeReading(MetricKind::kWatermark, record.key, record.value, record.cluster,
-                           report);
+                           metrics);
     case RecordType::kThread:
       if (record.key >= ThreadsInVersion(version)) {
-        return report.rejections.push_back(Rejection::kUnknownId);
+        return metrics.rejections.push_back(Rejection::kUnknownId);
       }
-      return report.stacks.push_back({record.key, record.low()});
+      return metrics.stacks.push_back({record.key, record.low()});
     case RecordType::kFrequency:
-      return report.announcements.push_back({record.key, report.charges.size()});
+      return metrics.announcements.push_back({record.key, metrics.charges.size()});
     default:
-      return report.rejections.push_back(Rejection::kUnknownType);
+      return metrics.rejections.push_back(Rejection::kUnknownType);
   }
 }
 
@@ -63,48 +64,48 @@ void EncodeCharges(std::span<const Charge> charges, std::vector<Record>& out) {
 
 }  // namespace
 
-[[gnu::flatten]] BufferHeader DecodeBuffer(Bytes buffer, Report& report) {
+[[gnu::flatten]] BufferHeader DecodeBuffer(Bytes buffer, FirmwareMetrics& metrics) {
   const BufferHeader header = ReadBufferHeader(buffer);
   if (!header.ok()) {
-    report.rejections.push_back(static_cast<Rejection>(static_cast<int>(header.fault) - 1));
+    metrics.rejections.push_back(static_cast<Rejection>(static_cast<int>(header.fault) - 1));
     return header;
   }
-  report.metrics_version = std::max(report.metrics_version, header.version);
+  metrics.version = std::max(metrics.version, header.version);
   const uint32_t step = header.record_bytes;
   const uint8_t* end = buffer.data() + header.used_bytes();
   for (const uint8_t* at = buffer.data() + header.header_bytes; at != end; at += step) {
     if (Load<RecordType>(at) == RecordType::kTpuUsage) [[likely]] {
       const Record record = ReadRecord(at, step);
-      report.charges.push_back(
+      metrics.charges.push_back(
           {static_cast<int32_t>(record.key), record.low(), record.high(), record.cluster});
     } else {
-      DecodeOther(ReadRecord(at, step), header.version, report);
+      DecodeOther(ReadRecord(at, step), header.version, metrics);
     }
   }
   return header;
 }
 
-std::vector<std::vector<uint8_t>> BuffersOf(const Report& report) {
-  if (!report.buffers.empty()) return report.buffers;
+std::vector<std::vector<uint8_t>> BuffersOf(const FirmwareMetrics& metrics) {
+  if (!metrics.buffers.empty()) return metrics.buffers;
   std::vector<Record> records;
-  const std::span<const Charge> charges = report.charges;
+  const std::span<const Charge> charges = metrics.charges;
   size_t done = 0;
-  for (const auto& [khz, charges_before] : report.announcements) {
+  for (const auto& [khz, charges_before] : metrics.announcements) {
     EncodeCharges(charges.first(charges_before).subspan(done), records);
     done = charges_before;
     records.push_back({RecordType::kFrequency, khz});
   }
   EncodeCharges(charges.subspan(done), records);
-  for (const Reading& reading : report.readings) {
+  for (const Reading& reading : metrics.readings) {
     const Metric& metric = kMetrics[reading.metric.index];
     records.push_back(
         {kTypeOfKind[static_cast<size_t>(metric.kind)], metric.id, reading.value, reading.cluster});
   }
-  for (const auto& [thread, bytes] : report.stacks) {
+  for (const auto& [thread, bytes] : metrics.stacks) {
     records.push_back({RecordType::kThread, thread, bytes});
   }
-  if (records.empty() && report.metrics_version == 0) return {};
-  return PackRecords(report.metrics_version == 1 ? 1 : 2, records);
+  if (records.empty() && metrics.version == 0) return {};
+  return PackRecords(metrics.version == 1 ? 1 : 2, records);
 }
 
 }  // namespace accelstat

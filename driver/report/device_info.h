@@ -43,4 +43,12 @@ struct Incidents {
   uint64_t gaps = 0;
 };
 
+// How far a device has been accounted for. A restart goes on from there.
+struct SavedProgress {
+  Position position;
+  Incidents incidents;
+  std::optional<int64_t> until_us;  // The end of the last report, since 1970.
+  SourceState state;
+};
+
 }  // namespace accelstat

@@ -21,4 +21,7 @@ struct Viewer {
   bool MaySee(const Owner& owner) const { return admin || owner.uid == uid; }
 };
 
+// For what anyone may read, such as /metrics.
+inline constexpr Viewer kPublic{.uid = static_cast<uid_t>(-1)};
+
 }  // namespace accelstat

@@ -54,15 +54,23 @@ void RestoreCondition(const accel::v1::SavedReport& saved, Condition& out) {
 
 }  // namespace
 
-void FillJob(const AccountShare& share, bool with_energy, accel::v1::JobUsage& out) {
-  out.set_uid(share.account.uid);
-  out.set_job(share.account.job);
-  out.set_time_us(share.amount.time_us);
-  if (with_energy) out.set_energy_uj(share.amount.energy_uj);
+void FillUsage(const Usage& usage, bool with_energy, accel::v1::JobUsage& out) {
+  out.set_uid(usage.account.uid);
+  out.set_job(usage.account.job);
+  out.set_time_us(usage.amount.time_us);
+  if (with_energy) out.set_energy_uj(usage.amount.energy_uj);
 }
 
-AccountShare ShareOf(const accel::v1::JobUsage& message) {
-  return {{message.uid(), SavedText(message.job())}, {message.time_us(), message.energy_uj()}};
+accel::v1::JobUsage SaveUsage(const Usage& usage) {
+  accel::v1::JobUsage saved;
+  FillUsage(usage, usage.amount.energy_uj > 0, saved);
+  if (!usage.account.job.empty()) saved.set_is_private(usage.account.is_private);
+  return saved;
+}
+
+Usage RestoreUsage(const accel::v1::JobUsage& saved) {
+  const bool is_private = saved.has_is_private() ? saved.is_private() : MayBePrivate(saved.job());
+  return {{saved.uid(), SavedText(saved.job()), is_private}, {saved.time_us(), saved.energy_uj()}};
 }
 
 void FillEngine(const EngineTime& engine, accel::v1::EngineUsage& out) {
@@ -92,27 +100,33 @@ void FillRegion(const RegionUse& region, accel::v1::MemoryRegion& out) {
 
 accel::v1::SavedReport SaveReport(const Report& report, SavedFor purpose) {
   accel::v1::SavedReport saved;
-  for (const AccountShare& share : report.shares) {
-    FillJob(share, share.amount.energy_uj > 0, *saved.add_shares());
+  for (const Usage& usage : report.usage) {
+    const bool in_buffers =
+        report.firmware && usage.account.job.empty() && usage.amount.energy_uj == 0;
+    if (!in_buffers) *saved.add_shares() = SaveUsage(usage);
   }
   for (const EngineTime& engine : report.engines) FillEngine(engine, *saved.add_engines());
   FillBases(report.condition.bases, *saved.mutable_bases());
   if (purpose == SavedFor::kRecording) {
     SaveCondition(report.condition, saved);
-    return saved;
+    saved.set_covers_us(static_cast<uint64_t>(report.covers.end_us - report.covers.start_us));
+    if (report.gap) saved.set_gap(report.gap->cause);
+  } else if (report.firmware) {
+    for (const auto& buffer : BuffersOf(*report.firmware)) {
+      saved.add_buffers(buffer.data(), buffer.size());
+    }
   }
-  for (const auto& buffer : BuffersOf(report)) saved.add_buffers(buffer.data(), buffer.size());
-  saved.mutable_baselines()->insert(report.baselines.set.begin(), report.baselines.set.end());
-  for (const std::string& name : report.baselines.dropped) saved.add_dropped_baselines(name);
   return saved;
 }
 
 void RestoreReport(const accel::v1::SavedReport& saved, Report& report) {
-  for (const std::string& buffer : saved.buffers()) DecodeBuffer(AsBytes(buffer), report);
-  for (const accel::v1::JobUsage& share : saved.shares()) report.shares.push_back(ShareOf(share));
+  for (const std::string& buffer : saved.buffers()) {
+    DecodeBuffer(AsBytes(buffer), report.EnsureFirmware());
+  }
+  for (const accel::v1::JobUsage& usage : saved.shares())
+    report.usage.push_back(RestoreUsage(usage));
   for (const auto& engine : saved.engines()) report.engines.push_back(EngineOf(engine));
-  report.baselines = {{saved.baselines().begin(), saved.baselines().end()},
-                      {saved.dropped_baselines().begin(), saved.dropped_baselines().end()}};
+  if (!saved.gap().empty()) report.gap = {SavedText(saved.gap()), false};
   RestoreCondition(saved, report.condition);
 }
 

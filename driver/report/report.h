@@ -8,8 +8,8 @@
 #include <string_view>
 #include <vector>
 
+#include "accel/v1/state.pb.h"
 #include "driver/report/account.h"
-#include "driver/report/baselines.h"
 #include "proto/chips/chip.h"
 #include "proto/metrics/metrics.h"
 
@@ -96,13 +96,24 @@ struct Announcement {
   size_t charges_before = 0;
 };
 
-// An account's part of a report. Its time is also in the charges of its uid, and its energy is not.
-struct AccountShare {
-  Account account;
-  Amount amount;
+// What an Edge TPU tells in its usage buffers, or in the files that its driver makes of them.
+struct FirmwareMetrics {
+  std::vector<Charge> charges;
+  std::vector<Reading> readings;
+  std::vector<StackDepth> stacks;
+  std::vector<Announcement> announcements;
+  std::vector<Rejection> rejections;  // What could not be decoded.
+
+  // If it was decoded from usage buffers: their highest version, and the buffers, bad ones too.
+  // They are only for recordings and the journal, which keep exactly what a device sent.
+  uint32_t version = 0;
+  std::vector<std::vector<uint8_t>> buffers;
+
+  // Empties it but keeps its storage, for a caller that decodes many buffers in a row.
+  void Clear();
 };
 
-// The charges again, by the engine that did the work.
+// The busy time again, by the engine that did the work.
 struct EngineTime {
   std::string name;
   uint64_t time_us = 0;
@@ -157,51 +168,63 @@ struct Condition {
   std::vector<std::string> notes;  // What is unknown, why, and how to get it.
 };
 
+// In microseconds since 1970.
+struct Interval {
+  int64_t start_us = 0, end_us = 0;
+};
+
+// Why usage may be missing. Bills show these words, and the state stores them.
+namespace gap {
+inline constexpr char kBeforeHistory[] = "before-history";  // Accounting had not begun.
+inline constexpr char kDown[] = "down";                     // No daemon was reading the device.
+inline constexpr char kStalled[] = "stalled";  // The daemon or the device's driver stood still.
+inline constexpr char kReset[] = "reset";      // Firmware ended before it had reported everything.
+inline constexpr char kSkipped[] = "skipped";  // Reports went to another driver, or were lost.
+inline constexpr char kCleared[] = "cleared";  // Someone cleared the device's own counters.
+inline constexpr char kDamaged[] = "damaged";  // That part of the state could not be read.
+}  // namespace gap
+
+struct Gap {
+  std::string cause;
+  bool is_incident = true;  // Reports were lost, and not merely never made, so gap_count rises.
+  Interval time;            // The Device fills it in: from the report before to this one.
+};
+
+// The energy that a device has used in a span of time.
+struct MeterSpan {
+  uint64_t energy_uj = 0;
+  uint64_t span_ns = 0;
+};
+
+using SourceState = accel::state::Source;
+
 // The usage since the previous report.
 struct Report {
   Position position;
-  bool follows_gap = false;   // Usage before it went to another driver, or nowhere.
+  // When the usage happened. If the source leaves it out, that is from the previous report to now.
+  Interval covers;
+  std::optional<Gap> gap;
   bool more_follows = false;  // It is one part of a very long report.
   Condition condition;
 
-  std::vector<Charge> charges;
-  std::vector<Reading> readings;
-  std::vector<StackDepth> stacks;
-  std::vector<Announcement> announcements;
-  std::vector<Rejection> rejections;  // What could not be decoded.
-
-  // A source gives shares of time, for charges that belong to a job. The device adds the shares of
-  // energy, from `meter`.
-  std::vector<AccountShare> shares;
+  // An account may be listed more than once. The Device adds the energy, from `meter`.
+  std::vector<Usage> usage;
+  // A source that has these lists only the usage of jobs, and AddJoblessTime completes the list.
+  std::optional<FirmwareMetrics> firmware;
   std::optional<MeterSpan> meter;
   std::vector<EngineTime> engines;
   std::vector<ProcessUse> processes;  // All that there are. They are never stored.
-  BaselineChanges baselines;
+  // The source's counters after this report, if they have moved. It is saved with the usage.
+  std::optional<SourceState> state;
 
-  // If it was decoded from usage buffers: their highest version, and the buffers, bad ones too.
-  // They are only for recordings and the journal, which keep exactly what a device sent.
-  uint32_t metrics_version = 0;
-  std::vector<std::vector<uint8_t>> buffers;
-
-  // Appends a charge that may belong to a job.
   void ChargeTo(const Account& account, uint64_t time_us) {
-    if (time_us == 0) return;
-    charges.push_back({account.uid, 0, time_us});
-    if (!account.job.empty()) shares.push_back({account, {time_us}});
+    if (time_us > 0) usage.push_back({account, {time_us}});
   }
+  FirmwareMetrics& EnsureFirmware() { return firmware ? *firmware : firmware.emplace(); }
 
-  // Removes the usage but keeps its storage, for a caller that decodes many reports in a row.
-  void ClearUsage() {
-    charges.clear();
-    readings.clear();
-    stacks.clear();
-    announcements.clear();
-    rejections.clear();
-    shares.clear();
-    engines.clear();
-    metrics_version = 0;
-    buffers.clear();
-  }
+  // Firmware counts time per uid, and knows no jobs. This lists what the jobs in `usage` leave of
+  // each uid's time, on a chip with that many clusters. No job keeps more than its uid was charged.
+  void AddJoblessTime(uint32_t clusters);
 };
 
 }  // namespace accelstat

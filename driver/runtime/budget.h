@@ -46,7 +46,7 @@ inline constexpr std::array<Count, 7> kCounts = {{{UINT32_MAX, ""},
                                                   {65'536, "buffers on a device"},
                                                   {1024, "jobs on a device"},
                                                   {2048, "unanswered commands on a device"},
-                                                  {1, "history query"}}};
+                                                  {1, "page of a bill or backup being made"}}};
 
 }  // namespace limit
 
@@ -56,6 +56,7 @@ namespace price {
 inline constexpr uint64_t kConnection = 4 << 10;
 inline constexpr uint64_t kOpenCall = 768;  // A watch, or a call that is answered later.
 inline constexpr uint64_t kRecording = 4 << 10;
+inline constexpr uint64_t kQuery = 3 << 20;  // A bill or a backup, until its last page.
 inline constexpr uint64_t kOpenFile = 256;
 inline constexpr uint64_t kContext = 192 << 10;  // With its last 1,024 results.
 inline constexpr uint64_t kBuffer = 256;

@@ -44,11 +44,11 @@ void ContextTags::Close(uint32_t tag) {
 }
 
 void ContextTags::Attribute(Report& report) const {
-  if (tagged_.empty()) return;
+  if (tagged_.empty() || !report.firmware) return;
   for (const auto& [tag, context] : open_) {
     report.processes.push_back({.process = tagged_.at(tag), .memory_bytes = context->memory_bytes});
   }
-  for (const std::vector<uint8_t>& buffer : report.buffers) {
+  for (const std::vector<uint8_t>& buffer : report.firmware->buffers) {
     ForEachTagged(buffer, [&](uint32_t tag, const Record& record) {
       const auto found = tagged_.find(tag);
       if (found == tagged_.end()) return;
@@ -56,9 +56,7 @@ void ContextTags::Attribute(Report& report) const {
       if (process->account.uid != static_cast<int32_t>(record.key)) return;
       report.processes.push_back(
           {.process = process, .time_us = record.high(), .closed = !open_.contains(tag)});
-      if (!process->account.job.empty()) {
-        report.shares.push_back({process->account, {record.high()}});
-      }
+      if (!process->account.job.empty()) report.ChargeTo(process->account, record.high());
     });
   }
 }

@@ -16,6 +16,8 @@ struct DeviceOptions {
   Clock::duration max_age = std::chrono::milliseconds(10);
   Clock::duration poll_interval = std::chrono::seconds(1);
   Clock::duration watchdog = std::chrono::seconds(5);
+  // With --clock: usage is dated by simulated time, which began at this Unix time.
+  std::optional<int64_t> clock_start;
   MemoryQuota quota;
   std::shared_ptr<Budgets> budgets = std::make_shared<Budgets>();  // Copies share them.
 };

@@ -7,9 +7,9 @@
 
 namespace accelstat {
 
-void BufferIntake::Decode(Report& report) {
-  for (const std::vector<uint8_t>& buffer : report.buffers) {
-    const BufferHeader header = DecodeBuffer(buffer, report);
+void BufferIntake::Decode(FirmwareMetrics& metrics) {
+  for (const std::vector<uint8_t>& buffer : metrics.buffers) {
+    const BufferHeader header = DecodeBuffer(buffer, metrics);
     if (header.ok()) {
       ACCEL_PROBE(buffer_accepted, device_, header.num_records, header.version);
       continue;

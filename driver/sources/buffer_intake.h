@@ -10,8 +10,8 @@ class BufferIntake {
  public:
   explicit BufferIntake(uint32_t device) : device_(device) {}
 
-  // Fills in the report's usage from its buffers.
-  void Decode(Report& report);
+  // Fills in the metrics from their buffers.
+  void Decode(FirmwareMetrics& metrics);
 
  private:
   uint32_t device_;

@@ -43,7 +43,8 @@ class SourceListener {
   virtual void Settle(OnDone done) = 0;
   // Of the last report in the totals, which may be from before a restart of the daemon.
   virtual const Position& position() const = 0;
-  virtual const Baselines& baselines() const = 0;
+  // What an earlier daemon saved, for a source to start from.
+  virtual const SavedProgress& saved() const = 0;
 };
 
 // The clock of a simulation or a recording. Both calls end once the totals include the time passed.

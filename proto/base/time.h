@@ -24,6 +24,13 @@ std::string FormatDurationNs(double ns);
 // "max" is infinity.
 absl::StatusOr<double> ParseSpeed(std::string_view text);
 
+inline constexpr int64_t kUsPerSecond = 1'000'000;
+
+// Microseconds since 1970, by the wall clock.
+inline int64_t UnixUs() {
+  return std::chrono::system_clock::now().time_since_epoch() / std::chrono::microseconds(1);
+}
+
 template <typename Rep, typename Period>
 uint64_t ToNs(std::chrono::duration<Rep, Period> duration) {
   return static_cast<uint64_t>(std::chrono::nanoseconds(duration).count());

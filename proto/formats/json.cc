@@ -93,6 +93,4 @@ void AppendMember(JsonValue& object, std::string key, JsonValue value) {
   object.get_ref<JsonValue::object_t&>().emplace_back(std::move(key), std::move(value));
 }
 
-std::string JsonString(std::string_view text) { return JsonText(text); }
-
 }  // namespace accelstat

@@ -30,13 +30,4 @@ std::string ToJson(const google::protobuf::Message& message);
 // Adds a member in constant time, for objects with thousands. `key` must be new.
 void AppendMember(JsonValue& object, std::string key, JsonValue value);
 
-// Pieces of JSON as text, for tools/accelctl/history.
-std::string JsonString(std::string_view text);
-inline std::string JsonNumber(bool known, uint64_t number) {
-  return known ? std::to_string(number) : "null";
-}
-inline std::string JsonStringOrNull(std::string_view text) {
-  return text.empty() ? "null" : JsonString(text);
-}
-
 }  // namespace accelstat

@@ -26,7 +26,7 @@ class SavedTotals;
 namespace accelstat {
 
 inline constexpr std::string_view kRecordingMagic = "\211ACCREC\n";
-inline constexpr uint32_t kRecordingVersion = 2;
+inline constexpr uint32_t kRecordingVersion = 3;
 inline constexpr size_t kMaxRecordedMessageBytes = 32 << 20;
 // A longer report is replayed as several.
 inline constexpr size_t kMaxRecordedBuffersInReport = 4096;

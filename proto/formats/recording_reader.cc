@@ -106,7 +106,7 @@ class RecordingReader {
       if (!ReadBufferHeader(payload).ok()) return Damaged("a bad buffer in the starting totals");
     } else if (type == ChunkType::kCounts) {
       if (!counts_.ParseFromString(std::string(AsText(payload))) || counts_.buffers_size() > 0 ||
-          counts_.has_files() || counts_.baselines_size() > 0) {
+          counts_.has_files() || counts_.baselines_size() + counts_.high_time_bits_size() > 0) {
         return Damaged("bad counts in the starting totals");
       }
     } else if (type == ChunkType::kReport) {

@@ -54,17 +54,21 @@ REPORT = message(
 )
 
 
-def recording():
-    pieces = [b"\x89ACCREC\n" + struct.pack("<I", 2)]
-    for kind, ms, payload in [
-        (1, 0, struct.pack("<QI", 1_740_787_200 * 10**9, 2) + CHIP.encode()),
-        (2, 0, buffer(700)),
-        (3, 0, TOTALS),
-        (4, 1000, buffer(40)),
-        (8, 1000, REPORT[:9]),
-        (7, 1000, REPORT[9:]),
-        (6, 2000, b""),
-    ]:
+START = struct.pack("<QI", 1_740_787_200 * 10**9, 2) + CHIP.encode()
+CHUNKS = [
+    (1, 0, START),
+    (2, 0, buffer(700)),
+    (3, 0, TOTALS),
+    (4, 1000, buffer(40)),
+    (8, 1000, REPORT[:9]),
+    (7, 1000, REPORT[9:]),
+    (6, 2000, b""),
+]
+
+
+def recording(version, chunks):
+    pieces = [b"\x89ACCREC\n" + struct.pack("<I", version)]
+    for kind, ms, payload in chunks:
         pieces += [struct.pack("<IIQ", kind, len(payload), ms * 10**6), payload]
     out, crc = b"", 0
     for piece in pieces:
@@ -107,5 +111,6 @@ def state():
     )
 
 
-(HERE / "recordings/v2.rec").write_bytes(recording())
-(HERE / "state/version-2.sql").write_text(state())
+if __name__ == "__main__":
+    (HERE / "recordings/v2.rec").write_bytes(recording(2, CHUNKS))
+    (HERE / "state/version-2.sql").write_text(state())

@@ -16,7 +16,7 @@ JobEnergy SplitSecond(EnergySplit& split, uint64_t energy_uj, const JobEnergy& b
   for (const auto& [job, time_us] : busy_us) report.ChargeTo({1, job}, time_us);
   split.Split(report);
   JobEnergy parts;
-  for (const auto& [account, amount] : report.shares) {
+  for (const auto& [account, amount] : report.usage) {
     if (amount.energy_uj > 0) parts[account.job] += amount.energy_uj;
   }
   return parts;
@@ -39,9 +39,9 @@ TEST(EnergySplit, TimeWaitsForAMeterThatMovesSeldom) {
 TEST(EnergySplit, ADeviceThatGivesNoTimeIsNotCalledIdle) {
   Report report{.meter = MeterSpan{70, 1000}};
   EnergySplit().Split(report);
-  ASSERT_EQ(report.shares.size(), 1u);
-  EXPECT_EQ(report.shares[0].account, (Account{-1, "(unattributed)"}));
-  EXPECT_EQ(report.shares[0].amount, (Amount{0, 70}));
+  ASSERT_EQ(report.usage.size(), 1u);
+  EXPECT_EQ(report.usage[0].account, (Account{-1, "(unattributed)"}));
+  EXPECT_EQ(report.usage[0].amount, (Amount{0, 70}));
 }
 
 TEST(EnergySplit, ThePartsAlwaysAddUpToTheMeter) {
@@ -61,16 +61,31 @@ TEST(EnergySplit, ThePartsAlwaysAddUpToTheMeter) {
 TEST(JobTable, StaysBoundedAndExactAndKeepsAJobThatIsStillRunning) {
   JobTable table;
   for (int i = 0; i < 10'000; ++i) {
-    table.Add({1, "slurm:" + std::to_string(i)}, {3, 5});
-    table.Add({2, "unit:long"}, {1, 1});
+    table.Add({{1, "slurm:" + std::to_string(i)}, {3, 5}});
+    table.Add({{2, "unit:long"}, {1, 1}});
   }
   EXPECT_LE(table.size(), kMaxJobs);
-  const std::vector<AccountShare> rows = table.ByAccount();
+  const std::vector<Usage> rows = table.ShownTo({.admin = true});
   Amount sum;
-  for (const AccountShare& row : rows) sum += row.amount;
+  for (const Usage& row : rows) sum += row.amount;
   EXPECT_EQ(sum, (Amount{40'000, 60'000}));
   EXPECT_EQ(rows.front().account.job, "(others)");
   EXPECT_EQ(rows.back().amount, (Amount{10'000, 10'000}));
+}
+
+TEST(JobTable, AUidWithEndlessJobsLosesItsOwnRowsAndNotThoseOfOthers) {
+  JobTable table;
+  for (int uid = 100; uid < 2100; ++uid) table.Add({{uid, "slurm:1"}, {7}});
+  for (int i = 0; i < 50'000; ++i) table.Add({{1, "unit:" + std::to_string(i)}, {3}});
+  std::map<int32_t, uint64_t> time_us;
+  for (const auto& [account, amount] : table.ShownTo({.admin = true})) {
+    time_us[account.uid] += amount.time_us;
+    if (account.uid != 1) {
+      EXPECT_EQ(account.job, "slurm:1");
+    }
+  }
+  EXPECT_EQ(time_us.size(), 2001u);
+  EXPECT_EQ(time_us[1], 150'000u);
 }
 
 }  // namespace

@@ -6,15 +6,16 @@
 namespace accelstat {
 
 inline Report ReportOf(const std::vector<Record>& records) {
-  Report report{.buffers = PackRecords(2, records)};
-  for (const std::vector<uint8_t>& buffer : report.buffers) DecodeBuffer(buffer, report);
+  Report report;
+  for (const std::vector<uint8_t>& buffer : PackRecords(2, records))
+    DecodeBuffer(buffer, report.EnsureFirmware());
   return report;
 }
 
 // Counts one buffer as a report of its own.
 inline BufferHeader Ingest(Ledger& ledger, Bytes buffer) {
   Report report;
-  const BufferHeader header = DecodeBuffer(buffer, report);
+  const BufferHeader header = DecodeBuffer(buffer, report.EnsureFirmware());
   ledger.Add(report);
   return header;
 }

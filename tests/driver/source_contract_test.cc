@@ -3,6 +3,7 @@
 
 #include "driver/device/device.h"
 #include "driver/device/snapshot.h"
+#include "driver/report/messages.h"
 #include "driver/sources/replay/replay_source.h"
 #include "proto/base/unix_socket.h"
 #include "tests/driver/scripted_firmware.h"
@@ -85,7 +86,7 @@ struct SlowJournal : Journal {
     waiting.push_back(std::move(then));
   }
   void Clear(uint32_t, const std::string&, std::function<void()> then) override { then(); }
-  void Save(uint32_t, const Incidents&) override {}
+  void SaveIncidents(uint32_t) override {}
   std::vector<std::function<void()>> waiting;
 };
 
@@ -144,7 +145,8 @@ TYPED_TEST(SourceContract, ReportsGoForwardAndHaveOnlyWhatItCovers) {
   uint64_t number = 0;
   for (const Report& report : this->reports_->all) {
     EXPECT_GE(report.position.number, std::exchange(number, report.position.number));
-    for (const Reading& reading : report.readings) {
+    const FirmwareMetrics firmware = report.firmware.value_or(FirmwareMetrics());
+    for (const Reading& reading : firmware.readings) {
       EXPECT_TRUE(this->device_.info().coverage.metrics[reading.metric.index]);
     }
   }
@@ -164,7 +166,9 @@ TYPED_TEST(SourceContract, ItsReportsCanBeStoredAndRecorded) {
   this->WorkAndSample(2);
   Ledger again(*this->device_.info().chip);
   for (const Report& report : this->reports_->all) {
-    for (const auto& buffer : BuffersOf(report)) Ingest(again, buffer);
+    Report restored;
+    RestoreReport(SaveReport(report, SavedFor::kState), restored);
+    again.Add(restored);
   }
   EXPECT_EQ(again.total_time_us(), 500u);
   EXPECT_EQ(UsageTexts(again)["inference_count"], "2\n");

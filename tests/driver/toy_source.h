@@ -12,8 +12,8 @@ class ToySource : public Source {
   }
 
   void Sample() override {
-    listener().OnReport({.charges = {{.uid = 1000, .khz = 845'000, .time_us = 250}},
-                         .readings = {{"inference_count", 1}}});
+    listener().OnReport({.firmware = {{.charges = {{.uid = 1000, .khz = 845'000, .time_us = 250}},
+                                       .readings = {{"inference_count", 1}}}}});
   }
 };
 

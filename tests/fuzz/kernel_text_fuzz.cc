@@ -9,13 +9,14 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace accelstat;
   const std::string_view text(reinterpret_cast<const char*>(data), size);
-  const std::string job = JobOfCgroups(text);
+  const std::string job = JobOfCgroups(text).name;
   if (!job.empty() && (job[0] == '(' || job.find(':') == std::string::npos)) std::abort();
 
   const absl::StatusOr<Fdinfo> info = ParseFdinfo(text);
   const absl::StatusOr<UsageText> usage = ParseUsageText(text);
   ClientTally tally;
-  Baselines of_clients, of_usage;
+  DrmState of_clients;
+  EdgeTpuState of_usage;
   for (uint64_t reading = 1; reading <= 2; ++reading) {
     Report report;
     if (info.ok() && info->client_id) {
@@ -23,7 +24,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
                    report);
     }
     if (usage.ok()) ChargeUsageText(*usage, false, of_usage, report);
-    if (reading == 2 && !report.charges.empty()) std::abort();
+    report.AddJoblessTime(1);
+    if (reading == 2 && !report.usage.empty()) std::abort();
   }
   return 0;
 }

@@ -62,6 +62,21 @@ class LongJson {
     return *this;
   }
 
+  // For an array whose items come one by one.
+  void OpenArray(std::string_view key) {
+    PrintKey(key);
+    separator_ = "";
+    fmt::print("[");
+  }
+  void AddItem(const JsonValue& item) {
+    fmt::print("{}{}", std::exchange(separator_, ","), JsonText(item));
+  }
+  LongJson& CloseArray() {
+    separator_ = ",";
+    fmt::print("]");
+    return *this;
+  }
+
   void End() { fmt::print("}}\n"); }
 
  private:

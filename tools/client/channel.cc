@@ -34,12 +34,13 @@ uint64_t Client::Channel::Send(accel::v1::Request& request, int fd) {
   return last_id_;
 }
 
-absl::StatusOr<accel::v1::Response> Client::Channel::Receive(uint64_t id, Timeout timeout) {
+absl::StatusOr<accel::v1::Response> Client::Channel::Receive(uint64_t id, Timeout timeout,
+                                                             bool whole) {
   std::optional<Clock::time_point> deadline;
   if (timeout) deadline = Clock::now() + *timeout;
   for (;;) {
     const auto found = replies_.find(id);
-    if (found != replies_.end() && !found->second.front().more()) {
+    if (found != replies_.end() && !(whole && found->second.front().more())) {
       accel::v1::Response response = std::move(found->second.front());
       found->second.pop_front();
       if (found->second.empty()) replies_.erase(found);

@@ -17,7 +17,8 @@ class Client::Channel {
 
   int fd() const { return socket_.get(); }
   uint64_t Send(accel::v1::Request& request, int fd = -1);
-  absl::StatusOr<accel::v1::Response> Receive(uint64_t id, Timeout timeout);
+  // Unless `whole`, it returns as soon as there is a page, with `more` set if others follow.
+  absl::StatusOr<accel::v1::Response> Receive(uint64_t id, Timeout timeout, bool whole = true);
   // The last descriptor received, if any.
   Fd TakeDescriptor() { return std::move(received_fd_); }
   void Forget(uint64_t id) { replies_.erase(id); }

@@ -58,6 +58,16 @@ absl::StatusOr<accel::v1::Response> Client::Call(accel::v1::Request request, Tim
   return channel_->Receive(channel_->Send(request), timeout);
 }
 
+absl::Status Client::Stream(accel::v1::Request request, const OnPage& on_page, Timeout timeout) {
+  const uint64_t id = channel_->Send(request);
+  for (bool more = true; more;) {
+    ACCEL_ASSIGN(const accel::v1::Response page, channel_->Receive(id, timeout, false));
+    ACCEL_TRY(on_page(page));
+    more = page.more();
+  }
+  return absl::OkStatus();
+}
+
 absl::StatusOr<accel::v1::DeviceList> Client::Devices(uint32_t at_least) {
   accel::v1::Request request = RequestFor(at_least);
   request.mutable_devices();

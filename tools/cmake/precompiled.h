@@ -25,3 +25,4 @@ extern template void fmt::detail::vformat_to<char>(buffer<char>&, string_view, f
 #include <variant>
 
 #include "accel/v1/accel.pb.h"
+#include "accel/v1/state.pb.h"

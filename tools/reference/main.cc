@@ -44,7 +44,7 @@ std::string SeriesTable() {
                                  .temperature_mc = 1,
                                  .power_uw = 1,
                                  .memory = {{"vram"}}},
-                   .stacks = {{0, 1}},
+                   .firmware = {{.stacks = {{0, 1}}}},
                    .engines = {{"gfx"}}});
   const JobSeries jobs(1, device.ledger());
   MetricsPage metrics({}, 1);

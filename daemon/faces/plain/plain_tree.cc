@@ -16,9 +16,9 @@ namespace {
 
 constexpr auto kDiskPatience = std::chrono::seconds(3);
 
-// Anyone can read a plain file, so one that depends on its reader stays empty.
+// Anyone can read a plain file, so it has nothing that is for one reader alone.
 Text PublicText(const Attribute& file) {
-  if (file.show_to) return std::make_shared<const std::string>();
+  if (file.show_to) return std::make_shared<const std::string>(file.show ? file.show() : "");
   return file.show_steady ? std::make_shared<const std::string>(file.show_steady()) : file.Text();
 }
 

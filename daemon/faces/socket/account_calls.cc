@@ -1,60 +1,73 @@
 // The calls about who has used the devices: the history, its backup, and the processes.
+#include "daemon/bills/bill.h"
+#include "daemon/faces/socket/page_stream.h"
 #include "daemon/faces/socket/pages.h"
 #include "daemon/faces/socket/session.h"
-#include "daemon/store/calendar.h"
 #include "driver/device/snapshot.h"
 
 namespace accelstat {
 
-absl::Status Session::QueryHistory(const Request& request) {
-  if (services_.devices.empty() && !request.history().all_devices()) return NoSuchDevice(0);
-  // The request waits its turn, so it must not be large.
-  ACCEL_TRY(Calendar::Of(request.history()).status());
-  if (request.history().job().size() > kMaxJobBytes) {
-    return Invalid("a job's name has at most {} bytes", kMaxJobBytes);
+namespace {
+
+absl::StatusOr<BillScope> ScopeOf(const Services& services, const accel::v1::Request& request) {
+  const bool serves_simulated = std::ranges::any_of(
+      services.devices, [](const Device* one) { return one->info().id.empty(); });
+  ACCEL_ASSIGN(BillScope scope,
+               BillScope::Of(
+                   services.store->records(),
+                   request.history().all_devices() ? std::nullopt : std::optional(request.device()),
+                   !serves_simulated, services.SimulatedDate().value_or(std::time(nullptr))));
+  for (const auto& [slot, record] : scope.devices) {
+    if (!record.about().served()) continue;
+    scope.answering[slot] = !services.devices[record.about().index()]->source().state().trouble;
   }
-  struct Query {
-    Lease lease;
-    absl::StatusOr<accel::v1::History> result;
+  return scope;
+}
+
+}  // namespace
+
+absl::Status Session::StreamHistory(uint64_t id, bool is_backup, StartStream start) {
+  if (!services_.history_reader) {
+    services_.history_reader.emplace(services_.loop, std::chrono::seconds(3), [] {});
+  }
+  ACCEL_ASSIGN(Lease lease, connection_.budget().Take({price::kQuery}));
+  const auto stream =
+      std::make_shared<PageStream>(*services_.history_reader, connection_, id, std::move(lease));
+  const auto settled = [stream, start = std::move(start),
+                        alive = connection_.shared_from_this()](const absl::Status& status) {
+    absl::StatusOr<PageStream::MakePage> make = status.ok() ? start() : status;
+    make.ok() ? stream->Start(*std::move(make)) : stream->Fail(make.status());
   };
-  const auto query = std::make_shared<Query>();
-  ACCEL_ASSIGN(query->lease, connection_.budget().Take({.item = Item::kQuery}));
-  const auto answer = InOrder(request.id(), [this, query, id = request.id()] {
-    Query ended = std::move(*query);
-    ACCEL_TRY(ended.result.status());
-    return SendPages(id, HistoryPages(connection_.budget(), *std::move(ended.result)));
-  });
-  RefreshAll(services_.devices, Freshness::kMaxAge,
-             [store = services_.store, request, query, answer] {
-               store->Query(request.device(), request.history(),
-                            [query, answer](absl::StatusOr<accel::v1::History> history) {
-                              query->result = std::move(history);
-                              answer();
-                            });
-             });
+  RefreshAll(services_.devices, is_backup ? Freshness::kNow : Freshness::kMaxAge,
+             [store = services_.store, is_backup, settled] { store->Settle(is_backup, settled); });
   return absl::OkStatus();
 }
 
-// A state can be larger than a budget. So an admin may have one on its way, whatever its size.
-absl::Status Session::Backup(const Request& request) {
-  struct Copy {
-    Lease lease;
-    absl::StatusOr<std::string> image;
+absl::Status Session::QueryHistory(const Request& request) {
+  if (services_.devices.empty() && !request.history().all_devices()) return NoSuchDevice(0);
+  ACCEL_TRY(Bill::Check(request.history()));
+  const auto start = [&services = services_, request,
+                      viewer =
+                          connection_.peer().viewer()]() -> absl::StatusOr<PageStream::MakePage> {
+    ACCEL_ASSIGN(BillScope scope, ScopeOf(services, request));
+    return [bill = std::make_shared<Bill>(services.store->history(), std::move(scope),
+                                          request.history(), viewer)](accel::v1::Response& page) {
+      return bill->NextPage(*page.mutable_history());
+    };
   };
-  const auto copy = std::make_shared<Copy>();
-  ACCEL_ASSIGN(copy->lease, connection_.budget().Take({.item = Item::kQuery}));
-  const auto answer = InOrder(request.id(), [this, copy, id = request.id()] {
-    const auto sent = std::make_shared<const Copy>(std::move(*copy));
-    ACCEL_TRY(sent->image.status());
-    return SendPages(id, UnpaidTextPages({sent, &*sent->image}));
-  });
-  RefreshAll(services_.devices, Freshness::kNow, [store = services_.store, copy, answer] {
-    store->Backup([copy, answer](absl::StatusOr<std::string> image) {
-      copy->image = std::move(image);
-      answer();
-    });
-  });
-  return absl::OkStatus();
+  return StreamHistory(request.id(), false, start);
+}
+
+absl::Status Session::Backup(const Request& request) {
+  const auto make = [history = services_.store->history(), pieces = History::Pieces()](
+                        accel::v1::Response& page) mutable -> absl::StatusOr<bool> {
+    if (!pieces) {
+      ACCEL_ASSIGN(pieces, history->Backup());
+    }
+    ACCEL_ASSIGN(*page.mutable_file()->mutable_text(), pieces());
+    return !page.file().text().empty();
+  };
+  return StreamHistory(request.id(), true, [make] { return PageStream::MakePage(make); });
 }
 
 absl::Status Session::ViewProcesses(const Request& request, Device& device) {

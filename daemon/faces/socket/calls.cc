@@ -29,7 +29,7 @@ const Session::Call* Session::FindCall(Request::CallCase name) {
   static constexpr Call kCalls[] = {
     // call                  handler              for admins        needs     waits for       only asks
     {Request::kDevices,      &S::ListDevices,     "",               kNothing, Item::kNone,    true},
-    {Request::kHistory,      &S::QueryHistory,    "",               kNothing, Item::kQuery,   true},
+    {Request::kHistory,      &S::QueryHistory,    "",               kNothing, Item::kNone,    true},
     {Request::kSnapshot,     &S::Snapshot,        "",               kNothing, Item::kNone,    true},
     {Request::kGet,          &S::Get,             "",               kNothing, Item::kNone,    true},
     {Request::kMemoryView,   &S::ViewMemory,      "",               kMemory,  Item::kNone,    true},
@@ -44,7 +44,7 @@ const Session::Call* Session::FindCall(Request::CallCase name) {
     {Request::kAdvance,      &S::Advance,         "step time",      kTime},
     {Request::kInject,       &S::Inject,          "inject faults",  kFaults},
     {Request::kRecord,       &S::StartRecording,  "record",         kNothing},
-    {Request::kBackup,       &S::Backup,          "back up",        kNothing, Item::kQuery,   true},
+    {Request::kBackup,       &S::Backup,          "back up",        kNothing, Item::kNone,    true},
     {Request::kStopRecord,   &S::StopRecording,   "",               kNothing},
 
     {Request::kOpenContext,  &S::OpenContext,     "",               kJobs,    Item::kCommand},
@@ -91,10 +91,8 @@ absl::Status Session::Dispatch(const Request& request) {
   if (on_device != nullptr && device == nullptr) return NoSuchDevice(index);
   if (!call->for_admins.empty()) ACCEL_TRY(connection_.peer().RequireAdmin(call->for_admins));
   if (on_device != nullptr) ACCEL_TRY(device->Require(call->needs));
-  // Commands are counted for each device, and queries for all together.
-  const uint32_t counted_on = call->waits_for == Item::kCommand ? index : 0;
-  if (connection_.budget().Spent(call->waits_for, counted_on)) {
-    connection_.RetryWhenFree(call->waits_for, counted_on);
+  if (connection_.budget().Spent(call->waits_for, index)) {
+    connection_.RetryWhenFree(call->waits_for, index);
     return absl::OkStatus();
   }
   if (!call->only_asks) connection_.budget().NoteChange();

@@ -153,9 +153,10 @@ void Connection::Parse(std::string_view frame) {
 void Connection::MakePage() {
   accel::v1::Response page;
   page.set_id(pagers_.front().first);
-  page.set_more(pagers_.front().second(page));
+  const bool has_more = pagers_.front().second(page);
+  if (has_more) page.set_more(true);
   AppendFrame(page, output_);
-  if (!page.more()) pagers_.pop_front();
+  if (!has_more) pagers_.pop_front();
 }
 
 void Connection::Pump() {

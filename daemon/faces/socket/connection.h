@@ -28,7 +28,8 @@ class Connection : public std::enable_shared_from_this<Connection> {
     virtual bool expecting() const = 0;
     virtual void OnClose() = 0;
   };
-  // Fills in the next page of a reply; returns whether there are more.
+  // Fills in the next page of a reply; returns whether it has more. If a later Pager goes on with
+  // the reply, this one sets `more` in its last page.
   using Pager = std::function<bool(accel::v1::Response&)>;
 
   Connection(Loop& loop, Turns& turns, std::shared_ptr<ClientThreads> threads, Fd socket, Peer peer,

@@ -8,7 +8,7 @@ namespace {
 constexpr size_t kRowsPerPage = 1024;
 constexpr size_t kTextBytesPerPage = 64 << 10;
 constexpr size_t kSmallRowBytes = 72;  // Of a pool's holders.
-constexpr size_t kJobRowBytes = 192;   // Of a history, or of a list of jobs or processes.
+constexpr size_t kJobRowBytes = 192;   // Of a list of jobs or processes.
 
 // What fits in a page is free, so that a uid over its budget can still ask why.
 absl::StatusOr<std::shared_ptr<Lease>> PayFor(Budget& budget, const void* data, size_t bytes) {
@@ -16,36 +16,15 @@ absl::StatusOr<std::shared_ptr<Lease>> PayFor(Budget& budget, const void* data, 
   return budget.Share(data, bytes);
 }
 
-// A message with one long list. Every page has its single fields, and the first its other lists.
-template <typename Message, typename Row>
-Pages RowPages(Budget& budget, Message message,
-               google::protobuf::RepeatedPtrField<Row>* (Message::*rows_of)(),
-               Message* (accel::v1::Response::*place)()) {
-  const auto rows = std::make_shared<google::protobuf::RepeatedPtrField<Row>>();
-  rows->Swap((message.*rows_of)());
-  const size_t bytes = static_cast<size_t>(rows->size()) * kJobRowBytes;
-  ACCEL_ASSIGN(const auto lease, PayFor(budget, rows.get(), bytes));
-  return [rows, rows_of, place, lease, message = std::move(message),
-          next = 0](accel::v1::Response& page) mutable {
-    Message& out = *(page.*place)() = message;
-    for (int i = 0; next == 0 && i < Message::descriptor()->field_count(); ++i) {
-      const google::protobuf::FieldDescriptor* field = Message::descriptor()->field(i);
-      if (field->is_repeated()) Message::GetReflection()->ClearField(&message, field);
-    }
-    for (size_t count = 0; count < kRowsPerPage && next < rows->size(); ++count) {
-      *(out.*rows_of)()->Add() = rows->Get(next++);
-    }
-    return next < rows->size();
-  };
-}
-
 }  // namespace
 
 absl::Status SnapshotCache::Send(Connection& connection, uint64_t id, const Device& device,
                                  bool omit_uids) {
   const Ledger& ledger = device.ledger();
-  if (!omit_uids && ledger.uid_count() + ledger.jobs().size() > kRowsPerPage) {
-    ACCEL_ASSIGN(Connection::Pager pages, SnapshotPages(connection.budget(), device, false));
+  // The cache has what an admin sees.
+  const bool hides_names = !connection.peer().admin && ledger.jobs().has_private_names();
+  if (!omit_uids && (hides_names || ledger.uid_count() + ledger.jobs().size() > kRowsPerPage)) {
+    ACCEL_ASSIGN(Connection::Pager pages, SnapshotPages(connection.peer(), device, false));
     connection.SendPages(id, std::move(pages));
     return absl::OkStatus();
   }
@@ -70,16 +49,17 @@ absl::Status SnapshotCache::Send(Connection& connection, uint64_t id, const Devi
   return absl::OkStatus();
 }
 
-Pages SnapshotPages(Budget& budget, const Device& device, bool omit_uids,
+Pages SnapshotPages(const Peer& peer, const Device& device, bool omit_uids,
                     uint64_t dropped_updates) {
+  Budget& budget = *peer.budget;
   const auto rows = omit_uids ? nullptr : device.ledger().Rows(Since::kStart);
   const size_t bytes = rows ? std::span(rows->uids).size_bytes() +
                                   std::span(rows->time_us).size_bytes() +
                                   std::span(rows->energy_uj).size_bytes()
                             : 0;
   ACCEL_ASSIGN(const auto lease, PayFor(budget, rows.get(), bytes));
-  const auto jobs = std::make_shared<const std::vector<AccountShare>>(
-      omit_uids ? std::vector<AccountShare>() : device.ledger().jobs().ByAccount());
+  const auto jobs = std::make_shared<const std::vector<Usage>>(
+      omit_uids ? std::vector<Usage>() : device.ledger().jobs().ShownTo(peer.viewer()));
   ACCEL_ASSIGN(const auto jobs_lease, PayFor(budget, jobs.get(), jobs->size() * kJobRowBytes));
   accel::v1::Snapshot head;
   FillTotals(device.ledger(), device.metered(), head);
@@ -94,7 +74,7 @@ Pages SnapshotPages(Budget& budget, const Device& device, bool omit_uids,
     if (with_energy) out.mutable_energy();
     const size_t begin = std::exchange(next, next + kRowsPerPage);
     AppendUids(*rows, begin, std::min(next, rows->uids.size()), out);
-    const std::span<const AccountShare> all = *jobs;
+    const std::span<const Usage> all = *jobs;
     if (begin < all.size()) AppendJobs(all.first(std::min(next, all.size())).subspan(begin), out);
     return next < std::max(rows->uids.size(), all.size());
   };
@@ -129,30 +109,31 @@ Pages MemoryPages(Budget& budget, const DeviceMemory& memory,
   };
 }
 
-Pages HistoryPages(Budget& budget, accel::v1::History history) {
-  return RowPages(budget, std::move(history), &accel::v1::History::mutable_rows,
-                  &accel::v1::Response::mutable_history);
-}
-
+// Every page has the single fields, and the first has the uids too.
 Pages ProcessPages(Budget& budget, accel::v1::ProcessList list) {
-  return RowPages(budget, std::move(list), &accel::v1::ProcessList::mutable_processes,
-                  &accel::v1::Response::mutable_processes);
-}
-
-Connection::Pager UnpaidTextPages(std::shared_ptr<const std::string> text) {
-  return [text = std::move(text), next = size_t{0}](accel::v1::Response& page) mutable {
-    page.mutable_file()->set_text(text->substr(next, kTextBytesPerPage));
-    next += kTextBytesPerPage;
-    return next < text->size();
+  const auto rows = std::make_shared<google::protobuf::RepeatedPtrField<accel::v1::ProcessUsage>>();
+  rows->Swap(list.mutable_processes());
+  const size_t bytes = static_cast<size_t>(rows->size()) * kJobRowBytes;
+  ACCEL_ASSIGN(const auto lease, PayFor(budget, rows.get(), bytes));
+  return [rows, lease, list = std::move(list), next = 0](accel::v1::Response& page) mutable {
+    *page.mutable_processes() = list;
+    list.clear_uids();
+    for (size_t count = 0; count < kRowsPerPage && next < rows->size(); ++count) {
+      *page.mutable_processes()->add_processes() = rows->Get(next++);
+    }
+    return next < rows->size();
   };
 }
 
 Pages TextPages(Budget& budget, std::shared_ptr<const std::string> text, bool stale) {
   ACCEL_ASSIGN(const auto lease, PayFor(budget, text.get(), text->capacity()));
-  return [pages = UnpaidTextPages(std::move(text)), lease, stale](accel::v1::Response& page) {
-    page.mutable_file()->set_stale(stale);
-    return pages(page);
-  };
+  return
+      [text = std::move(text), lease, stale, next = size_t{0}](accel::v1::Response& page) mutable {
+        page.mutable_file()->set_text(text->substr(next, kTextBytesPerPage));
+        page.mutable_file()->set_stale(stale);
+        next += kTextBytesPerPage;
+        return next < text->size();
+      };
 }
 
 Connection::Pager JobPage(Budget& budget, uint64_t job, Jobs::Ended ended) {

@@ -23,15 +23,12 @@ class SnapshotCache {
 
 using Pages = absl::StatusOr<Connection::Pager>;
 
-Pages SnapshotPages(Budget& budget, const Device& device, bool omit_uids,
+Pages SnapshotPages(const Peer& peer, const Device& device, bool omit_uids,
                     uint64_t dropped_updates = 0);
 Pages MemoryPages(Budget& budget, const DeviceMemory& memory,
                   const accel::v1::MemoryViewRequest& request, Viewer viewer);
-Pages HistoryPages(Budget& budget, accel::v1::History history);
 Pages TextPages(Budget& budget, std::shared_ptr<const std::string> text, bool stale);
 Pages ProcessPages(Budget& budget, accel::v1::ProcessList list);
-// The caller must see that there are not many of these.
-Connection::Pager UnpaidTextPages(std::shared_ptr<const std::string> text);
 // One page, however long, since clients take a job to be whole.
 Connection::Pager JobPage(Budget& budget, uint64_t job, Jobs::Ended ended);
 

@@ -78,7 +78,7 @@ void RecordStream::End() {
 
 void RecordStream::OnReport(const Report& report) {
   const uint64_t time_ns = ElapsedNs();
-  for (const std::vector<uint8_t>& buffer : BuffersOf(report)) {
+  for (const auto& buffer : BuffersOf(report.firmware ? *report.firmware : FirmwareMetrics())) {
     if (!HasRoom(buffer.size())) return;
     writer_.AddBuffer(time_ns, buffer);
     Offer();

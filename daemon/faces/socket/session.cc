@@ -160,13 +160,13 @@ absl::Status Session::ListDevices(const Request& request) {
     // A path that is not UTF-8 would make the whole message unreadable.
     response.mutable_devices()->set_mount(Printable(services_.mount));
     response.mutable_devices()->set_plain_files(services_.plain_files);
-    if (const std::optional<int64_t> date = services_.store->SimulatedDate())
+    if (const std::optional<int64_t> date = services_.SimulatedDate())
       response.mutable_devices()->set_clock_unix_s(*date);
     response.mutable_devices()->set_store_problem(Printable(services_.store->problem()));
     for (const std::string& search : services_.fruitless_searches()) {
       response.mutable_devices()->add_searches(search);
     }
-    for (const accel::v1::Recovery& recovery : services_.store->recoveries()) {
+    for (const accel::v1::Recovery& recovery : services_.store->history()->recoveries()) {
       *response.mutable_devices()->add_recoveries() = recovery;
     }
     connection_.Send(response);

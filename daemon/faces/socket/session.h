@@ -3,6 +3,7 @@
 #include <map>
 
 #include "daemon/faces/socket/context_calls.h"
+#include "daemon/faces/socket/page_stream.h"
 #include "daemon/faces/socket/record_stream.h"
 #include "daemon/faces/socket/watch.h"
 #include "daemon/services.h"
@@ -57,6 +58,9 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   absl::Status ViewMemory(const Request& request, Device& device);
   absl::Status WaitForJob(const Request& request, Device& device);
   // In account_calls.cc.
+  // `start` is called once the history has the latest reports.
+  using StartStream = std::function<absl::StatusOr<PageStream::MakePage>()>;
+  absl::Status StreamHistory(uint64_t id, bool is_backup, StartStream start);
   absl::Status QueryHistory(const Request& request);
   absl::Status Backup(const Request& request);
   absl::Status ViewProcesses(const Request& request, Device& device);

@@ -63,7 +63,7 @@ void Watch::SendIfChanged() {
   // Snapshots are totals, so the next one makes up for any that a slow client misses.
   Pages pages = connection_.backed_up()
                     ? absl::UnavailableError("the client is not reading")
-                    : SnapshotPages(connection_.budget(), device_, omit_uids_, dropped_);
+                    : SnapshotPages(connection_.peer(), device_, omit_uids_, dropped_);
   if (!pages.ok()) {
     ++dropped_;
     return;

@@ -5,11 +5,10 @@
 namespace accelstat {
 
 HardwareSource::HardwareSource(Loop& loop, DeviceInfo info, std::unique_ptr<DeviceReader> reader,
-                               Procfs procfs, Clock::duration patience, bool at_start)
+                               Reporter::Options options, Clock::duration patience)
     : info_(std::move(info)),
       reader_(std::move(reader)),
-      procfs_(std::move(procfs)),
-      at_start_(at_start),
+      options_(std::move(options)),
       thread_(loop, patience, [this] { OnHang(); }) {}
 
 HardwareSource::~HardwareSource() {
@@ -23,8 +22,7 @@ LinkState HardwareSource::state() const {
 
 // A device that hangs from the start is served as stale, like one that hangs later.
 void HardwareSource::Start(OnDone ready) {
-  reporter_ =
-      std::make_shared<Reporter>(std::move(reader_), procfs_, listener().baselines(), at_start_);
+  reporter_ = std::make_shared<Reporter>(std::move(reader_), options_, listener().saved());
   listener().Settle([ready = std::move(ready)](const absl::Status&) { ready(absl::OkStatus()); });
 }
 

@@ -9,9 +9,9 @@ namespace accelstat {
 // else is held up.
 class HardwareSource final : public Source {
  public:
-  // A read that takes `patience` has hung. `at_start` is as for a Reporter.
-  HardwareSource(Loop& loop, DeviceInfo info, std::unique_ptr<DeviceReader> reader, Procfs procfs,
-                 Clock::duration patience, bool at_start);
+  // A read that takes `patience` has hung.
+  HardwareSource(Loop& loop, DeviceInfo info, std::unique_ptr<DeviceReader> reader,
+                 Reporter::Options options, Clock::duration patience);
   ~HardwareSource() override;
 
   DeviceInfo info() const override { return info_; }
@@ -25,9 +25,8 @@ class HardwareSource final : public Source {
   void OnHang();
 
   DeviceInfo info_;
-  std::unique_ptr<DeviceReader> reader_;  // Until the start, when the baselines are known.
-  Procfs procfs_;
-  bool at_start_;
+  std::unique_ptr<DeviceReader> reader_;  // Until the start, when the saved state is known.
+  Reporter::Options options_;
   std::shared_ptr<Reporter> reporter_;  // For the thread alone.
   BlockingThread thread_;
   Clock::time_point next_read_at_;

@@ -93,8 +93,9 @@ void Lookout::Give(Kind& kind, DeviceInfo info, bool at_start) {
   info.advice = "it is a real device, which acceld only watches";
   std::unique_ptr<DeviceReader> reader = kind.finder->Open(info);
   on_found_(std::make_unique<HardwareSource>(
-      loop_, std::move(info), std::move(reader), kind.procfs,
-      std::min<Clock::duration>(options_.watchdog, kReadPatience), at_start));
+      loop_, std::move(info), std::move(reader),
+      Reporter::Options{kind.procfs, options_.poll_interval, at_start},
+      std::min<Clock::duration>(options_.watchdog, kReadPatience)));
 }
 
 std::vector<std::string> Lookout::FruitlessSearches() const {

@@ -20,7 +20,8 @@ struct LoadedReplay {
 absl::StatusOr<LoadedReplay> LoadReplay(const Config& config, Tape* tape) {
   RateLimit log_limit;
   Ledger totals(*config.device.chip);
-  History history(kHistoryRowsInMemory, {}, 2 * kMaxUids);
+  Bookings history;
+  JobRoom room;
   Replayer::Options options{.form = config.replay_form, .chip_given = config.chip_given};
   options.warn = [](const std::string& warning) { spdlog::warn(warning); };
   options.rejected = [&log_limit](const std::string& problem) {
@@ -29,9 +30,8 @@ absl::StatusOr<LoadedReplay> LoadReplay(const Config& config, Tape* tape) {
   if (tape != nullptr) {
     options.timed = [tape](const RecordingChunk& chunk) { return tape->Add(chunk); };
   }
-  options.counted = [&history](const Report& report, uint64_t wall_ns) {
-    history.Add(0, static_cast<int64_t>(wall_ns / 1'000'000'000), report);
-  };
+  options.counted = [&](const Report& report) { history.Add(0, report, room); };
+
   Replayer replayer(totals, std::move(options));
   for (const std::string& path : config.replay_files) {
     if (tape != nullptr) tape->StartRecording();
@@ -49,7 +49,7 @@ absl::StatusOr<LoadedReplay> LoadReplay(const Config& config, Tape* tape) {
   }
   for (const std::string& warning : ReplayWarnings(totals)) spdlog::warn(warning);
   return LoadedReplay{
-      {std::move(totals), history.buckets()}, replayer.recorded(), replayer.condition()};
+      {std::move(totals), std::move(history)}, replayer.recorded(), replayer.condition()};
 }
 
 }  // namespace

@@ -1,113 +1,121 @@
 #pragma once
 
-#include <ctime>
 #include <deque>
 
-#include "daemon/background_work.h"
 #include "daemon/blocking_thread.h"
-#include "daemon/store/state.h"
+#include "daemon/store/history.h"
 #include "driver/device/device.h"
 
 namespace accelstat {
 
-class HistoryQuery;
-
-// Keeps the history of usage per account. By itself it does not stand between a report and the
-// totals. A DiskStore also keeps history and totals across restarts, and touches the disk on a
-// thread of its own. Every call and callback is on the loop.
-class Store {
+// Books the devices' reports into the history. With a state it also saves their totals, and holds
+// each change back until it is committed. Every call and callback is on the loop, and the disk is
+// used on other threads.
+//
+// One batch is written at a time, and the changes that arrive meanwhile share the next one.
+class Store final : public Journal {
  public:
   struct Options {
-    std::function<int64_t()> unix_seconds = [] { return std::time(nullptr); };
     // A disk that has not finished a write after this long counts as hung.
     Clock::duration patience = std::chrono::seconds(3);
     Clock::duration retry_interval = std::chrono::seconds(2);
-    StateLimits limits;
-    // If set, usage is booked by its device's simulated time, which began at this date.
-    std::optional<int64_t> clock_start;
+    SeriesLimits limits;
   };
 
   // With an empty `folder` it keeps the history in memory, and nothing else. It fails only if
   // another daemon holds the folder or it cannot be made; any other trouble becomes `problem`.
   static absl::StatusOr<std::unique_ptr<Store>> Open(Loop& loop, const std::string& folder,
-                                                     Options options);
-  Store(Loop& loop, Options options, History history, State saved = {});
-  virtual ~Store();
+                                                     const Options& options);
+  ~Store() override;
 
   // The real devices that an earlier daemon had and this one has not yet, in their old order.
   std::vector<DeviceInfo> SavedRealDevices() const;
   // Gives the device with the next index its saved totals, and follows it from then on. It must
   // outlive us.
-  virtual void Adopt(Device& device);
-
+  void Adopt(Device& device);
   // The history of the totals that a device starts with, besides the saved ones.
-  void AddPast(uint32_t device, const Buckets& past) { history_.AddBuckets(slots_[device], past); }
+  void AddPast(uint32_t device, const Bookings& past);
 
   // The device's series for /metrics. Those per uid are null unless they are saved.
-  const UidSeries* series(uint32_t device) const { return followed_[device]->series.get(); }
+  const UidSeries* series(uint32_t device) const;
   const JobSeries& job_series(uint32_t device) const { return followed_[device]->job_series; }
 
-  // The answer includes every report that is in the devices' totals now. It has at most 250,000
-  // rows.
-  using OnHistory = std::function<void(absl::StatusOr<accel::v1::History>)>;
-  void Query(uint32_t device, const accel::v1::HistoryRequest& request, OnHistory done);
-
-  // The bytes of a state.db with all that there is now, whether or not the disk has it.
-  void Backup(std::function<void(absl::StatusOr<std::string>)> done);
-
-  // With a `clock_start`: the date of the device that has come furthest.
-  std::optional<int64_t> SimulatedDate() const;
+  // Calls `done` once the history has every report that is in the devices' totals now, and with
+  // `for_backup` those totals too.
+  void Settle(bool for_backup, OnDone done);
+  const std::shared_ptr<History>& history() const { return history_; }
+  // Of every device that the state knows, as of now, and without their sources' counters.
+  DeviceRecords records() const;
 
   // Why nothing is being saved, or empty.
-  virtual std::string problem() const { return ""; }
-  const std::vector<accel::v1::Recovery>& recoveries() const { return recoveries_; }
+  std::string problem() const { return problem_.empty() ? slow_sync_ : problem_; }
 
   // Writes out what remains, after the loop has stopped. The firmware of `drained` devices ends
   // with this daemon and has reported all, so its next boot is no gap. Fails if usage is lost.
-  virtual absl::Status Close(const std::vector<uint32_t>& /*drained*/) { return absl::OkStatus(); }
+  absl::Status Close(const std::vector<uint32_t>& drained);
 
- protected:
+  void Append(uint32_t device, const Report& report, std::function<void()> then) override;
+  void Clear(uint32_t device, const std::string& path, std::function<void()> then) override;
+  void SaveIncidents(uint32_t device) override;
+
+ private:
+  enum class Mode : uint8_t { kMemoryOnly, kSaving, kFailing };
+
   struct Followed : Tap {
-    Followed(Store& its_store, Device& its_device, JobSeries jobs)
-        : store(its_store), device(its_device), job_series(std::move(jobs)) {}
+    Followed(Device& its_device, uint32_t its_slot, JobSeries jobs)
+        : device(its_device), slot(its_slot), job_series(std::move(jobs)) {}
     void OnReport(const Report& report) override;
 
-    Store& store;
     Device& device;
+    const uint32_t slot;
+    std::optional<UidSeries> uid_series;
     JobSeries job_series;
-    // The rest is kept up by a DiskStore.
-    std::unique_ptr<UidSeries> series;
-    Position position;
-    std::optional<int64_t> date;  // That the journal gave the report now being counted.
+    size_t journal_bytes = 0, totals_bytes = 0;
     size_t unmade_changes = 0;
+    int64_t written_until_us = 0;
     bool has_reported = false;
   };
 
-  int64_t DateOf(const Condition& condition) const;
-  State CopyState();
+  Store(Loop& loop, const Options& options, std::shared_ptr<History> history, std::string path);
+
+  uint32_t SlotFor(const Device& device) const;
+  void Queue(Followed& followed, const accel::state::Change& change, Effect effect,
+             std::function<void()> then);
+  Totals CopyTotals(const Followed& followed) const;
+  Batch TakeBatch();
+  void Flush();
+  void OnWritten(const absl::Status& status, bool durable);
+  void MakeChanges();
+  void OnStall();
+  void Fail(const absl::Status& why);
+  void Retry();
+  void SyncSoon();
 
   Options options_;
-  History history_;
-  std::vector<std::shared_ptr<Followed>> followed_;  // By index, as is the next.
-  std::vector<uint32_t> slots_;
-  std::map<uint32_t, DeviceState> absent_;  // Saved, but not devices of this daemon.
-  std::vector<accel::v1::Recovery> recoveries_;
+  std::shared_ptr<History> history_;
+  std::string path_;  // Empty without a state.
+  Mode mode_ = Mode::kMemoryOnly;
+  std::string problem_, slow_sync_;
 
- private:
-  struct Question {
-    uint32_t device;
-    accel::v1::HistoryRequest request;
-    OnHistory done;
-  };
-  uint32_t SlotFor(const Device& device) const;
-  void StepQuery();
+  std::vector<std::shared_ptr<Followed>> followed_;  // By index.
+  DeviceRecords records_;                            // With the changes that are still waiting.
+  StoredDevices unadopted_;
+  JobRoom room_;
 
-  Loop& loop_;
-  Condition furthest_;
-  std::deque<Question> questions_;
-  std::unique_ptr<HistoryQuery> query_;  // One at a time, which bounds their memory.
-  BackgroundWork steps_;
-  std::optional<BlockingThread> backups_;
+  Batch next_;
+  std::set<uint32_t> changed_, due_;  // The slots whose records, and totals, the next batch needs.
+  Effect unsaved_ = Effect::kNone, writing_ = Effect::kNone;  // The most among those changes.
+  std::deque<std::function<void()>> changes_;  // To be made once they are committed, in order.
+  size_t changes_written_ = 0;                 // How many of them the batch being written has.
+  size_t changes_ready_ = 0;
+  bool making_changes_ = false;
+  std::vector<OnDone> settling_,
+      settled_;  // They wait for the next batch, and for the present one.
+  Clock::time_point flushed_at_;
+  bool sync_due_ = false;
+
+  Timer sync_timer_, retry_timer_, stall_timer_;
+  BlockingThread writer_, syncer_;
 };
 
 }  // namespace accelstat

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "driver/ledger/process_table.h"
+#include "driver/report/counters.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
@@ -12,29 +13,12 @@ namespace {
 // then be charged from 0 again.
 constexpr size_t kGoneClientsKept = 256;
 
-std::string KeyOf(std::string_view kind, uint64_t number) {
-  return fmt::format("{}/{}", kind, number);
-}
+// An engine's name is a key of the saved state, which takes only UTF-8.
+std::string EngineName(const std::string& name) { return PrintableWithin(name, kMaxJobBytes); }
 
-std::string CounterKey(uint64_t id, std::string_view unit, std::string_view engine) {
-  return fmt::format("counter/{}/{}/{}", id, unit, engine);
-}
-
-// The numbers N and values of the baselines named KIND/N.
-std::vector<std::pair<uint64_t, uint64_t>> AllOf(const std::string& kind, const Baselines& all) {
-  std::vector<std::pair<uint64_t, uint64_t>> found;
-  const std::string prefix = kind + "/";
-  for (auto next = all.lower_bound(prefix); next != all.end() && next->first.starts_with(prefix);
-       ++next) {
-    const auto number = ParseInteger<uint64_t>(std::string_view(next->first).substr(prefix.size()));
-    found.emplace_back(number.value_or(0), next->second);
-  }
-  return found;
-}
-
-void ForgetClient(uint64_t id, Baselines& baselines) {
-  DropBaselines(baselines, KeyOf("counter", id) + "/");
-  for (const char* kind : {"owner", "start", "gone"}) baselines.erase(KeyOf(kind, id));
+uint64_t ValueOr0(const google::protobuf::Map<std::string, uint64_t>& map, const std::string& key) {
+  const auto found = map.find(key);
+  return found == map.end() ? 0 : found->second;
 }
 
 // These open a device for a session and keep a copy, but give it no work. They must be root's,
@@ -46,49 +30,48 @@ bool OnlyKeepsDescriptors(const HostProcess& process) {
           job == "unit:seatd.service");
 }
 
-bool IsOwner(const HostProcess& process, uint64_t id, const Baselines& baselines) {
-  return FindBaseline(baselines, KeyOf("owner", id)) == static_cast<uint64_t>(process.pid) &&
-         FindBaseline(baselines, KeyOf("start", id)) == process.start;
+bool IsOwner(const HostProcess& process, const DrmState::Client& client) {
+  return client.owner_pid() == process.pid && client.owner_start() == process.start;
 }
 
 // The kernel names no owner. So the one that has been charged stays the owner while it holds the
 // client. A new one is a user's process before root's, and a parent before the child that it
 // forked.
-const Sighting& ChooseOwner(uint64_t id, const std::vector<const Sighting*>& holders,
-                            const Baselines& baselines) {
+const Sighting& ChooseOwner(const std::vector<const Sighting*>& holders,
+                            const DrmState::Client& client) {
   const auto rank = [&](const Sighting* holder) {
     const HostProcess& process = *holder->process;
-    return std::tuple(OnlyKeepsDescriptors(process), !IsOwner(process, id, baselines),
+    return std::tuple(OnlyKeepsDescriptors(process), !IsOwner(process, client),
                       process.account.uid == 0, process.start, process.ancestors.size(),
                       process.pid);
   };
   return **std::ranges::min_element(holders, {}, rank);
 }
 
-// Ids start again when a driver is loaded again. So a client that was gone, and is back in other
-// hands with less on its counters, is a new one.
-bool IsNamesake(uint64_t id, const Sighting& owner, const Baselines& baselines) {
-  if (!baselines.contains(KeyOf("gone", id)) || IsOwner(*owner.process, id, baselines))
-    return false;
+// Ids start again when a driver is loaded again. A reused id with a new owner and lower counters is
+// a new client.
+bool IsReusedId(const Sighting& owner, const DrmState::Client& client) {
+  if (!client.has_gone_at_ns() || IsOwner(*owner.process, client)) return false;
   return std::ranges::any_of(owner.info.engines, [&](const auto& entry) {
     const auto& [name, engine] = entry;
-    const auto charged =
-        FindBaseline(baselines, CounterKey(id, engine.busy_ns ? "ns" : "cycles", name));
+    const uint64_t charged =
+        ValueOr0(engine.busy_ns ? client.busy_ns() : client.busy_cycles(), EngineName(name));
     return charged > (engine.busy_ns ? engine.busy_ns : engine.busy_cycles).value_or(UINT64_MAX);
   });
 }
 
 void NoteGone(const std::set<uint64_t>& sighted, const std::set<pid_t>& unread, uint64_t now_ns,
-              Baselines& baselines) {
-  for (const auto& [id, pid] : AllOf("owner", baselines)) {
-    if (sighted.contains(id) || unread.contains(static_cast<pid_t>(pid))) continue;
-    baselines.try_emplace(KeyOf("gone", id), now_ns);
+              DrmState& state) {
+  std::vector<std::pair<uint64_t, uint64_t>> gone;  // Since when, and the id.
+  for (auto& [id, client] : *state.mutable_clients()) {
+    const bool may_be_held = sighted.contains(id) || unread.contains(client.owner_pid());
+    if (!may_be_held && !client.has_gone_at_ns()) client.set_gone_at_ns(now_ns);
+    if (client.has_gone_at_ns()) gone.emplace_back(client.gone_at_ns(), id);
   }
-  std::vector<std::pair<uint64_t, uint64_t>> gone = AllOf("gone", baselines);
-  std::ranges::sort(gone, std::greater(), &std::pair<uint64_t, uint64_t>::second);
+  std::ranges::sort(gone, std::greater());
   for (size_t i = kGoneClientsKept; i < gone.size(); ++i) {
-    // One reading that misses many clients must not cost them their baselines.
-    if (gone[i].second != now_ns) ForgetClient(gone[i].first, baselines);
+    // Keep those that this reading missed, however many: it may have failed to list processes.
+    if (gone[i].first != now_ns) state.mutable_clients()->erase(gone[i].second);
   }
 }
 
@@ -121,12 +104,8 @@ uint64_t PerSecond(uint64_t count, uint64_t per) {
 
 }  // namespace
 
-void ClientTally::NoteUnread(const std::set<pid_t>& pids, Baselines& baselines) {
-  for (const pid_t pid : pids) baselines[KeyOf("unread", static_cast<uint64_t>(pid))] = 1;
-}
-
 void ClientTally::Charge(const std::vector<Sighting>& sightings, const std::set<pid_t>& unread,
-                         bool first, uint64_t now_ns, Baselines& baselines, Report& report) {
+                         bool first, uint64_t now_ns, DrmState& state, Report& report) {
   NoteClocks(sightings, now_ns);
   fault_.clear();
   std::map<uint64_t, Holders> clients;
@@ -136,14 +115,15 @@ void ClientTally::Charge(const std::vector<Sighting>& sightings, const std::set<
   std::set<uint64_t> sighted;
   for (const auto& [id, holders] : clients) {
     sighted.insert(id);
-    ProcessUse& use = report.processes.emplace_back(ChargeClient(id, holders, first, baselines));
+    ProcessUse& use = report.processes.emplace_back(ChargeClient(id, holders, first, state));
     use.memory_bytes = AddMemory(holders.back()->info, report.condition.memory);
     report.ChargeTo(use.process->account, use.time_us);
     for (const EngineTime& engine : use.engines) AddEngineTime(engine, report.engines);
   }
-  NoteGone(sighted, unread, now_ns, baselines);
-  for (const auto& [pid, one] : AllOf("unread", baselines)) {
-    if (!unread.contains(static_cast<pid_t>(pid))) baselines.erase(KeyOf("unread", pid));
+  NoteGone(sighted, unread, now_ns, state);
+  const auto was_unread = std::exchange(*state.mutable_unread_pids(), {});
+  for (const pid_t pid : was_unread) {
+    if (unread.contains(pid)) state.add_unread_pids(pid);
   }
 }
 
@@ -166,62 +146,63 @@ void ClientTally::NoteClocks(const std::vector<Sighting>& sightings, uint64_t no
 }
 
 ProcessUse ClientTally::ChargeClient(uint64_t id, const Holders& holders, bool first,
-                                     Baselines& baselines) {
-  const Sighting& owner = ChooseOwner(id, holders, baselines);
-  if (IsNamesake(id, owner, baselines)) ForgetClient(id, baselines);
+                                     DrmState& state) {
+  bool is_new = !state.clients().contains(id);
+  DrmState::Client& client = (*state.mutable_clients())[id];
+  const Sighting& owner = ChooseOwner(holders, client);
+  if (IsReusedId(owner, client)) {
+    client.Clear();
+    is_new = true;
+  }
   const bool was_unread = std::ranges::any_of(holders, [&](const Sighting* holder) {
-    return baselines.contains(KeyOf("unread", static_cast<uint64_t>(holder->process->pid)));
+    return std::ranges::count(state.unread_pids(), holder->process->pid) > 0;
   });
-  const bool uncharged = (first || was_unread) && !baselines.contains(KeyOf("owner", id));
-  baselines[KeyOf("owner", id)] = static_cast<uint64_t>(owner.process->pid);
-  baselines[KeyOf("start", id)] = owner.process->start;
-  baselines.erase(KeyOf("gone", id));
+  const bool uncharged = is_new && (first || was_unread);
+  client.set_owner_pid(owner.process->pid);
+  client.set_owner_start(owner.process->start);
+  client.clear_gone_at_ns();
 
   ProcessUse use{owner.process};
   for (const Sighting* holder : holders) {
     for (const auto& [name, engine] : holder->info.engines) {
       if (!engine.busy_ns && !engine.busy_cycles) continue;
-      const uint64_t time_us = ChargeEngine(id, name, engine, uncharged, baselines);
+      const uint64_t time_us = ChargeEngine(client, name, engine, uncharged, state);
       const auto capacity = std::min<uint64_t>(engine.capacity.value_or(1), UINT32_MAX);
-      AddEngineTime({PrintableWithin(name, kMaxJobBytes), time_us, static_cast<uint32_t>(capacity)},
-                    use.engines);
+      AddEngineTime({EngineName(name), time_us, static_cast<uint32_t>(capacity)}, use.engines);
       use.time_us += time_us;
     }
   }
   return use;
 }
 
-uint64_t ClientTally::ChargeEngine(uint64_t id, const std::string& name, const DrmEngine& engine,
-                                   bool uncharged, Baselines& baselines) {
-  const std::string ns_key = CounterKey(id, "ns", name);
-  const uint64_t before_ns = FindBaseline(baselines, ns_key).value_or(0);
-  uint64_t growth_ns = 0;
+uint64_t ClientTally::ChargeEngine(DrmState::Client& client, const std::string& name,
+                                   const DrmEngine& engine, bool uncharged, DrmState& state) {
+  const std::string key = EngineName(name);
+  uint64_t& charged_ns = (*client.mutable_busy_ns())[key];
+  const uint64_t before_ns = charged_ns;
   gives_time_ = true;
   if (engine.busy_ns) {
     // A first value is not charged, so only all ones is known to be wrong.
     const bool checked = !uncharged || *engine.busy_ns == UINT64_MAX;
     if (checked && !IsPossible(*engine.busy_ns - std::min(*engine.busy_ns, before_ns), name))
       return 0;
-    growth_ns = RaiseBaseline(baselines, ns_key, *engine.busy_ns);
+    Raise(charged_ns, *engine.busy_ns);
   } else {
     from_cycles_ = true;
     const auto clock = clocks_.find(name);
-    std::optional<uint64_t> hz = clock == clocks_.end() ? engine.max_hz : clock->second.hz;
-    if (!hz) hz = FindBaseline(baselines, "hz/" + name);
+    const uint64_t hz = (clock == clocks_.end() ? engine.max_hz : clock->second.hz)
+                            .value_or(ValueOr0(state.engine_hz(), key));
+    uint64_t& charged_cycles = (*client.mutable_busy_cycles())[key];
+    const uint64_t counter = std::max(engine.busy_cycles.value_or(0), charged_cycles);
+    if (uncharged) charged_cycles = counter;
     // Until the rate is known, the cycles wait.
-    if (hz.value_or(0) == 0 && !uncharged) return 0;
-    const std::string cycles_key = CounterKey(id, "cycles", name);
-    const uint64_t counter = engine.busy_cycles.value_or(0);
-    const uint64_t cycles =
-        counter - std::min(counter, FindBaseline(baselines, cycles_key).value_or(0));
-    if (!uncharged && !IsPossible(PerSecond(cycles, hz.value_or(1)), name)) return 0;
-    RaiseBaseline(baselines, cycles_key, counter);
-    if (cycles == 0 || uncharged) return 0;
-    baselines["hz/" + name] = hz.value_or(1);
-    growth_ns = RaiseBaseline(baselines, ns_key, before_ns + PerSecond(cycles, hz.value_or(1)));
+    if (hz == 0 || counter == charged_cycles) return 0;
+    if (!IsPossible(PerSecond(counter - charged_cycles, hz), name)) return 0;
+    charged_ns += PerSecond(Raise(charged_cycles, counter), hz);
+    (*state.mutable_engine_hz())[key] = hz;
   }
   // From the totals, so that parts of a microsecond are not lost.
-  return uncharged ? 0 : (before_ns + growth_ns) / 1000 - before_ns / 1000;
+  return uncharged ? 0 : charged_ns / 1000 - before_ns / 1000;
 }
 
 bool ClientTally::IsPossible(uint64_t growth_ns, const std::string& engine) {

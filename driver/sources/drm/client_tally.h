@@ -14,21 +14,13 @@ struct Sighting {
   Fdinfo info;
 };
 
-// Its baselines, for a client C, an engine E and a process P:
-//
-//   counter/C/ns/E, counter/C/cycles/E   the highest values seen
-//   owner/C, start/C                     the pid and start of the process that is charged
-//   gone/C                               since when nobody has been seen to hold it
-//   hz/E                                 the rate of an engine's cycles
-//   unread/P                             its clients may hold usage from before accounting began
+using DrmState = accel::state::Drm;
+
 class ClientTally {
  public:
-  // For the first reading. These processes were not read, so when they are, that is their first.
-  static void NoteUnread(const std::set<pid_t>& pids, Baselines& baselines);
-
   // `unread` are the processes that may hold clients besides those sighted.
   void Charge(const std::vector<Sighting>& sightings, const std::set<pid_t>& unread, bool first,
-              uint64_t now_ns, Baselines& baselines, Report& report);
+              uint64_t now_ns, DrmState& state, Report& report);
   // The device's clocks may stop while it sleeps.
   void NoteSleep() { clocks_.clear(); }
 
@@ -46,10 +38,10 @@ class ClientTally {
   };
 
   void NoteClocks(const std::vector<Sighting>& sightings, uint64_t now_ns);
-  ProcessUse ChargeClient(uint64_t id, const Holders& holders, bool first, Baselines& baselines);
+  ProcessUse ChargeClient(uint64_t id, const Holders& holders, bool first, DrmState& state);
   // The growth of its busy time, in microseconds.
-  uint64_t ChargeEngine(uint64_t id, const std::string& name, const DrmEngine& engine,
-                        bool uncharged, Baselines& baselines);
+  uint64_t ChargeEngine(DrmState::Client& client, const std::string& name, const DrmEngine& engine,
+                        bool uncharged, DrmState& state);
   bool IsPossible(uint64_t growth_ns, const std::string& engine);
 
   std::map<std::string, EngineClock> clocks_;

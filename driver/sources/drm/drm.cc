@@ -4,6 +4,7 @@
 
 #include "driver/host/kernel_files.h"
 #include "driver/ledger/process_table.h"
+#include "driver/report/counters.h"
 #include "driver/sources/drm/client_tally.h"
 #include "driver/sources/drm/descriptor_scan.h"
 #include "driver/sources/hardware/hwmon.h"
@@ -52,12 +53,13 @@ class DrmReader final : public DeviceReader {
         scan_interval_(scan_interval),
         processes_(roots.procfs) {}
 
-  Report Read(Baselines& baselines, bool first) override {
+  Report Read(SourceState& state, bool first) override {
+    DrmState& drm = *state.mutable_drm();
     const std::vector<DrmDevice> devices = ListDrmDevices(sysfs_);
     const auto device = std::ranges::find(devices, id_, &DrmDevice::id);
-    if (device == devices.end()) return Absent("it is unplugged, or has no driver", baselines);
+    if (device == devices.end()) return Absent("it is unplugged, or has no driver", drm);
     const auto scan = scan_->Latest(*device, scan_interval_);
-    if (!scan.ok()) return Absent(std::string(Message(scan.status())), baselines);
+    if (!scan.ok()) return Absent(std::string(Message(scan.status())), drm);
     quirks_ = QuirksOf(device->driver);
     std::vector<HeldNode> held = (*scan)->held;
     std::erase_if(held, [&device](const HeldNode& node) { return !node.IsOf(*device); });
@@ -70,24 +72,24 @@ class DrmReader final : public DeviceReader {
       unread.insert(holders_.begin(), holders_.end());
       RepeatClients(report);
     } else {
-      ReadClients(held, first, unread, baselines, report);
+      ReadClients(held, first, unread, drm, report);
     }
     if (first) {
-      ClientTally::NoteUnread(unread, baselines);
-      baselines["whole_unread"] = 1;
+      drm.mutable_unread_pids()->Add(unread.begin(), unread.end());
+      drm.set_device_busy_unread(true);
     }
-    if (!asleep) ReadWholeDevice(*device, baselines, report);
-    ReadSensors(*device, baselines, report);
+    if (!asleep) ReadWholeDevice(*device, drm, report);
+    ReadSensors(*device, state, report);
     Explain(*device, **scan, report.condition);
     return report;
   }
 
  private:
-  Report Absent(std::string why, Baselines& baselines) {
+  Report Absent(std::string why, DrmState& state) {
     Report report = AbsentReport(std::move(why));
-    tally_.Charge({}, {}, false, BootTimeNs(), baselines, report);
+    tally_.Charge({}, {}, false, BootTimeNs(), state, report);
     tally_.NoteSleep();
-    NoteMayRestart(baselines, "whole");
+    NoteAway(*state.mutable_device_busy_us());
     hwmon_.Forget();
     guard_.Rouse();
     return report;
@@ -115,7 +117,7 @@ class DrmReader final : public DeviceReader {
   }
 
   void ReadClients(const std::vector<HeldNode>& held, bool first, std::set<pid_t>& unread,
-                   Baselines& baselines, Report& report) {
+                   DrmState& state, Report& report) {
     processes_.NextReading();
     fault_.clear();
     std::vector<Sighting> sightings;
@@ -132,7 +134,7 @@ class DrmReader final : public DeviceReader {
       }
       has_had_clients_ = true;
     }
-    tally_.Charge(sightings, unread, first, BootTimeNs(), baselines, report);
+    tally_.Charge(sightings, unread, first, BootTimeNs(), state, report);
     if (!tally_.fault().empty()) fault_ = tally_.fault();
     speaks_fdinfo_ |= !sightings.empty();
     gives_memory_ |= !report.condition.memory.empty();
@@ -152,22 +154,24 @@ class DrmReader final : public DeviceReader {
     report.condition.memory = last_memory_;
   }
 
-  void ReadWholeDevice(const DrmDevice& device, Baselines& baselines, Report& report) {
+  void ReadWholeDevice(const DrmDevice& device, DrmState& state, Report& report) {
     if (tally_.gives_time() || Clock::now() < read_whole_at_) return;
     read_whole_at_ = Clock::now() + kWholeDeviceInterval;
     const std::optional<uint64_t> busy_us = ReadKernelNumber(device.folder + kWholeDeviceTime);
     if (!busy_us || *busy_us > kMostGrowthUs) return;
-    if (HasRestarted(baselines, "whole", *busy_us)) baselines.erase("whole");
-    const uint64_t time_us = RaiseBaseline(baselines, "whole", *busy_us);
-    if (baselines.erase("whole_unread") > 0) return;
+    accel::state::Counter& counter = *state.mutable_device_busy_us();
+    ForgetIfRestarted(counter, *busy_us);
+    const uint64_t time_us = *busy_us - std::min(*busy_us, counter.highest());
+    counter.set_highest(counter.highest() + time_us);
+    if (state.device_busy_unread()) return state.clear_device_busy_unread();
     report.ChargeTo({kNobodyUid, std::string(kUnattributedJob)}, time_us);
     AddEngineTime({"npu", time_us}, report.engines);
   }
 
-  void ReadSensors(const DrmDevice& device, Baselines& baselines, Report& report) {
+  void ReadSensors(const DrmDevice& device, SourceState& state, Report& report) {
     const HwmonFiles files = HwmonFiles::Of(device.folder);
     files.FillBases(report.condition.bases);
-    const bool busy = !report.charges.empty();
+    const bool busy = !report.usage.empty();
     if (report.condition.suspended) {
       tally_.NoteSleep();
       hwmon_.Forget();
@@ -175,7 +179,7 @@ class DrmReader final : public DeviceReader {
     } else if (guard_.resting() && !busy) {
       hwmon_.Repeat(files, report);
     } else {
-      hwmon_.Read(files, baselines, report);
+      hwmon_.Read(files, state, report);
       guard_.NoteRead(device.folder, busy);
     }
   }

@@ -67,20 +67,24 @@ class EdgeTpuReader final : public DeviceReader {
   EdgeTpuReader(std::string sysfs, const DeviceInfo& info)
       : sysfs_(std::move(sysfs)), id_(info.id), coverage_(info.coverage) {}
 
-  Report Read(Baselines& baselines, bool first) override {
+  // The driver's table outlives its processes.
+  std::chrono::seconds KeepsUsageFor() const override { return std::chrono::years(100); }
+
+  Report Read(SourceState& source, bool first) override {
+    EdgeTpuState& state = *source.mutable_edge_tpu();
     const std::map<std::string, std::string> folders = ListEdgeTpus(sysfs_);
     const auto found = folders.find(id_);
     if (found == folders.end()) return AbsentReport("its folder in sysfs has gone");
     const std::string& folder = found->second;
     // A file that cannot be read now has its first reading later.
-    if (first) baselines["unread/tpu_usage"] = 1;
+    if (first) (*state.mutable_unread())["tpu_usage"] = true;
     for (size_t row = 0; first && row < kMetricCount; ++row) {
-      if (coverage_.metrics[row]) baselines[fmt::format("unread/{}", kMetrics[row].name)] = 1;
+      if (coverage_.metrics[row]) (*state.mutable_unread())[std::string(kMetrics[row].name)] = true;
     }
     Report report{.condition = {.suspended = IsAsleep(folder)}};
-    ReadTimes(folder + "/tpu_usage", baselines, report);
+    ReadTimes(folder + "/tpu_usage", state, report);
     for (size_t row = 0; row < kMetricCount; ++row) {
-      if (coverage_.metrics[row]) ReadMetric(folder, row, baselines, report);
+      if (coverage_.metrics[row]) ReadMetric(folder, row, state, report);
     }
     if (coverage_.thread_stacks) ReadStacks(folder + "/fw_thread_stats", report);
     report.condition.notes.emplace_back(
@@ -91,7 +95,7 @@ class EdgeTpuReader final : public DeviceReader {
   }
 
  private:
-  static void ReadTimes(const std::string& path, Baselines& baselines, Report& report) {
+  static void ReadTimes(const std::string& path, EdgeTpuState& state, Report& report) {
     const absl::StatusOr<std::string> text = ReadFile(path, kMaxUsageTextBytes);
     const absl::StatusOr<UsageText> usage = text.ok() ? ParseUsageText(*text) : text.status();
     if (!usage.ok()) {
@@ -101,39 +105,38 @@ class EdgeTpuReader final : public DeviceReader {
       return;
     }
     report.condition.bases.time = Basis::kMeasured;
-    ChargeUsageText(*usage, baselines.erase("unread/tpu_usage") > 0, baselines, report);
+    ChargeUsageText(*usage, state.mutable_unread()->erase("tpu_usage") > 0, state, report);
     if (!usage->cut) return;
     report.condition.notes.push_back(fmt::format(
         "the kernel cuts tpu_usage at 4096 bytes, and the uids beyond are not counted until they "
         "show; 'echo 0 > {}' makes room, but loses what they have used so far",
         Printable(path)));
-    if (!baselines.contains("hidden")) return;
+    if (!state.rows_hidden()) return;
     report.condition.notes.emplace_back(
         "tpu_usage has been cut since accounting began, so a uid is counted only from when it "
         "first shows");
   }
 
-  static void ReadMetric(const std::string& folder, size_t row, Baselines& baselines,
+  static void ReadMetric(const std::string& folder, size_t row, EdgeTpuState& state,
                          Report& report) {
     const Metric& metric = kMetrics[row];
     const std::vector<uint64_t> values =
         ReadClusterValues(fmt::format("{}/{}", folder, metric.name));
     if (values.empty()) return;
-    const bool first = baselines.erase(fmt::format("unread/{}", metric.name)) > 0;
-    const std::string prefix = fmt::format("counter/{}/", metric.name);
-    for (size_t cluster = 0; cluster < values.size(); ++cluster) {
-      const bool cleared =
-          FindBaseline(baselines, prefix + std::to_string(cluster)) > values[cluster];
-      if (cleared) DropBaselines(baselines, prefix);
+    const std::string name(metric.name);
+    const bool first = state.mutable_unread()->erase(name) > 0;
+    std::vector<uint64_t> shown = values;
+    if (metric.kind == MetricKind::kCounter) {
+      auto& last = *(*state.mutable_counters())[name].mutable_values();
+      last.Resize(static_cast<int>(values.size()), 0);
+      const bool cleared = !std::ranges::equal(last, values, std::less_equal());
+      if (!cleared) std::ranges::transform(values, last, shown.begin(), std::minus());
+      std::ranges::copy(values, last.begin());
+      if (first) return;
     }
-    for (size_t cluster = 0; cluster < values.size(); ++cluster) {
-      uint64_t value = values[cluster];
-      if (metric.kind == MetricKind::kCounter) {
-        value = RaiseBaseline(baselines, prefix + std::to_string(cluster), value);
-        if (first) continue;
-      }
-      if (value > 0)
-        report.readings.push_back({MetricRow(row), value, static_cast<uint8_t>(cluster)});
+    for (uint8_t cluster = 0; const uint64_t value : shown) {
+      if (value > 0) report.EnsureFirmware().readings.push_back({MetricRow(row), value, cluster});
+      ++cluster;
     }
   }
 
@@ -144,7 +147,8 @@ class EdgeTpuReader final : public DeviceReader {
       if (words.size() != 2) continue;
       const auto thread = ParseInteger<uint32_t>(words[0]),
                  bytes = ParseInteger<uint32_t>(words[1]);
-      if (thread && bytes && *thread < kThreadCount) report.stacks.push_back({*thread, *bytes});
+      if (thread && bytes && *thread < kThreadCount)
+        report.EnsureFirmware().stacks.push_back({*thread, *bytes});
     }
   }
 

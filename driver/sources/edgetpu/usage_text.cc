@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "driver/report/baselines.h"
+#include "driver/report/account.h"
 #include "proto/abi/usage_buffer.h"
 #include "proto/base/text.h"
 

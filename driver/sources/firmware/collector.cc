@@ -43,11 +43,11 @@ void Collector::OnAnswer(const absl::Status& status) {
   asking_since_.reset();
   on_report_(
       {.position = {boot_id_, received_},
-       .follows_gap = std::exchange(gap_, false),
+       .gap = std::exchange(gap_, false) ? std::optional(Gap{gap::kSkipped}) : std::nullopt,
        .more_follows = answers_ != 0,
        .condition = {info.simulated_ns, info.lag_ns, info.frequency_khz,
                      (info.flags & link::kSuspended) != 0, (info.flags & link::kTimeHeld) != 0},
-       .buffers = std::exchange(buffers_, {})},
+       .firmware = {{.buffers = std::exchange(buffers_, {})}}},
       info);
 }
 

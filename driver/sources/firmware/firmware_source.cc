@@ -1,5 +1,6 @@
 #include "driver/sources/firmware/firmware_source.h"
 
+#include "driver/report/counters.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
@@ -83,10 +84,10 @@ absl::StatusOr<const Chip*> FirmwareSource::ChipNamed(std::string_view name) con
 
 // Starts collecting where this boot left off, or from its beginning.
 void FirmwareSource::NoteBoot(uint64_t boot_id) {
-  if (!received_) baselines_ = listener().baselines();
+  if (!received_) meter_ = listener().saved().state.meter();
   Position& received = received_ ? *received_ : received_.emplace(listener().position());
   if (boot_id != received.boot_id) {
-    if (received.boot_id != 0 && !boot_drained_) listener().Count(&Incidents::gaps);
+    lost_a_boot_ |= received.boot_id != 0 && !boot_drained_;
     received = {boot_id};
     new_boot_ = true;
   }
@@ -106,24 +107,28 @@ void FirmwareSource::NoteSensors(const link::BufferInfo& buffer, Report& report)
   condition.bases.energy = condition.bases.power = condition.bases.temperature = Basis::kSimulated;
   condition.temperature_mc = buffer.temperature_mc;
   condition.power_uw = buffer.power_uw;
-  const Baselines before = baselines_;
-  if (std::exchange(new_boot_, false)) {
-    baselines_.clear();
+  if (new_boot_) {
+    meter_.Clear();
     // If another driver has had this boot's first usage, the energy of that is not ours either.
-    if (report.position.number == report.buffers.size()) ReadMeter(baselines_, 0, 0);
+    if (report.position.number == report.EnsureFirmware().buffers.size()) ReadMeter(meter_, 0, 0);
   }
-  report.meter = ReadMeter(baselines_, buffer.energy_uj, buffer.simulated_ns);
-  report.baselines = BaselineChanges::Between(before, baselines_);
+  report.meter = ReadMeter(meter_, buffer.energy_uj, buffer.simulated_ns);
+  const bool moved = new_boot_ || !report.meter || report.meter->energy_uj > 0;
+  if (moved) *report.state.emplace().mutable_meter() = meter_;
 }
 
 void FirmwareSource::OnReport(Report report, const link::BufferInfo& buffer) {
   // An earlier daemon did not store the idle buffers that it took, so their numbers are missing.
-  if (received_ && received_->idle) report.follows_gap = false;
+  if (received_ && received_->idle) report.gap.reset();
+  if (std::exchange(lost_a_boot_, false)) report.gap = {gap::kReset};
+  // Held time passes in steps, and a new boot did no work before it began.
+  if (report.condition.time_held || new_boot_) report.covers.start_us = UnixUs();
   received_ = report.position;
   if (!report.more_follows) report_asked_at_.reset();
-  intake_.Decode(report);
+  intake_.Decode(report.EnsureFirmware());
   report.condition.bases = {.time = Basis::kSimulated, .memory = Basis::kSimulated};
   if (info_.sensors.any()) NoteSensors(buffer, report);
+  new_boot_ = false;
   runtime_.contexts.tags().Attribute(report);
   listener().OnReport(std::move(report));
 }

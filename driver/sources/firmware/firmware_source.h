@@ -61,8 +61,9 @@ class FirmwareSource : public Source {
   uint64_t lost_at_ns_ = 0;
 
   std::optional<Position> received_;  // The last buffer that is in the totals or on its way there.
-  Baselines baselines_;               // Likewise.
-  bool new_boot_ = false;             // It has not reported yet.
+  accel::state::Meter meter_;
+  bool lost_a_boot_ = false;  // The next report follows a gap.
+  bool new_boot_ = false;     // It has not reported yet.
   bool draining_ = false;
   bool boot_drained_ = false;  // This boot has reported everything, so its end is no gap.
 };

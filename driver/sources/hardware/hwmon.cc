@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "driver/host/kernel_files.h"
+#include "driver/report/counters.h"
 
 namespace accelstat {
 namespace {
@@ -57,7 +58,7 @@ MeterSpan PowerIntegral::Take() {
   return {whole_uj, std::exchange(span_ns_, 0)};
 }
 
-void Hwmon::Read(const HwmonFiles& files, Baselines& baselines, Report& report) {
+void Hwmon::Read(const HwmonFiles& files, SourceState& state, Report& report) {
   temperature_mc_ = ReadKernelNumber<int32_t>(files.temperature);
   power_uw_.reset();
   for (const std::string& path : files.power) {
@@ -68,7 +69,7 @@ void Hwmon::Read(const HwmonFiles& files, Baselines& baselines, Report& report) 
   if (files.energy.empty()) {
     if (!files.power.empty()) report.meter = integral_.Take();
   } else if (const std::optional<uint64_t> meter_uj = ReadKernelNumber(files.energy)) {
-    report.meter = ReadMeter(baselines, *meter_uj, BootTimeNs());
+    report.meter = ReadMeter(*state.mutable_meter(), *meter_uj, BootTimeNs());
   }
 }
 

@@ -36,7 +36,7 @@ class PowerIntegral {
 class Hwmon {
  public:
   // Reads the sensors into the report, which may wake the device.
-  void Read(const HwmonFiles& files, Baselines& baselines, Report& report);
+  void Read(const HwmonFiles& files, SourceState& state, Report& report);
   // Gives the last values again.
   void Repeat(const HwmonFiles& files, Report& report);
   void Forget();

@@ -22,10 +22,11 @@ class DeviceReader {
  public:
   virtual ~DeviceReader() = default;
 
-  // The usage beyond the baselines, which it moves. With `first`, what the counters hold is from
-  // before accounting began, and is not to be charged. Only a device that has never been read has
-  // no baselines.
-  virtual Report Read(Baselines& baselines, bool first) = 0;
+  // The usage since `state`, which it moves on. With `first`, what the counters hold is from before
+  // accounting began, and is not to be charged.
+  virtual Report Read(SourceState& state, bool first) = 0;
+  // How long the driver keeps the usage of a process that has ended. A longer pause is a gap.
+  virtual std::chrono::seconds KeepsUsageFor() const { return {}; }
 };
 
 struct Search {
@@ -47,21 +48,30 @@ class DeviceFinder {
 // Makes a reader's results into reports that go on from the last, across restarts and reboots.
 class Reporter {
  public:
-  // `at_start` says that the device was there when the daemon started, and was not plugged in.
-  Reporter(std::unique_ptr<DeviceReader> reader, Procfs procfs, Baselines saved, bool at_start)
+  struct Options {
+    Procfs procfs;
+    Clock::duration poll_interval = std::chrono::seconds(1);
+    bool at_start = true;  // The device was there when the daemon started, and was not plugged in.
+  };
+
+  Reporter(std::unique_ptr<DeviceReader> reader, Options options, const SavedProgress& saved)
       : reader_(std::move(reader)),
-        procfs_(std::move(procfs)),
-        baselines_(std::move(saved)),
-        at_start_(at_start) {}
+        options_(std::move(options)),
+        state_(saved.state),
+        saved_until_us_(saved.until_us) {}
 
   Report Next();
 
  private:
+  std::optional<Gap> GapBefore(bool rebooted);
+
   std::unique_ptr<DeviceReader> reader_;
-  Procfs procfs_;
-  Baselines baselines_;
-  bool at_start_;
-  Bases bases_;  // As of the last time that the device was there.
+  Options options_;
+  SourceState state_;
+  std::optional<int64_t> saved_until_us_;
+  std::optional<Clock::time_point> read_at_;
+  uint64_t read_at_ns_ = 0;  // Since the boot.
+  Bases bases_;              // As of the last time that the device was there.
 };
 
 // The report of a device that is not there.

@@ -4,14 +4,13 @@
 #include <mutex>
 
 #include "driver/host/kernel_files.h"
+#include "driver/report/counters.h"
 #include "driver/sources/hardware/hwmon.h"
 #include "driver/sources/hardware/sleep_guard.h"
 #include "driver/sources/nvml/sample_tally.h"
 
 namespace accelstat {
 namespace {
-
-uint64_t UnixUs() { return ToNs(std::chrono::system_clock::now().time_since_epoch()) / 1000; }
 
 // The library and its GPUs, once it has started. NVML's list does not change after that.
 class NvmlCatalog {
@@ -53,33 +52,38 @@ class NvmlReader final : public DeviceReader {
   NvmlReader(std::shared_ptr<NvmlCatalog> catalog, const DeviceInfo& info, const Procfs& procfs)
       : catalog_(std::move(catalog)), uuid_(info.id), procfs_(procfs.root()), tally_(procfs) {}
 
-  Report Read(Baselines& baselines, bool first) override {
+  std::chrono::seconds KeepsUsageFor() const override {
+    return std::chrono::seconds(nvml::kSamplesKeptUs / kUsPerSecond);
+  }
+
+  Report Read(SourceState& source, bool first) override {
+    nvml::State& state = *source.mutable_nvml();
     // NVML has no hot plugging: a GPU that it lists late has been there all along.
-    if (first || baselines.empty()) baselines["unread"] = 1;
+    if (first || !source.has_boot_id()) state.set_unread(true);
     const absl::StatusOr<const NvmlCatalog::Started*> started = catalog_->Start();
-    if (absl::IsAborted(started.status())) return Asleep(baselines);
-    if (!started.ok()) return Absent(started.status(), baselines);
+    if (absl::IsAborted(started.status())) return Asleep(state);
+    if (!started.ok()) return Absent(started.status(), state);
     const auto& [library, gpus] = **started;
     const auto listing = std::ranges::find(gpus, uuid_, &nvml::Listing::uuid);
-    if (listing == gpus.end())
-      return Absent(absl::NotFoundError("NVML does not list it"), baselines);
+    if (listing == gpus.end()) return Absent(absl::NotFoundError("NVML does not list it"), state);
     const std::string folder = catalog_->FolderOf(*listing);
-    if (IsAsleep(folder)) return Asleep(baselines);
+    if (IsAsleep(folder)) return Asleep(state);
     if (guard_.resting()) {
-      tally_.NoteSleep(BootTimeNs(), baselines);
+      tally_.NoteSleep(BootTimeNs(), state);
       return last_;
     }
 
     const absl::StatusOr<nvml::Gpu> gpu = library.Find(uuid_);
-    if (!gpu.ok()) return Absent(gpu.status(), baselines);
+    if (!gpu.ok()) return Absent(gpu.status(), state);
     Report report;
-    const absl::Status charged = tally_.Charge({library, *gpu, BootTimeNs(), UnixUs()},
-                                               baselines.contains("unread"), baselines, report);
-    if (!charged.ok()) return Absent(charged, baselines);
-    baselines.erase("unread");
-    ReadSensors(library, *gpu, baselines, report);
-    // Samples do not wait as counters do, so only a GPU that nobody has open is left alone.
-    const bool in_use = !report.charges.empty() || !report.processes.empty();
+    const absl::Status charged =
+        tally_.Charge({library, *gpu, BootTimeNs(), static_cast<uint64_t>(UnixUs())},
+                      state.unread(), state, report);
+    if (!charged.ok()) return Absent(charged, state);
+    state.clear_unread();
+    ReadSensors(library, *gpu, *source.mutable_meter(), report);
+    // NVML drops samples after 10 s, so keep polling a GPU that is open.
+    const bool in_use = !report.usage.empty() || !report.processes.empty();
     guard_.NoteRead(folder, in_use || !MaySleep(*listing));
     last_ = {.condition = report.condition};
     return report;
@@ -96,23 +100,23 @@ class NvmlReader final : public DeviceReader {
     });
   }
 
-  void Pause(Baselines& baselines) {
-    tally_.NoteSleep(BootTimeNs(), baselines);
+  void Pause(nvml::State& state) {
+    tally_.NoteSleep(BootTimeNs(), state);
     integral_.Add(std::nullopt, 0);
     guard_ = {};
   }
 
-  Report Asleep(Baselines& baselines) {
-    Pause(baselines);
+  Report Asleep(nvml::State& state) {
+    Pause(state);
     return {.condition = {.suspended = true, .bases = last_.condition.bases}};
   }
 
-  Report Absent(const absl::Status& why, Baselines& baselines) {
-    Pause(baselines);
+  Report Absent(const absl::Status& why, nvml::State& state) {
+    Pause(state);
     return AbsentReport(std::string(Message(why)));
   }
 
-  void ReadSensors(const nvml::Library& library, nvml::Gpu gpu, Baselines& baselines,
+  void ReadSensors(const nvml::Library& library, nvml::Gpu gpu, accel::state::Meter& meter,
                    Report& report) {
     Condition& condition = report.condition;
     condition.temperature_mc = library.TemperatureMc(gpu);
@@ -124,9 +128,9 @@ class NvmlReader final : public DeviceReader {
 
     const std::optional<uint64_t> meter_uj = library.EnergyUj(gpu);
     // A meter that fails once will make up for it, so power must not stand in.
-    if (meter_uj || baselines.contains("meter")) {
+    if (meter_uj || meter.energy_uj().has_highest()) {
       condition.bases.energy = Basis::kMeasured;
-      report.meter = meter_uj ? ReadMeter(baselines, *meter_uj, BootTimeNs()) : MeterSpan();
+      report.meter = meter_uj ? ReadMeter(meter, *meter_uj, BootTimeNs()) : MeterSpan();
     } else if (condition.power_uw) {
       condition.bases.energy = Basis::kEstimated;
       integral_.Add(condition.power_uw, ToNs(Clock::now().time_since_epoch()));

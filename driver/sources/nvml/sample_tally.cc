@@ -9,17 +9,23 @@
 namespace accelstat::nvml {
 namespace {
 
-// The time from one of the driver's samples to the next, and about how long it keeps them.
+// The time from one of the driver's samples to the next.
 constexpr uint64_t kShortestSampleUs = 1'000'000 / 6, kLongestSampleUs = 1'000'000;
-constexpr uint64_t kSamplesKeptUs = 10'000'000;
-// For a process whose time from before accounting began is unknown.
-constexpr uint64_t kNeverCatchUp = UINT64_MAX;
 
 constexpr std::pair<const char*, uint32_t Sample::*> kSampledEngines[] = {
     {"sm", &Sample::sm}, {"encoder", &Sample::encoder}, {"decoder", &Sample::decoder}};
 
-std::string ProcessKey(const HostProcess& process) {
-  return fmt::format("process/{}/{}", process.pid, process.start);
+// Nothing if its time from before accounting began is unknown.
+std::optional<uint64_t> ChargedUs(const HostProcess& process, const State& state) {
+  const auto found = state.processes().find(process.pid);
+  if (found == state.processes().end() || found->second.start() != process.start) return 0;
+  return found->second.has_charged_us() ? std::optional(found->second.charged_us()) : std::nullopt;
+}
+
+void SetChargedUs(const HostProcess& process, std::optional<uint64_t> time_us, State& state) {
+  State::Process& saved = (*state.mutable_processes())[process.pid] = {};
+  saved.set_start(process.start);
+  if (time_us) saved.set_charged_us(*time_us);
 }
 
 void AddTime(const char* engine, uint64_t time_us, ProcessUse& use) {
@@ -78,15 +84,15 @@ std::optional<Life> LifeOf(const Visit& visit, uint32_t pid) {
 }
 
 // Adds what a process used before the driver's oldest sample. Returns whether that can be told.
-bool CatchUp(const Visit& visit, uint64_t down_us, const Baselines& baselines,
-             const HostProcess& process, ProcessUse& use) {
+bool CatchUp(const Visit& visit, uint64_t down_us, const State& state, const HostProcess& process,
+             ProcessUse& use) {
   const uint64_t born_us = process.start * 1'000'000 / static_cast<uint64_t>(sysconf(_SC_CLK_TCK));
   if (born_us + kSamplesKeptUs >= visit.boot_ns / 1000) return true;
   const std::optional<Life> life = LifeOf(visit, static_cast<uint32_t>(process.pid));
-  const uint64_t charged_us = FindBaseline(baselines, ProcessKey(process)).value_or(0);
-  if (!life || charged_us == kNeverCatchUp) return false;
+  const std::optional<uint64_t> charged_us = ChargedUs(process, state);
+  if (!life || !charged_us) return false;
   const uint64_t missed_us = down_us - kSamplesKeptUs;
-  const uint64_t left_us = life->busy_us() - std::min(life->busy_us(), charged_us + use.time_us);
+  const uint64_t left_us = life->busy_us() - std::min(life->busy_us(), *charged_us + use.time_us);
   // In a long life, one percent of rounding is more than the downtime.
   const bool too_coarse = life->age_us / 100 > missed_us;
   AddTime("sm", too_coarse ? missed_us / 100 * life->percent : std::min(left_us, missed_us), use);
@@ -103,22 +109,19 @@ std::string WhyNoSamples(const absl::Status& status) {
 
 }  // namespace
 
-absl::Status SampleTally::Charge(const Visit& visit, bool first, Baselines& baselines,
-                                 Report& report) {
-  const uint64_t charged_to_ns = FindBaseline(baselines, "charged_to").value_or(0);
+absl::Status SampleTally::Charge(const Visit& visit, bool first, State& state, Report& report) {
+  const uint64_t charged_to_ns = state.charged_to_ns();
   const uint64_t open_us = (visit.boot_ns - std::min(visit.boot_ns, charged_to_ns)) / 1000;
   const uint64_t span_us = has_read_ ? open_us : std::min(open_us, kSamplesKeptUs);
   const absl::StatusOr<Library::Processes> running = visit.library.RunningProcesses(visit.gpu);
-  const auto samples =
-      SamplesOfSpan(visit, FindBaseline(baselines, "sampled").value_or(0), span_us);
+  const auto samples = SamplesOfSpan(visit, state.last_sample_us(), span_us);
   for (const absl::Status& status : {running.status(), samples.status()}) {
     if (absl::IsUnavailable(status)) return status;
   }
   const bool resumes = !std::exchange(has_read_, true);
   // Between two samples there may be none to read although the GPU is busy, so that time waits.
   const bool waits = !first && samples.ok() && samples->empty();
-  baselines["charged_to"] =
-      visit.boot_ns - (waits ? std::min(span_us, kLongestSampleUs) * 1000 : 0);
+  state.set_charged_to_ns(visit.boot_ns - (waits ? std::min(span_us, kLongestSampleUs) * 1000 : 0));
   processes_.NextReading();
   Uses uses;
   for (const auto& [pid, memory_bytes] : running.value_or(Library::Processes())) {
@@ -135,15 +138,16 @@ absl::Status SampleTally::Charge(const Visit& visit, bool first, Baselines& base
                                 WhyNoSamples(samples.status())));
   } else if (!samples->empty()) {
     if (!first) AddSamples(*samples, span_us, uses);
-    baselines["sampled"] = Newest(*samples);
+    state.set_last_sample_us(Newest(*samples));
   }
   for (auto& [pid, use] : uses) {
     if (!use.process || use.closed) continue;
     if (first) {
       const std::optional<Life> life = LifeOf(visit, pid);
-      baselines[ProcessKey(*use.process)] = life ? life->busy_us() : kNeverCatchUp;
-    } else if (open_us > span_us && !CatchUp(visit, open_us, baselines, *use.process, use)) {
-      lost_downtime_ = report.follows_gap = true;
+      SetChargedUs(*use.process, life ? std::optional(life->busy_us()) : std::nullopt, state);
+    } else if (open_us > span_us && !CatchUp(visit, open_us, state, *use.process, use)) {
+      lost_downtime_ = true;
+      report.gap = {gap::kDown};
     }
   }
   if (lost_downtime_) {
@@ -152,7 +156,7 @@ absl::Status SampleTally::Charge(const Visit& visit, bool first, Baselines& base
         "nvidia-smi --accounting-mode=1");
   }
   if (!running.ok()) notes.push_back(fmt::format("no processes: {}", Message(running.status())));
-  Book(std::move(uses), baselines, report);
+  Book(std::move(uses), state, report);
   return absl::OkStatus();
 }
 
@@ -174,8 +178,8 @@ void SampleTally::AddSamples(const std::vector<Sample>& samples, uint64_t span_u
   }
 }
 
-void SampleTally::Book(Uses uses, Baselines& baselines, Report& report) {
-  Baselines living;
+void SampleTally::Book(Uses uses, State& state, Report& report) {
+  State living;
   bool strangers = false;
   for (auto& [pid, use] : uses) {
     for (const EngineTime& engine : use.engines) AddEngineTime(engine, report.engines);
@@ -185,13 +189,12 @@ void SampleTally::Book(Uses uses, Baselines& baselines, Report& report) {
       continue;
     }
     report.ChargeTo(use.process->account, use.time_us);
-    const std::string key = ProcessKey(*use.process);
-    const uint64_t charged_us = FindBaseline(baselines, key).value_or(0);
-    living[key] = charged_us == kNeverCatchUp ? charged_us : charged_us + use.time_us;
+    std::optional<uint64_t> charged_us = ChargedUs(*use.process, state);
+    if (charged_us) *charged_us += use.time_us;
+    SetChargedUs(*use.process, charged_us, living);
     report.processes.push_back(std::move(use));
   }
-  DropBaselines(baselines, "process/");
-  baselines.merge(living);
+  state.mutable_processes()->swap(*living.mutable_processes());
   if (!strangers) return;
   report.condition.notes.emplace_back(
       "some processes are not in procfs, so their time is unattributed; run acceld in the host's "

@@ -22,7 +22,7 @@ absl::Status Replayer::AddBytes(std::string_view contents) {
 absl::Status Replayer::Add(std::string_view name, const Read& read) {
   name_ = name;
   read_recording_ = left_out_totals_ = false;
-  wall_ns_ = 0;
+  report_.covers = {};
   bool empty = true;
   const auto warn = [&](std::string_view message) {
     options_.warn(fmt::format("{}: {}", Printable(name), message));
@@ -46,7 +46,7 @@ absl::Status Replayer::Add(std::string_view name, const Read& read) {
 }
 
 BufferHeader Replayer::CountBuffer(Bytes buffer) {
-  const BufferHeader header = DecodeBuffer(buffer, report_);
+  const BufferHeader header = DecodeBuffer(buffer, report_.EnsureFirmware());
   Count();
   return header;
 }
@@ -54,15 +54,33 @@ BufferHeader Replayer::CountBuffer(Bytes buffer) {
 void Replayer::Decode(const DumpBuffer& buffer) {
   if (decoded_buffers_ == kMaxRecordedBuffersInReport) Count();
   ++decoded_buffers_;
-  const BufferHeader header = DecodeBuffer(buffer.bytes, report_);
+  const BufferHeader header = DecodeBuffer(buffer.bytes, report_.EnsureFirmware());
   if (!header.ok()) options_.rejected(DescribeRejection(name_, buffer, header));
 }
 
 void Replayer::Count() {
+  // The ledger takes time per uid from the buffers, so a plain dump is faster without the list.
+  if (options_.counted || !report_.usage.empty()) report_.AddJoblessTime(ledger_.chip().clusters);
   ledger_.Add(report_);
-  if (options_.counted) options_.counted(report_, wall_ns_);
-  report_.ClearUsage();
+  PassOn();
+}
+
+void Replayer::PassOn() {
+  if (options_.counted) options_.counted(report_);
+  if (report_.firmware) report_.firmware->Clear();
+  report_.usage.clear();
+  report_.engines.clear();
+  report_.gap.reset();
   decoded_buffers_ = 0;
+}
+
+void Replayer::AddReport(const RecordingChunk& chunk) {
+  if (decoded_buffers_ == 0) report_.firmware.reset();  // A GPU's report has no buffers.
+  RestoreReport(chunk.report, report_);
+  // The first report may cover time from before the recording, though not before 1970.
+  const auto most_us = std::min(static_cast<uint64_t>(report_.covers.end_us), kMostGrowthUs);
+  report_.covers.start_us -= static_cast<int64_t>(std::min(chunk.report.covers_us(), most_us));
+  if (report_.gap) report_.gap->time = report_.covers;
 }
 
 absl::Status Replayer::AddStartingCounts(const RecordingChunk& chunk) {
@@ -72,12 +90,11 @@ absl::Status Replayer::AddStartingCounts(const RecordingChunk& chunk) {
     recorded_ = RestoreInfo(chunk.counts.device(), ledger_.chip());
     ledger_.set_coverage(recorded_->coverage);
   }
-  report_.shares = SharesOfTotals(chunk.counts);
+  report_.usage = UsageOfTotals(chunk.counts);
   if (chunk.counts.has_energy()) report_.condition.bases.energy = Basis::kEstimated;
-  if (options_.counted) options_.counted(report_, 0);
+  report_.AddJoblessTime(ledger_.chip().clusters);
+  PassOn();
   report_.condition = {};
-  report_.ClearUsage();
-  decoded_buffers_ = 0;
   return absl::OkStatus();
 }
 
@@ -93,9 +110,10 @@ absl::Status Replayer::AddChunk(const RecordingChunk& chunk) {
       return comes_first_ ? AddStartingCounts(chunk) : absl::OkStatus();
     default:
       if (options_.timed) return options_.timed(chunk);
-      wall_ns_ = chunk.info.wall_start_ns + chunk.time_ns;
+      report_.covers.start_us = report_.covers.end_us =
+          static_cast<int64_t>((chunk.info.wall_start_ns + chunk.time_ns) / 1000);
       if (chunk.type == ChunkType::kBuffer) Decode({chunk.payload, chunk.offset});
-      if (chunk.type == ChunkType::kReport) RestoreReport(chunk.report, report_);
+      if (chunk.type == ChunkType::kReport) AddReport(chunk);
       if (EndsReport(chunk)) Count();
       return absl::OkStatus();
   }

@@ -25,9 +25,9 @@ class Replayer {
     ProblemSink warn;
     // If set, it gets all that follows a recording's starting totals, and `ledger` does not.
     std::function<absl::Status(const RecordingChunk&)> timed;
-    // If set, it gets each report that `ledger` got, with its time in nanoseconds since 1970. That
-    // is 0 for a dump and for starting totals, and simulated time counts from 0.
-    std::function<void(const Report&, uint64_t wall_ns)> counted;
+    // If set, it gets each report that `ledger` got. A dump and starting totals have no date, and
+    // cover the first moment of 1970. Simulated time counts from there.
+    std::function<void(const Report&)> counted;
   };
 
   Replayer(Ledger& ledger, Options options) : ledger_(ledger), options_(std::move(options)) {}
@@ -52,7 +52,9 @@ class Replayer {
   absl::Status Add(std::string_view name, const Read& read);
   void Decode(const DumpBuffer& buffer);
   void Count();
+  void PassOn();
   absl::Status AddStartingCounts(const RecordingChunk& chunk);
+  void AddReport(const RecordingChunk& chunk);
   absl::Status AddChunk(const RecordingChunk& chunk);
   absl::Status StartRecording(const Chip& chip);
 
@@ -60,7 +62,6 @@ class Replayer {
   Options options_;
   Report report_;  // Decoded, and not yet counted.
   size_t decoded_buffers_ = 0;
-  uint64_t wall_ns_ = 0;
   std::optional<DeviceInfo> recorded_;
   std::string_view name_;
   bool read_recording_ = false;

@@ -106,9 +106,13 @@ void ReplaySource::PlayCue() {
   if (cue.type == ChunkType::kReset) ++boot_id_;
   if (cue.ends_report || cue.type != ChunkType::kBuffer || cue.end == tape_->end() ||
       buffers_.size() == kMaxRecordedBuffersInReport) {
+    // Played usage happens when it is played.
     Report report{
-        .position = {boot_id_}, .condition = condition_, .buffers = std::exchange(buffers_, {})};
-    intake_.Decode(report);
+        .position = {boot_id_}, .covers = {.start_us = UnixUs()}, .condition = condition_};
+    if (!buffers_.empty()) {
+      report.firmware = {.buffers = std::exchange(buffers_, {})};
+      intake_.Decode(*report.firmware);
+    }
     accel::v1::SavedReport saved;
     if (cue.type == ChunkType::kReport && saved.ParseFromString(cue.payload)) {
       RestoreReport(saved, report);

@@ -69,8 +69,8 @@ void BenchIngest() {
     inputs.push_back(SyntheticBuffers(kCases[i].first, kBuffers));
     rivals.emplace_back([&, i] {
       for (const auto& buffer : inputs[i]) {
-        report.ClearUsage();
-        DecodeBuffer(buffer, report);
+        report.EnsureFirmware().Clear();
+        DecodeBuffer(buffer, report.EnsureFirmware());
         tables[i].Add(report);
       }
     });

@@ -7,13 +7,14 @@ int main(int argc, char** argv) {
   const std::vector<std::pair<std::string, void (*)()>> parts = {
       {"ingest", BenchIngest},         {"files", BenchFiles},   {"socket", BenchSocket},
       {"scale", BenchScale},           {"budget", BenchBudget}, {"footprint", BenchFootprint},
-      {"virtual", BenchVirtualDevice}, {"scan", BenchScan}};
+      {"virtual", BenchVirtualDevice}, {"scan", BenchScan},     {"store", BenchStore}};
   for (const std::string& name : asked) {
     if (std::any_of(parts.begin(), parts.end(),
                     [&](const auto& part) { return part.first == name; }))
       continue;
-    fmt::print(stderr,
-               "usage: tools/bench [ingest|files|socket|scale|budget|footprint|virtual|scan]...\n");
+    fmt::print(
+        stderr,
+        "usage: tools/bench [ingest|files|socket|scale|budget|footprint|virtual|scan|store]...\n");
     return 2;
   }
   fmt::print("| work | ours | beside | result | target |\n|---|---|---|---|---|\n");

@@ -48,6 +48,7 @@ void BenchFiles();
 void BenchSocket();
 void BenchScale();
 void BenchScan();
+void BenchStore();
 void BenchBudget();
 void BenchFootprint();
 void BenchVirtualDevice();

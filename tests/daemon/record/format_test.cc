@@ -62,10 +62,10 @@ TEST(RecordingFormat, RefusesAMissingChunkATailAndANewerVersion) {
   EXPECT_THAT(error(std::string(whole).erase(187, 84)), HasSubstr("offset 187 "));
   EXPECT_THAT(error(whole + whole), HasSubstr("bytes follow the end mark"));
   std::string newer = whole;
-  newer[8] = 3;
+  newer[8] = 4;
   const uint32_t crc = ExtendCrc(0, AsBytes(newer).first(12));
   std::memcpy(&newer[12], &crc, sizeof crc);
-  EXPECT_THAT(error(newer), HasSubstr("format version 3, and this program reads up to 2"));
+  EXPECT_THAT(error(newer), HasSubstr("format version 4, and this program reads up to 3"));
 }
 
 TEST(RecordingFormat, KeepsEmptyAndFullBuffers) {

@@ -110,7 +110,7 @@ TEST_F(Record, SimNeedsNoDaemon) {
   const std::string sim = "accelctl sim --json --chip rio " + scenario;
   const Outcome outcome = Shell(sim + " --record " + path_);
   EXPECT_THAT(outcome.err, HasSubstr("only with a daemon"));
-  EXPECT_EQ(Slurp(path_).substr(8, 4), std::string("\2\0\0\0", 4)) << "the format's version";
+  EXPECT_EQ(Slurp(path_).substr(8, 4), std::string("\3\0\0\0", 4)) << "the format's version";
   Json expected = Totals(Json::parse(outcome.out));
   expected.erase("total_cycles");
   EXPECT_EQ(expected["metrics"]["inference_count"], 20);

@@ -50,8 +50,8 @@ class NvmlTime : public testing::Test {
     const nvml::Library library = Must(nvml::Library::Load());
     last_ = {};
     const nvml::Visit visit{library, Must(library.Find("GPU-00000001")), boot_us_ * 1000, unix_us_};
-    EXPECT_TRUE(tally_->Charge(visit, baselines_.empty(), baselines_, last_).ok());
-    return last_.charges.empty() ? 0 : static_cast<double>(last_.charges[0].time_us) / 1e6;
+    EXPECT_TRUE(tally_->Charge(visit, state_.charged_to_ns() == 0, state_, last_).ok());
+    return last_.usage.empty() ? 0 : static_cast<double>(last_.usage[0].amount.time_us) / 1e6;
   }
 
   void Idle(int seconds) {
@@ -66,7 +66,7 @@ class NvmlTime : public testing::Test {
   uint64_t boot_us_ = 30 * kDayUs, unix_us_ = 20'000 * kDayUs;
   std::deque<std::string> ring_;
   std::unique_ptr<nvml::SampleTally> tally_;
-  Baselines baselines_;
+  nvml::State state_;
   Report last_;
 };
 
@@ -91,7 +91,7 @@ TEST_F(NvmlTime, AShortDowntimeIsToldByTheSamples) {
   Pass(10, 100);
   Restart();
   EXPECT_NEAR(Read(), 2, 0.05);
-  EXPECT_FALSE(last_.follows_gap);
+  EXPECT_FALSE(last_.gap);
 }
 
 TEST_F(NvmlTime, AccountingGivesALongDowntimeOnce) {
@@ -107,7 +107,7 @@ TEST_F(NvmlTime, AccountingGivesALongDowntimeOnce) {
   Set("0/accounting/100", fmt::format("35 {}", start_us));
   Restart();
   EXPECT_EQ(Read(), 0);
-  EXPECT_FALSE(last_.follows_gap);
+  EXPECT_FALSE(last_.gap);
 }
 
 TEST_F(NvmlTime, TheRoundingOfALongLifeIsNotCharged) {
@@ -125,7 +125,7 @@ TEST_F(NvmlTime, WithoutAccountingALongDowntimeIsAGap) {
   Pass(300, 100);
   Restart();
   EXPECT_DOUBLE_EQ(Read(), 10);
-  EXPECT_TRUE(last_.follows_gap);
+  EXPECT_TRUE(last_.gap);
 }
 
 TEST_F(NvmlTime, ItGoesOnAfterTheClockIsSetBack) {

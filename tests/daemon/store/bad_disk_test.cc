@@ -3,8 +3,8 @@
 
 #include <atomic>
 
-#include "daemon/store/live/disk_store.h"
-#include "tests/daemon/store/uid_times.h"
+#include "daemon/store/live/store.h"
+#include "tests/daemon/store/test_history.h"
 #include "tests/driver/fed_device.h"
 
 namespace accelstat {
@@ -27,8 +27,7 @@ class BadDisk : public testing::TestWithParam<Disk> {
       vfs_->xSetSystemCall(vfs_, call, reinterpret_cast<sqlite3_syscall_ptr>(UnreliableWrite));
     }
     store_ = Must(Store::Open(loop_, dir_.path(),
-                              {.unix_seconds = [this] { return now_; },
-                               .patience = std::chrono::milliseconds(500),
+                              {.patience = std::chrono::milliseconds(500),
                                .retry_interval = std::chrono::milliseconds(10)}));
     store_->Adopt(device_);
   }
@@ -52,7 +51,9 @@ class BadDisk : public testing::TestWithParam<Disk> {
   // Reports of 10 us each, half an hour apart.
   void Report(int count) {
     for (int i = 0; i < count; ++i, now_ += 1800) {
-      device_.OnReport({.position = {1, ++sent_}, .charges = {{5, 226000, 10}}});
+      device_.OnReport({.position = {1, ++sent_},
+                        .covers = {now_ * kUsPerSecond, now_ * kUsPerSecond},
+                        .usage = {{{5}, {10}}}});
     }
     RunUntil("all are counted", [this] { return device_.position().number == sent_; });
     EXPECT_EQ(device_.ledger().total_time_us(), 10 * sent_);
@@ -79,12 +80,10 @@ TEST_P(BadDisk, IsReportedAndCaughtUpWith) {
   Report(100);
   store_.reset();  // As in a kill: no last checkpoint.
 
-  const State state = Must(ReadState(dir_ / "state.db"));
-  EXPECT_EQ(state.devices.at(0).position.number, 400u);
-  EXPECT_EQ(state.devices.at(0).ledger.total_time_us(), 4000u);
-  uint64_t history_us = 0;
-  for (const auto& [key, bucket] : state.history) history_us += bucket->at(0).amount.time_us;
-  EXPECT_EQ(history_us, 4000u);
+  const StoredDevices devices = Must(History(Must(StateFile::Claim(dir_.path()))).Load({}));
+  EXPECT_EQ(devices.at(0).record.number(), 400u);
+  EXPECT_EQ(devices.at(0).totals.value().ledger.total_time_us(), 4000u);
+  EXPECT_EQ(TimesOfHistory(BillOfFile(dir_ / "state.db").first), (UidTimes{{5, 4000}}));
 }
 
 INSTANTIATE_TEST_SUITE_P(Writes, BadDisk, testing::Values(Disk::kHung, Disk::kFailing),

@@ -1,19 +1,18 @@
 #include <csignal>
 
-#include "daemon/store/history_query.h"
+#include "daemon/bills/zone.h"
 #include "tests/daemon/sources/real_device.h"
-#include "tools/accelctl/history/zone.h"
+#include "tests/daemon/store/test_history.h"
 
 namespace accelstat {
 namespace {
 
 // Every period's sum and length, beside those found by asking the zone about each moment.
-TEST(Bills, DaysAndMonthsAreExactInAnyZoneFor400Days) {
+TEST(Bills, DaysAndMonthsAreExactInAnyZone) {
   constexpr int64_t kFirst = 1'704'067'200, kNow = kFirst + 440 * 86'400;  // From 2024-01-01.
-  History history(kHistoryRowsOnDisk);
+  TestHistory history;
   const auto used_at = [](int64_t unix_s) { return static_cast<uint64_t>(unix_s % 997 + 1); };
-  for (int64_t at = kFirst; at < kNow; at += 900)
-    history.Add(0, at + at % 899, {.charges = {{1, 0, used_at(at)}}});
+  for (int64_t at = kFirst; at < kNow; at += 900) history.Add(at + at % 899, {1}, used_at(at));
   // Half an hour of daylight saving; a change at midnight; the two ends of the map.
   for (const char* name : {"Asia/Kathmandu", "Europe/Berlin", "Australia/Lord_Howe",
                            "America/Havana", "Pacific/Kiritimati", "-09:30"}) {
@@ -35,11 +34,9 @@ TEST(Bills, DaysAndMonthsAreExactInAnyZoneFor400Days) {
       request.set_by(by);
       request.set_since_unix_s(expected.begin()->first);
       request.set_until_unix_s(kNow);
-      AddOffsets(zone, kFirst, kNow, request);
-      HistoryQuery query(history.buckets(), {.only = 0}, request, kNow);
-      std::optional<absl::StatusOr<accel::v1::History>> answer;
-      while (!answer) answer = query.Step();
-      for (const auto& row : (*answer)->rows())
+      request.set_tz(name);
+      const accel::v1::History answer = Must(history.Ask(request));
+      for (const auto& row : answer.rows())
         got[row.start_unix_s()] = {row.seconds(), row.time_us()};
       EXPECT_EQ(got, expected) << name;
     }
@@ -68,6 +65,23 @@ TEST(Bills, AMonthEndsAtTheZonesMidnight) {
        {"--tz ''", "--tz Asia", "--tz +25:00", "--tz UTC+2", "--tz /etc/passwd", "--per pod"}) {
     EXPECT_EQ(Shell(daemon.Ctl("report ") + wrong).status, 2) << wrong;
   }
+}
+
+TEST(Bills, TheLocalZoneIsTheClientsInAnyFormOfTz) {
+  const TestDaemon daemon("--no-mount --idle --speed 0 --clock 2025-03-10", "env TZ=Asia/Dubai");
+  const auto month_in = [&](const std::string& tz) {
+    return Shell("TZ='" + tz + "' " + daemon.Ctl("report --by month --tz local --json"));
+  };
+  for (const auto& [tz, offset] : {std::pair("Asia/Tokyo", "+09:00"),
+                                   {":/usr/share/zoneinfo/Asia/Tokyo", "+09:00"},
+                                   {"JST-9", "+09:00"},
+                                   {"<+0545>-5:45", "+05:45"},
+                                   {"HST10", "-10:00"},
+                                   {"", "Z"}}) {
+    EXPECT_THAT(month_in(tz).out, HasSubstr(fmt::format("since\":\"2025-03-01T00:00:00{}", offset)))
+        << tz;
+  }
+  EXPECT_THAT(month_in("CET-1CEST,M3.5.0,M10.5.0/3").err, HasSubstr("give a name such as"));
 }
 
 TEST(Bills, ClientsOfTheSimulatedDeviceHaveJobsToo) {

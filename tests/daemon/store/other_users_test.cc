@@ -5,7 +5,7 @@
 #include <csignal>
 
 #include "accelstat/mapped.h"
-#include "daemon/store/state.h"
+#include "daemon/store/totals.h"
 #include "tests/daemon/store/uid_times.h"
 #include "tests/driver/ingest.h"
 
@@ -46,17 +46,6 @@ TEST(OtherUsers, TheirLocksStopNothingButASecondDaemonIsRefused) {
   EXPECT_EQ(daemon.Stop(SIGTERM), 0);
   daemon.Start(args);
   EXPECT_EQ(daemon.Number("inference_count"), count);
-}
-
-TEST(OtherUsers, AWriterOfTheDatabaseCountsAsADaemon) {
-  const TempDir state;
-  const std::string args = "--no-mount --idle --state " + state.path();
-  TestDaemon(args).Stop(SIGTERM);
-  const Fd database(open((state / "state.db").c_str(), O_RDWR | O_CLOEXEC));
-  struct flock sqlite_bytes = {.l_type = F_WRLCK, .l_start = 1 << 30, .l_len = 512};
-  ASSERT_EQ(fcntl(database.get(), F_OFD_SETLK, &sqlite_bytes), 0);
-  EXPECT_THAT(Shell(fmt::format("acceld --socket {} {}", state / "s", args)).err,
-              HasSubstr("another acceld keeps its state here"));
 }
 
 TEST(OtherUsers, PollingAnIdleDaemonWritesNothing) {

@@ -1,10 +1,8 @@
-#include "daemon/store/recovery.h"
-
 #include <csignal>
+#include <random>
 
-#include "daemon/store/database.h"
 #include "proto/base/file.h"
-#include "tests/daemon/store/uid_times.h"
+#include "tests/daemon/store/test_history.h"
 
 namespace accelstat {
 namespace {
@@ -38,6 +36,15 @@ class Damage : public testing::Test {
     return recovered;
   }
 
+  void SpoilFirstPageOf(const std::string& table) const {
+    const auto page =
+        Must(Must(Sql::OpenFile(file_, false))
+                 ->Number("SELECT rootpage FROM sqlite_master WHERE name = ?", {table}));
+    const auto at = static_cast<size_t>(page.value() - 1) * kPageBytes;
+    Must(WriteFile(file_, Slurp(file_).replace(at, kPageBytes, kPageBytes, '\0')));
+  }
+
+  static constexpr size_t kPageBytes = 1024;
   TempDir state_;
   std::string file_ = state_ / "state.db";
   std::string args_ = "--no-mount --speed 0 --state " + state_.path();
@@ -45,7 +52,7 @@ class Damage : public testing::Test {
 
 TEST_F(Damage, ToTheHeaderLosesNothing) {
   const UidTimes times = LeaveState(SIGTERM);
-  Must(WriteFile(file_, Slurp(file_).replace(0, 4096, 4096, 'x')));
+  Must(WriteFile(file_, Slurp(file_).replace(0, kPageBytes, kPageBytes, 'x')));
   const Outcome report = Shell("accelctl report --json --state " + state_.path());
   EXPECT_EQ(report.status, 1);
   EXPECT_THAT(report.err, HasSubstr("the report has what could be read"));
@@ -55,7 +62,13 @@ TEST_F(Damage, ToTheHeaderLosesNothing) {
 
 TEST_F(Damage, ToTheTotalsIsMadeGoodFromTheHistory) {
   const UidTimes times = LeaveState(SIGTERM);
-  Must(WriteFile(file_, Slurp(file_).replace(4096, 4096, 4096, '\0')));
+  SpoilFirstPageOf("totals");
+  EXPECT_EQ(Recover(), times);
+}
+
+TEST_F(Damage, ToTheDevicesIsMadeGoodFromTheHistory) {
+  const UidTimes times = LeaveState(SIGTERM);
+  SpoilFirstPageOf("devices");
   EXPECT_EQ(Recover(), times);
 }
 
@@ -63,6 +76,18 @@ TEST_F(Damage, ToTheFileLeavesWhatItsLogHas) {
   const UidTimes times = LeaveState(SIGKILL);
   Must(WriteFile(file_, ""));
   EXPECT_EQ(Recover(), times);
+}
+
+// The start does not read the history, so the first bill meets the damage.
+TEST_F(Damage, ToTheHistoryIsRecoveredByTheBillThatMeetsItAndShowsAsAGap) {
+  const UidTimes times = LeaveState(SIGTERM);
+  SpoilFirstPageOf("usage");
+  const TestDaemon daemon(args_ + " --idle");
+  const Json report = daemon.CtlJson("report");
+  EXPECT_EQ(report["rows"].size(), 0u);
+  EXPECT_EQ(report["gaps"].at(0)["cause"], "damaged");
+  EXPECT_EQ(report["recoveries"].size(), 1u);
+  EXPECT_EQ(TimesOfTotals(daemon.CtlJson("stats")), times);
 }
 
 TEST_F(Damage, ToEverythingStartsAfreshAndSaves) {
@@ -73,25 +98,69 @@ TEST_F(Damage, ToEverythingStartsAfreshAndSaves) {
   EXPECT_EQ(Recover(), UidTimes());
 }
 
-TEST_F(Damage, ToAnyOnePageCostsLittleAndInventsNothing) {
-  constexpr int kMinutes = 1000;
-  History history(100'000);
-  for (int minute = 0; minute < kMinutes; ++minute)
-    history.Add(0, 60 * minute, {.charges = {{minute, 0, 7}}});
-  const std::string image = Must(StateImage({.history = history.buckets()}));
-  std::multiset<size_t> kept;
-  for (size_t at = 0; at < image.size(); at += 4096) {
-    Must(WriteFile(file_, std::string(image).replace(at, 4096, 4096, '\xff')));
-    const FoundState found = Must(ReadOrSalvageState(file_, {}));
-    EXPECT_NE(found.damage, "");
-    for (const auto& [key, bucket] : found.state.history) {
-      ASSERT_EQ(bucket->at(0).uid * 60, key.start);
-      ASSERT_EQ(bucket->at(0).amount.time_us, 7u);
+// Each of 300 minutes has 7 us of a job and a uid of its own.
+class DamagedImage : public Damage {
+ protected:
+  static constexpr int kMinutes = 300;
+
+  DamagedImage() {
+    TestHistory history;
+    for (int minute = 0; minute < kMinutes; ++minute) {
+      history.Add(60 * minute, {minute, fmt::format("slurm:{}", minute)}, 7);
     }
-    kept.insert(found.state.history.size());
+    image_ = history.Image();
+    request_.set_by(accel::v1::HistoryRequest::MINUTE);
+    request_.set_per_job(true);
   }
-  // A page holds under 100 rows. The one exception is the page that lists the others.
-  EXPECT_GT(*std::next(kept.begin()), kMinutes - 100u);
+
+  // Checks that nothing is invented, and that a gap covers each minute that is lost.
+  int MinutesKept(const std::string& image) {
+    Must(WriteFile(file_, image));
+    const auto [bill, damage] = BillOfFile(file_, request_);
+    std::set<int64_t> known;
+    for (const accel::v1::HistoryRow& row : bill.rows()) {
+      EXPECT_EQ(row.uid() * 60, row.start_unix_s());
+      EXPECT_EQ(row.time_us(), 7u);
+      EXPECT_THAT(row.job(), testing::AnyOf(fmt::format("slurm:{}", row.uid()), "(others)"));
+      known.insert(row.start_unix_s());
+    }
+    for (const accel::v1::Gap& gap : bill.gaps()) {
+      for (int64_t at = gap.start_unix_s(); at < std::min<int64_t>(gap.end_unix_s(), 60 * kMinutes);
+           at += 60) {
+        known.insert(at);
+      }
+    }
+    EXPECT_EQ(known.size(), size_t{kMinutes});
+    EXPECT_TRUE(bill.rows_size() == kMinutes || !damage.empty());
+    return bill.rows_size();
+  }
+
+  std::string image_;
+  accel::v1::HistoryRequest request_;
+};
+
+TEST_F(DamagedImage, AnyOnePageCostsLittleAndInventsNothing) {
+  std::multiset<int> kept;
+  for (size_t at = 0; at < image_.size(); at += kPageBytes) {
+    SCOPED_TRACE(at);
+    kept.insert(MinutesKept(std::string(image_).replace(at, kPageBytes, kPageBytes, '\xff')));
+  }
+  // A page holds under 50 rows. The one exception is the page that lists the others.
+  EXPECT_GT(*std::next(kept.begin()), kMinutes - 50);
+}
+
+TEST_F(DamagedImage, AChangedByteInTheRowsIsNeverBilled) {
+  std::mt19937 random(4);
+  for (int round = 0; round < (kSanitized ? 30 : 300); ++round) {
+    // The second half of the file has only rows, and those fill each page from its end.
+    const size_t page =
+        image_.size() / kPageBytes - 1 - random() % (image_.size() / kPageBytes / 2);
+    const size_t at = (page + 1) * kPageBytes - 1 - random() % 500;
+    std::string image = image_;
+    image[at] = static_cast<char>(image[at] ^ static_cast<char>(1 + random() % 255));
+    SCOPED_TRACE(at);
+    MinutesKept(image);
+  }
 }
 
 }  // namespace

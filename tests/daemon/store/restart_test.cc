@@ -3,7 +3,8 @@
 
 #include <csignal>
 
-#include "daemon/store/database.h"
+#include "daemon/store/history.h"
+#include "daemon/store/migrations/migrate.h"
 #include "proto/base/file.h"
 #include "tests/daemon/sources/real_device.h"
 #include "tests/daemon/store/uid_times.h"
@@ -155,8 +156,8 @@ TEST_F(Restart, OpensVersion1) {
 TEST_F(Restart, OpensVersion1WithExtras) {
   RunSql(Slurp(SourcePath("tests/data/state/version-1.sql")) +
          Slurp(SourcePath("tests/data/state/version-1-extras.sql")));
-  const State state = Must(ReadState(file_));
-  const UidSeries& series = state.devices.at(0).series;
+  const StoredDevices devices = Must(History(Must(StateFile::Claim(state_.path()))).Load({}));
+  const UidSeries& series = devices.at(0).totals.value().uid_series;
   ASSERT_EQ(series.series().size(), 1u);
   EXPECT_EQ(series.series()[0].uid, 42);
   EXPECT_EQ(series.series()[0].time_us, 600u);
@@ -165,7 +166,8 @@ TEST_F(Restart, OpensVersion1WithExtras) {
 
 TEST_F(Restart, OpensVersion2AsDoesAReplay) {
   RunSql(Slurp(SourcePath("tests/data/state/version-2.sql")));
-  EXPECT_EQ(Must(ReadState(file_)).devices.begin()->second.ledger.baselines().at("meter"), 9500u);
+  const DeviceRecords records = Must(History().LoadReadOnly(file_));
+  EXPECT_EQ(records.begin()->second.source().meter().energy_uj().highest(), 9500u);
   const FakeHost host;
   const std::string kept = host.Flags() + "--state " + state_.path();
   for (const std::string& args :
@@ -184,9 +186,50 @@ TEST_F(Restart, OpensVersion2AsDoesAReplay) {
   }
 }
 
+// tests/data/make_version_3.py says what the two samples hold.
+TEST_F(Restart, OpensVersion3AsDoesAReplay) {
+  RunSql(Slurp(SourcePath("tests/data/state/version-3.sql")));
+  const FakeHost host;
+  for (const std::string& args :
+       {host.Flags() + "--state " + state_.path(),
+        "--no-mount --replay " + SourcePath("tests/data/recordings/v3.rec")}) {
+    const TestDaemon daemon(args);
+    EXPECT_EQ(TimesOfTotals(daemon.CtlJson("stats")), (UidTimes{{1000, 740}}));
+    const Json report = daemon.CtlJson("report --per job --idle --until 2025-04");
+    EXPECT_EQ(SumsOf(report), (Sums{{"1000", 100}, {"1000 slurm:7", 640}}));
+    EXPECT_EQ(SumsOf(report, "energy_uj"), (Sums{{"-1 (idle)", 2100}, {"1000 slurm:7", 6400}}));
+    EXPECT_EQ(report["gaps"].at(0)["start"], "2025-03-01T00:00:00Z");
+    EXPECT_EQ(report["gaps"].at(0)["cause"], "stalled");
+  }
+}
+
+TEST(Migration, KeepsEachSourcesCounters) {
+  const SourceState nvml = StateOfBaselines({{"boot", 9},
+                                             {"charged_to", 5},
+                                             {"sampled", 6},
+                                             {"process/100/77", 40},
+                                             {"process/200/88", UINT64_MAX}},
+                                            "nvml");
+  EXPECT_EQ(nvml.boot_id(), 9u);
+  EXPECT_EQ(nvml.nvml().charged_to_ns(), 5u);
+  EXPECT_EQ(nvml.nvml().last_sample_us(), 6u);
+  EXPECT_EQ(nvml.nvml().processes().at(100).start(), 77u);
+  EXPECT_EQ(nvml.nvml().processes().at(100).charged_us(), 40u);
+  EXPECT_FALSE(nvml.nvml().processes().at(200).has_charged_us());
+
+  const SourceState xe = StateOfBaselines(
+      {{"counter/7/cycles/a/b", 3}, {"gone/7", 4}, {"hz/a/b", 19}, {"unread/55", 1}, {"whole", 8}},
+      "drm");
+  EXPECT_EQ(xe.drm().clients().at(7).busy_cycles().at("a/b"), 3u);
+  EXPECT_EQ(xe.drm().clients().at(7).gone_at_ns(), 4u);
+  EXPECT_EQ(xe.drm().engine_hz().at("a/b"), 19u);
+  EXPECT_THAT(xe.drm().unread_pids(), testing::ElementsAre(55));
+  EXPECT_EQ(xe.drm().device_busy_us().highest(), 8u);
+}
+
 TEST_F(Restart, LeavesNewerAndForeignDatabasesAlone) {
   LeaveState(SIGTERM);
-  RunSql("PRAGMA user_version = 3");
+  RunSql("PRAGMA user_version = 4");
   ExpectReportedAndUntouched("needs a newer acceld");
   RunSql("PRAGMA application_id = 1");
   ExpectReportedAndUntouched("another program's database");

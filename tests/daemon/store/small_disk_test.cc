@@ -1,10 +1,10 @@
 // The daemon with its state on a real file system of 2 MB.
-#include <sqlite3.h>
 #include <sys/mount.h>
 
 #include <csignal>
 
-#include "tests/daemon/store/uid_times.h"
+#include "tests/daemon/store/version_2_year.h"
+#include "tests/support/fake_host.h"
 
 namespace accelstat {
 namespace {
@@ -48,38 +48,57 @@ TEST_F(SmallDisk, IsEnoughForAnyNumberOfReports) {
   }
 }
 
-TEST_F(SmallDisk, SavingResumesWhenTheLogHasTakenAllTheRoom) {
-  TestDaemon daemon(args_);
-  const uint64_t saved = Report(daemon, 10);
-  daemon.Stop(SIGTERM);
-  // A log that fills the disk, with pages that the database has no room for.
-  sqlite3* db = nullptr;
-  sqlite3_open((disk_ / "state.db").c_str(), &db);
-  sqlite3_db_config(db, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, nullptr);
-  int code = sqlite3_exec(db, "PRAGMA locking_mode = EXCLUSIVE; CREATE TABLE padding(bytes)",
-                          nullptr, nullptr, nullptr);
-  while (code == SQLITE_OK) {
-    code =
-        sqlite3_exec(db, "INSERT INTO padding VALUES(zeroblob(4000))", nullptr, nullptr, nullptr);
-  }
-  sqlite3_close(db);
-  ASSERT_EQ(code, SQLITE_FULL);
-
-  EXPECT_EQ(CountAfterStart(daemon), saved);
-  const uint64_t count = Report(daemon, 100);
-  EXPECT_EQ(Problem(daemon), "");
-  EXPECT_GT(count, saved);
+// The new database would not fit beside the old one, so the daemon serves from memory.
+TEST_F(SmallDisk, AMigrationWithoutRoomFillsNothingAndLeavesTheOldStateUntilThereIsSome) {
+  const Version2Year year{.jobs = 2000, .days = 3};
+  year.Write(disk_ / "state.db");
+  const std::string old = Slurp(disk_ / "state.db");
+  Fill();
+  Output("truncate -s -100K " + disk_ / "filler");
+  const FakeHost host;
+  const std::string args = host.Flags() + "--state " + disk_.path();
+  TestDaemon daemon(args);
+  EXPECT_THAT(Problem(daemon), HasSubstr("the disk is full"));
+  EXPECT_EQ(TimesOfReport(daemon.CtlJson("report")), year.TimePerUid());
+  EXPECT_GE(std::filesystem::space(disk_.path()).available, 90'000u);
   daemon.Stop(SIGKILL);
-  EXPECT_EQ(CountAfterStart(daemon), count);
+  EXPECT_TRUE(Slurp(disk_ / "state.db") == old);
+
+  daemon.Start(args);
+  std::filesystem::remove(disk_ / "filler");
+  WaitUntil("it saves", [&] { return Problem(daemon).empty(); });
+  daemon.Stop(SIGKILL);
+  EXPECT_EQ(Output("sqlite3 " + disk_ / "state.db 'PRAGMA user_version'"), "3\n");
+  EXPECT_EQ(TimesOfReport(Json::parse(Output("accelctl report --json --state " + disk_.path()))),
+            year.TimePerUid());
 }
 
-TEST_F(SmallDisk, AKillBeforeTheRewriteIsRenamedLosesNothing) {
+TEST_F(SmallDisk, AKillBeforeANewDatabaseIsRenamedLosesNothing) {
   TestDaemon daemon(args_);
-  const uint64_t saved = Report(daemon, 10);
-  daemon.Stop(SIGTERM);
-  Output("cd " + disk_.path() + "; (cat state.db; seq 9999) > state.db-wal; echo old > state.db");
-  EXPECT_EQ(CountAfterStart(daemon), saved);
-  EXPECT_EQ(Problem(daemon), "");
+  // Versions 1 and 2 gave it the log's name.
+  for (const std::string name : {"state.db.next", "state.db-wal"}) {
+    const uint64_t saved = Report(daemon, 10);
+    daemon.Stop(SIGTERM);
+    Output(fmt::format("cd {}; seq 999 > state.db-wal; cp state.db {}; echo old > state.db",
+                       disk_.path(), name));
+    EXPECT_EQ(CountAfterStart(daemon), saved);
+    EXPECT_EQ(Problem(daemon), "");
+  }
+}
+
+TEST_F(SmallDisk, ABackupHasWhatAFullDiskCouldNotTake) {
+  TestDaemon daemon(args_);
+  Report(daemon, 10);
+  Fill();
+  WaitUntil("the disk is full", [&] { return Report(daemon, 10) > 0 && !Problem(daemon).empty(); });
+  const uint64_t count = Report(daemon, 10);
+  const UidTimes times = TimesOfTotals(daemon.CtlJson("stats"));
+  const TempDir restored;
+  Output(daemon.Ctl("backup " + restored / "state.db"));
+  daemon.Stop(SIGKILL);
+  daemon.Start("--no-mount --speed 0 --state " + restored.path());
+  EXPECT_EQ(daemon.Number("inference_count"), count);
+  EXPECT_EQ(TimesOfReport(daemon.CtlJson("report")), times);
 }
 
 TEST_F(SmallDisk, AStopFailsIfItLosesUsage) {

@@ -23,7 +23,8 @@ TEST(Cgroups, RealLinesGiveTheJobsOfTheirTable) {
     if (cells.size() < 2 || cells[0] == "line") continue;
     // The table's first KEY=VALUE is the job.
     const std::vector<std::string_view> job = Split(Split(cells[1], ' ')[0], '=');
-    EXPECT_EQ(JobOfCgroups(cells[0]), kinds.at(job[0]) + std::string(job.size() > 1 ? job[1] : ""))
+    EXPECT_EQ(JobOfCgroups(cells[0]).name,
+              kinds.at(job[0]) + std::string(job.size() > 1 ? job[1] : ""))
         << cells[0];
     ++rows;
   }
@@ -33,8 +34,22 @@ TEST(Cgroups, RealLinesGiveTheJobsOfTheirTable) {
 TEST(Cgroups, AJobInAnyHierarchyWinsOverASession) {
   EXPECT_EQ(JobOfCgroups("10:blkio:/\n"
                          "5:name=systemd:/user.slice/user-7.slice/session-3.scope\n"
-                         "2:freezer:/slurm_node4/uid_7/job_42/step_0\n"),
+                         "2:freezer:/slurm_node4/uid_7/job_42/step_0\n")
+                .name,
             "slurm:42");
+}
+
+TEST(Cgroups, ANameInsideAnotherUnitIsTheUsersOwn) {
+  const std::string mine = "0::/user.slice/user-7.slice/user@7.service";
+  for (const std::string& line :
+       {mine + "/app.slice/app-diary-41.scope", mine + "/libpod-" + std::string(64, 'a') + ".scope",
+        std::string("0::/system.slice/delegated.service/secret.scope")}) {
+    EXPECT_TRUE(JobOfCgroups(line).named_by_user) << line;
+  }
+  for (const std::string& line : {mine, std::string("0::/system.slice/infer.service"),
+                                  std::string("0::/system.slice/slurmstepd.scope/job_1/step_0")}) {
+    EXPECT_FALSE(JobOfCgroups(line).named_by_user) << line;
+  }
 }
 
 TEST(Cgroups, FormsOfEachKind) {
@@ -52,18 +67,20 @@ TEST(Cgroups, FormsOfEachKind) {
       {"0::/docker/abc", ""},
       {"no colons", ""},
       {"", ""}};
-  for (const auto& [line, job] : jobs) EXPECT_EQ(JobOfCgroups(line), job) << line;
+  for (const auto& [line, job] : jobs) EXPECT_EQ(JobOfCgroups(line).name, job) << line;
 }
 
 TEST(Cgroups, AUserCannotPoseAsAJobOrPod) {
   const std::string mine = kUserManager;
-  EXPECT_EQ(JobOfCgroups(mine + "/slurmstepd.scope/job_42"), "unit:slurmstepd.scope");
-  EXPECT_EQ(JobOfCgroups(mine + "/slurm/uid_0/job_42"), "unit:user@1000.service");
-  EXPECT_EQ(JobOfCgroups(mine + "/" + kPodSlice), "unit:user@1000.service");
-  EXPECT_EQ(JobOfCgroups(mine + "/a:b:/slurm/uid_0/job_42"), "unit:user@1000.service");
-  EXPECT_EQ(JobOfCgroups("0::/slurmstepd.scope/job_1/step_0/slurmstepd.scope/job_2"), "slurm:1");
-  EXPECT_EQ(JobOfCgroups(fmt::format("0::/{}/kubepods/pod{}", kPodSlice, std::string(32, 'c'))),
-            kPodJob);
+  EXPECT_EQ(JobOfCgroups(mine + "/slurmstepd.scope/job_42").name, "unit:slurmstepd.scope");
+  EXPECT_EQ(JobOfCgroups(mine + "/slurm/uid_0/job_42").name, "unit:user@1000.service");
+  EXPECT_EQ(JobOfCgroups(mine + "/" + kPodSlice).name, "unit:user@1000.service");
+  EXPECT_EQ(JobOfCgroups(mine + "/a:b:/slurm/uid_0/job_42").name, "unit:user@1000.service");
+  EXPECT_EQ(JobOfCgroups("0::/slurmstepd.scope/job_1/step_0/slurmstepd.scope/job_2").name,
+            "slurm:1");
+  EXPECT_EQ(
+      JobOfCgroups(fmt::format("0::/{}/kubepods/pod{}", kPodSlice, std::string(32, 'c'))).name,
+      kPodJob);
 }
 
 }  // namespace

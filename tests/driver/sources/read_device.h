@@ -3,7 +3,6 @@
 
 #include <fmt/ranges.h>
 
-#include "driver/report/shares.h"
 #include "driver/sources/hardware/reader.h"
 #include "tests/support/fake_host.h"
 
@@ -25,21 +24,25 @@ class ReadDevice {
   void Restart() {
     const std::unique_ptr<DeviceFinder> finder = make_(roots_);
     info = finder->Find().devices.at(0);
-    reporter_ = std::make_unique<Reporter>(finder->Open(info), roots_.procfs, saved_, true);
+    reporter_ =
+        std::make_unique<Reporter>(finder->Open(info), Reporter::Options{roots_.procfs}, saved_);
   }
 
   Charged Read() {
     last = reporter_->Next();
-    last.baselines.ApplyTo(saved_);
+    if (last.state) saved_.state = *last.state;
+    saved_.until_us = last.covers.end_us;
+    last.AddJoblessTime(kMaxClusters);
     Charged charged;
-    ForEachShare(last, [&charged](int32_t uid, std::string_view job, const Amount& amount) {
-      charged[fmt::format("{}{}{}", uid, job.empty() ? "" : " ", job)] += amount.time_us;
-    });
+    for (const auto& [account, amount] : last.usage) {
+      const std::string job = account.job.empty() ? "" : " " + account.job;
+      charged[std::to_string(account.uid) + job] += amount.time_us;
+    }
     return charged;
   }
 
   std::string notes() const { return fmt::format("{}", fmt::join(last.condition.notes, "\n")); }
-  size_t baseline_count() const { return saved_.size(); }
+  const SourceState& state() const { return saved_.state; }
 
   DeviceInfo info;
   Report last;
@@ -47,7 +50,7 @@ class ReadDevice {
  private:
   HostRoots roots_;
   MakeFinder make_;
-  Baselines saved_;
+  SavedProgress saved_;
   std::unique_ptr<Reporter> reporter_;
 };
 

@@ -1,12 +1,13 @@
+#include <absl/cleanup/cleanup.h>
 #include <sys/stat.h>
 
 #include <filesystem>
 
-#include "daemon/store/database.h"
 #include "daemon/store/folder_lock.h"
+#include "daemon/store/usage_table.h"
 #include "proto/base/file.h"
-#include "proto/formats/json.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/print_json.h"
 
 namespace accelstat {
 namespace {
@@ -15,8 +16,8 @@ absl::Status CheckBackupPath(const std::filesystem::path& path) {
   std::error_code error;
   if (std::filesystem::is_directory(path, error)) return Invalid("it is a folder; name a file");
   const std::string name = path.filename();
-  const bool daemons_own =
-      name == "lock" || name.starts_with("state.db-") || name == "state.db.new";
+  const bool daemons_own = name == "lock" || name.starts_with("state.db-") ||
+                           name == "state.db.new" || name == "state.db.next";
   if (IsInUse(path) || (daemons_own && IsInUse(path.parent_path() / "state.db"))) {
     return Invalid("a daemon is using it; name another file");
   }
@@ -26,32 +27,53 @@ absl::Status CheckBackupPath(const std::filesystem::path& path) {
   return absl::OkStatus();
 }
 
-absl::Status FillDraft(const Fd& draft, const std::string& path, std::string_view image) {
-  ACCEL_TRY(WriteAll(draft.get(), image));
-  if (fsync(draft.get()) != 0) return SystemError("cannot sync");
-  return At("the copy cannot be read back", ReadState(path).status());
+// Returns the size.
+absl::StatusOr<uint64_t> Download(Client& client, const std::string& path) {
+  ACCEL_ASSIGN(FileWriter file, FileWriter::Create(path));
+  accel::v1::Request request;
+  request.mutable_backup();
+  uint64_t bytes = 0;
+  ACCEL_TRY(client.Stream(request, [&](const accel::v1::Response& page) {
+    bytes += page.file().text().size();
+    file.Write(page.file().text());
+    return file.Flush();
+  }));
+  ACCEL_TRY(file.Close());
+  return bytes;
+}
+
+// This reads every page, and the checksum of every row of usage.
+absl::Status CheckCopy(const std::string& path) {
+  ACCEL_ASSIGN(const auto sql, Sql::OpenFile(path, false));
+  ACCEL_TRY(sql->Run("PRAGMA quick_check(1)", {}, [](const SqlRow& row) {
+    return row.Bytes(0) == "ok" ? absl::OkStatus() : absl::DataLossError(Printable(row.Bytes(0)));
+  }));
+  return ReadUsage(*sql, 0, INT64_MAX, [](const UsageRow&) {});
 }
 
 // An earlier backup of that name stays until the new one is whole, and has been read back.
-absl::Status SaveBackup(const std::filesystem::path& path, std::string_view image) {
+absl::StatusOr<uint64_t> SaveBackup(Client& client, const std::filesystem::path& path) {
   ACCEL_TRY(CheckBackupPath(path));
-  std::string draft_path = path.parent_path() / ".accelstat-backup-XXXXXX";
-  const Fd draft(mkstemp(draft_path.data()));
-  if (!draft) return SystemError("cannot create");
-  absl::Status status = FillDraft(draft, draft_path, image);
-  if (status.ok() && rename(draft_path.c_str(), path.c_str()) != 0) {
-    status = SystemError("cannot replace");
-  }
-  if (!status.ok()) unlink(draft_path.c_str());
-  return status.ok() ? SyncPath(path.parent_path()) : status;
+  std::string draft = path.parent_path() / ".accelstat-backup-XXXXXX";
+  if (!Fd(mkstemp(draft.data()))) return SystemError("cannot create");
+  const absl::Cleanup remove_draft = [&draft] { unlink(draft.c_str()); };
+  ACCEL_ASSIGN(const uint64_t bytes, Download(client, draft));
+  ACCEL_TRY(SyncPath(draft));
+  ACCEL_TRY(At("the copy is damaged; 'accelctl report' has the daemon recover", CheckCopy(draft)));
+  if (rename(draft.c_str(), path.c_str()) != 0) return SystemError("cannot replace");
+  ACCEL_TRY(SyncPath(path.parent_path()));
+  return bytes;
 }
 
-absl::Status WriteBackup(const std::string& file, std::string_view image) {
+absl::StatusOr<uint64_t> WriteBackup(Client& client, const std::string& file) {
   std::error_code error;
-  if (file == "-" || std::filesystem::is_other(file, error)) return WriteFile(file, image);
+  if (file == "-" || std::filesystem::is_other(file, error)) return Download(client, file);
   const auto path =
       std::filesystem::weakly_canonical(std::filesystem::absolute(file, error), error);
-  return At(Printable(file), error ? Invalid("{}", error.message()) : SaveBackup(path, image));
+  absl::StatusOr<uint64_t> bytes =
+      error ? Invalid("{}", error.message()) : SaveBackup(client, path);
+  ACCEL_TRY(At(Printable(file), bytes.status()));
+  return bytes;
 }
 
 }  // namespace
@@ -65,9 +87,8 @@ Run DeclareBackup(Options& options) {
       return WrongUsage("a backup is binary: name a file, or redirect it and leave out --json");
     }
     ACCEL_ASSIGN(Client client, globals.Connect());
-    ACCEL_ASSIGN(const std::string image, client.Backup());
-    ACCEL_TRY(WriteBackup(*file, image));
-    if (globals.json) fmt::print("{{\"file\":{},\"bytes\":{}}}\n", JsonString(*file), image.size());
+    ACCEL_ASSIGN(const uint64_t bytes, WriteBackup(client, *file));
+    if (globals.json) PrintJson({{"file", *file}, {"bytes", bytes}});
     return 0;
   };
 }

@@ -9,7 +9,7 @@ namespace {
 using accel::v1::HistoryRequest;
 
 constexpr int64_t kYearSeconds = int64_t{365} * 86'400;
-constexpr int64_t kYear10001 = 253'433'923'200;
+constexpr int kGapsWarnedOf = 8;
 
 struct ReportArguments {
   std::string since_text, until_text, job, state;
@@ -35,6 +35,10 @@ absl::StatusOr<std::string> ParseJobName(const std::string& text) {
       "{} lacks its kind, as in slurm:4211, pod:UID, container:ID or unit:NAME; 'report --per job' "
       "lists the jobs",
       Quote(text));
+}
+
+absl::StatusOr<Zone> ParseZoneOrLocal(const std::string& text) {
+  return Lower(Trim(text)) == "local" ? LocalZone() : ParseZone(text);
 }
 
 absl::StatusOr<bool> ParsePerJob(const std::string& text) {
@@ -64,12 +68,7 @@ absl::StatusOr<HistoryRequest> RequestOf(const ReportArguments& arguments, int64
   request.set_by(arguments.style.by);
   request.set_per_job(arguments.style.per_job);
   request.set_with_idle(arguments.idle);
-  // A state that was kept with --clock may be far in the future.
-  const int64_t last = std::max({now, request.since_unix_s(), request.until_unix_s()});
-  if (zone != absl::UTCTimeZone()) {
-    AddOffsets(arguments.style.zone, request.since_unix_s() - kYearSeconds,
-               std::min(last + 100 * kYearSeconds, kYear10001), request);
-  }
+  request.set_tz(arguments.style.zone.name);
   return request;
 }
 
@@ -82,7 +81,7 @@ void WarnOfHistory(const HistoryRequest& request, const accel::v1::History& hist
   };
   if (request.has_since_unix_s()) {
     warn_if_moved("--since", request.since_unix_s(), history.since_unix_s());
-  } else if (!history.rows().empty() && history.since_unix_s() < kYearSeconds) {
+  } else if (history.since_unix_s() < kYearSeconds) {
     Warn("usage without a date, such as a replay's starting totals, is listed under 1970");
   }
   if (request.has_until_unix_s()) {
@@ -96,25 +95,37 @@ void WarnOfHistory(const HistoryRequest& request, const accel::v1::History& hist
   }
   for (const accel::v1::Recovery& recovery : history.recoveries())
     Warn(RecoveryText(recovery, zone));
+  for (int i = 0; i < std::min(history.gaps_size(), kGapsWarnedOf); ++i) {
+    Warn(GapText(history.gaps(i), zone));
+  }
+  if (history.gaps_size() > kGapsWarnedOf) {
+    Warn(fmt::format("and {} more gaps; --json lists them all",
+                     history.gaps_size() - kGapsWarnedOf));
+  }
+  if (history.simulated_left_out()) {
+    Warn("simulated usage is left out of a bill for real devices; --device N shows it");
+  }
 }
 
-void PrintReport(const ReportArguments& arguments, const HistoryRequest& request,
-                 const accel::v1::History& history, bool json) {
-  WarnOfHistory(request, history, arguments.style.zone.rules);
-  const auto form = json ? ReportJson : arguments.csv ? ReportCsv : ReportTable;
-  fmt::print("{}", form(history, arguments.style));
+OnHistoryPage PagePrinter(const ReportArguments& arguments, const HistoryRequest& request) {
+  return [printer = std::shared_ptr(ReportPrinter::Of(arguments.style)), &arguments, &request,
+          first = true](const accel::v1::History& page, bool last) mutable {
+    if (std::exchange(first, false)) printer->Begin(page);
+    for (const accel::v1::HistoryRow& row : page.rows()) printer->Add(row);
+    if (!last) return;
+    printer->End(page);
+    std::fflush(stdout);  // The warnings go below the table, where they are seen.
+    WarnOfHistory(request, page, arguments.style.zone.rules);
+  };
 }
 
 absl::StatusOr<int> ReportFromState(const ReportArguments& arguments, const Globals& globals) {
   if (!globals.socket.empty()) return WrongUsage("give --socket or --state, not both");
   const absl::StatusOr<HistoryRequest> request = RequestOf(arguments, std::time(nullptr));
   if (!request.ok()) return WrongUsage(Message(request.status()));
-  ACCEL_ASSIGN(const SavedAnswer answer,
-               QuerySavedHistory(arguments.state, globals.device, *request));
-  PrintReport(arguments, *request, answer.history, globals.json);
-  if (answer.damage.empty()) return 0;
-  return Error(absl::StatusCode::kDataLoss, "{}: damaged: {}; the report has what could be read",
-               Printable(arguments.state), answer.damage);
+  ACCEL_TRY(QuerySavedHistory(arguments.state, globals.device, *request,
+                              PagePrinter(arguments, *request)));
+  return 0;
 }
 
 absl::StatusOr<int> ReportFromDaemon(const ReportArguments& arguments, const Globals& globals) {
@@ -132,7 +143,6 @@ absl::StatusOr<int> ReportFromDaemon(const ReportArguments& arguments, const Glo
   *request.mutable_history() = *history;
   request.mutable_history()->set_all_devices(!globals.device);
 
-  ACCEL_ASSIGN(const accel::v1::Response response, client->Call(request, std::chrono::minutes(1)));
   for (const accel::v1::Device& device : list->devices()) {
     if (globals.device.value_or(device.index()) != device.index()) continue;
     WarnIfStale(device);
@@ -141,7 +151,11 @@ absl::StatusOr<int> ReportFromDaemon(const ReportArguments& arguments, const Glo
     }
   }
   if (!list->store_problem().empty()) Warn(Printable(list->store_problem()));
-  PrintReport(arguments, *history, response.history(), globals.json);
+  const OnHistoryPage print = PagePrinter(arguments, *history);
+  ACCEL_TRY(client->Stream(request, [&print](const accel::v1::Response& page) {
+    print(page.history(), !page.more());
+    return absl::OkStatus();
+  }));
   return 0;
 }
 
@@ -156,7 +170,7 @@ Run DeclareReport(Options& options) {
   options.Parsed("--since", "WHEN", arguments->since_text, moment,
                  "A time ago (2h) or a date (2025-03, 2025-03-01, 2025-03-01T14:30+01:00)");
   options.Parsed("--until", "WHEN", arguments->until_text, moment, "The same; not included");
-  options.Parsed("--tz", "ZONE", arguments->style.zone, ParseZone,
+  options.Parsed("--tz", "ZONE", arguments->style.zone, ParseZoneOrLocal,
                  "The zone of dates and periods: Europe/Berlin, +05:45 or local. Default: UTC");
   options.Parsed("--by", "minute|hour|day|month", arguments->style.by, ParseReportPeriod,
                  "A row for each such period");
@@ -172,6 +186,8 @@ Run DeclareReport(Options& options) {
   options.Flag("--csv", arguments->csv, "Print CSV");
   return [arguments](const Globals& globals) -> absl::StatusOr<int> {
     if (arguments->csv && globals.json) return WrongUsage("give --csv or --json, not both");
+    if (arguments->csv) arguments->style.form = ReportStyle::kCsv;
+    if (globals.json) arguments->style.form = ReportStyle::kJson;
     return (arguments->state.empty() ? ReportFromDaemon : ReportFromState)(*arguments, globals);
   };
 }

@@ -4,12 +4,11 @@
 
 #include <set>
 
-#include "driver/report/account.h"
+#include "driver/report/report.h"
 #include "proto/base/cli/moment.h"
 #include "proto/base/text.h"
 #include "proto/base/uid.h"
-#include "proto/formats/json.h"
-#include "tools/accelctl/snapshot_text.h"
+#include "tools/accelctl/print_json.h"
 #include "tools/accelctl/table.h"
 
 namespace accelstat {
@@ -41,52 +40,176 @@ std::string_view EnergyBasis(const HistoryRow& row) {
   return row.energy_partial() ? "partial" : "estimated";
 }
 
-std::string TimeBasis(const HistoryRow& row) {
-  return row.time_basis() == accel::v1::Bases::UNKNOWN ? "" : BasisText(row.time_basis());
+std::string_view TimeBasis(const HistoryRow& row) {
+  const auto basis = std::min(static_cast<Basis>(row.time_basis()), Basis::kSimulated);
+  return basis == Basis::kUnknown ? "" : BasisName(basis);
 }
 
-std::string ReportFooter(const accel::v1::History& history) {
-  uint64_t time_us = 0, energy_uj = 0;
-  bool lacks_energy = false;
-  std::set<std::string> bases;
-  for (const HistoryRow& row : history.rows()) {
-    time_us += row.time_us();
-    if (row.job() != kIdleJob) energy_uj += row.energy_uj();
-    lacks_energy |= !row.has_energy_uj() || row.energy_partial();
-    if (row.time_us() > 0 && !TimeBasis(row).empty()) bases.insert(TimeBasis(row));
+// Rows come in order of time, so most have the same dates as the row before.
+class RowDates {
+ public:
+  explicit RowDates(absl::TimeZone zone) : zone_(zone) {}
+
+  const RowDates& Of(const HistoryRow& row) {
+    const std::pair period(row.start_unix_s(), row.seconds());
+    if (std::exchange(period_, period) == period) return *this;
+    start = FormatMoment(row.start_unix_s(), zone_);
+    end = FormatMoment(row.start_unix_s() + row.seconds(), zone_);
+    name = PeriodName(row, zone_);
+    return *this;
   }
-  std::string text = fmt::format("total: {} s\n", ExactMillionths(time_us));
-  if (!bases.empty()) text += fmt::format("time is {}\n", fmt::join(bases, ", or partly "));
-  if (std::ranges::none_of(history.rows(), &HistoryRow::has_energy_uj)) return text;
-  text +=
-      fmt::format("energy: {} J, split by busy time as an estimate", ExactMillionths(energy_uj));
-  if (history.has_idle_energy_uj()) {
-    text += fmt::format(", and {} J idle", ExactMillionths(history.idle_energy_uj()));
+
+  std::string start, end, name;
+
+ private:
+  absl::TimeZone zone_;
+  std::pair<int64_t, int64_t> period_{-1, -1};
+};
+
+class PrinterBase : public ReportPrinter {
+ public:
+  explicit PrinterBase(const ReportStyle& style) : style_(style), dates_(style.zone.rules) {}
+
+ protected:
+  std::string Date(int64_t unix_s) const { return FormatMoment(unix_s, style_.zone.rules); }
+
+  ReportStyle style_;
+  RowDates dates_;
+  UserNames names_;
+};
+
+class TablePrinter final : public PrinterBase {
+ public:
+  using PrinterBase::PrinterBase;
+
+  void Begin(const accel::v1::History& history) override {
+    range_ = fmt::format("from {} to {} ({})", Date(history.since_unix_s()),
+                         Date(history.until_unix_s()), style_.zone.name);
   }
-  return text + (lacks_energy ? "; some time had no meter\n" : "\n");
-}
+
+  void Add(const HistoryRow& row) override {
+    if (rows_ == 0) fmt::print("device time {}\n", range_);
+    if (rows_++ % kRowsInPart == 0 && !part_.empty()) PrintPart();
+    total_ += {row.time_us(), row.job() != kIdleJob ? row.energy_uj() : 0};
+    has_job_ |= !row.job().empty();
+    has_energy_ |= row.has_energy_uj();
+    lacks_energy_ |= !row.has_energy_uj() || row.energy_partial();
+    if (row.time_us() > 0 && !TimeBasis(row).empty()) bases_.insert(TimeBasis(row));
+    part_.Add({dates_.Of(row).start, dates_.Of(row).name, std::to_string(ShownUid(row.uid())),
+               names_.Of(row.uid()), row.job().empty() && style_.per_job ? "-" : row.job(),
+               ExactMillionths(row.time_us()),
+               row.has_energy_uj() ? ExactMillionths(row.energy_uj()) : "-"});
+  }
+
+  void End(const accel::v1::History& history) override {
+    if (rows_ == 0) return fmt::print("no device time {}\n", range_);
+    PrintPart();
+    fmt::print("total: {} s\n", ExactMillionths(total_.time_us));
+    if (!bases_.empty()) fmt::print("time is {}\n", fmt::join(bases_, ", or partly "));
+    if (!has_energy_) return;
+    fmt::print("energy: {} J, split by busy time as an estimate",
+               ExactMillionths(total_.energy_uj));
+    if (history.has_idle_energy_uj()) {
+      fmt::print(", and {} J idle", ExactMillionths(history.idle_energy_uj()));
+    }
+    fmt::print("{}\n", lacks_energy_ ? "; some time had no meter" : "");
+  }
+
+ private:
+  static constexpr size_t kRowsInPart = 100'000;  // Each part has the headings again.
+
+  static Table NewPart() {
+    return {"llrllrr", {"start", "period", "uid", "user", "job", "seconds", "joules"}};
+  }
+
+  void PrintPart() {
+    if (style_.by == accel::v1::HistoryRequest::WHOLE) part_.Hide({"start", "period"});
+    if (!style_.per_job && !has_job_) part_.Hide({"job"});
+    if (!has_energy_) part_.Hide({"joules"});
+    fmt::print("{}", std::exchange(part_, NewPart()).Text());
+  }
+
+  std::string range_;
+  Table part_ = NewPart();
+  size_t rows_ = 0;
+  Amount total_;
+  bool has_job_ = false, has_energy_ = false, lacks_energy_ = false;
+  std::set<std::string_view> bases_;
+};
+
+class CsvPrinter final : public PrinterBase {
+ public:
+  using PrinterBase::PrinterBase;
+
+  void Begin(const accel::v1::History&) override {
+    fmt::print("start,end,uid,user,time_us,job,energy_uj,time_basis,energy_basis\n");
+  }
+
+  void Add(const HistoryRow& row) override {
+    fmt::print("{},{},{},{},{},{},{},{},{}\n", dates_.Of(row).start, dates_.Of(row).end,
+               ShownUid(row.uid()), CsvText(names_.Of(row.uid())), row.time_us(),
+               CsvText(row.job()), row.has_energy_uj() ? std::to_string(row.energy_uj()) : "",
+               TimeBasis(row), EnergyBasis(row));
+  }
+
+  void End(const accel::v1::History&) override {}
+};
+
+class JsonPrinter final : public PrinterBase {
+ public:
+  using PrinterBase::PrinterBase;
+
+  void Begin(const accel::v1::History& history) override {
+    out_.emplace()
+        .Add({{"since", Date(history.since_unix_s())},
+              {"until", Date(history.until_unix_s())},
+              {"since_unix_s", history.since_unix_s()},
+              {"until_unix_s", history.until_unix_s()}})
+        .OpenArray("rows");
+  }
+
+  // One object serves for every row, since making one costs more than printing it.
+  void Add(const HistoryRow& row) override {
+    row_["start"] = dates_.Of(row).start;
+    row_["start_unix_s"] = row.start_unix_s();
+    row_["seconds"] = row.seconds();
+    row_["uid"] = ShownUid(row.uid());
+    row_["user"] = names_.Of(row.uid());
+    row_["time_us"] = row.time_us();
+    row_["job"] = TextOrNull(row.job());
+    row_["energy_uj"] = JsonIf(row.has_energy_uj(), row.energy_uj());
+    row_["time_basis"] = TextOrNull(TimeBasis(row));
+    row_["energy_basis"] = TextOrNull(EnergyBasis(row));
+    if (out_) out_->AddItem(row_);
+  }
+
+  void End(const accel::v1::History& history) override {
+    const auto gap_json = [this](const accel::v1::Gap& gap) -> JsonValue {
+      return {{"device", gap.device()},         {"start", Date(gap.start_unix_s())},
+              {"end", Date(gap.end_unix_s())},  {"start_unix_s", gap.start_unix_s()},
+              {"end_unix_s", gap.end_unix_s()}, {"cause", gap.cause()}};
+    };
+    if (!out_) return;
+    out_->CloseArray()
+        .Add({{"zone", style_.zone.name},
+              {"idle_energy_uj", JsonIf(history.has_idle_energy_uj(), history.idle_energy_uj())},
+              {"coarse_rows", history.coarse_rows()},
+              {"recoveries", JsonArray(history.recoveries(), MessageJson)},
+              {"gaps", JsonArray(history.gaps(), gap_json)}})
+        .End();
+  }
+
+ private:
+  std::optional<LongJson> out_;
+  JsonValue row_;
+};
 
 }  // namespace
 
-std::string ReportTable(const accel::v1::History& history, const ReportStyle& style) {
-  const absl::TimeZone zone = style.zone.rules;
-  const std::string range =
-      fmt::format("from {} to {} ({})", FormatMoment(history.since_unix_s(), zone),
-                  FormatMoment(history.until_unix_s(), zone), style.zone.name);
-  if (history.rows().empty()) return fmt::format("no device time {}\n", range);
-  const auto has_job = [](const HistoryRow& row) { return !row.job().empty(); };
-  Table table("llrllrr", {"start", "period", "uid", "user", "job", "seconds", "joules"});
-  if (style.by == accel::v1::HistoryRequest::WHOLE) table.Hide({"start", "period"});
-  if (!style.per_job && std::ranges::none_of(history.rows(), has_job)) table.Hide({"job"});
-  if (std::ranges::none_of(history.rows(), &HistoryRow::has_energy_uj)) table.Hide({"joules"});
-  UserNames names;
-  for (const HistoryRow& row : history.rows()) {
-    table.Add({FormatMoment(row.start_unix_s(), zone), PeriodName(row, zone),
-               std::to_string(ShownUid(row.uid())), names.Of(row.uid()),
-               has_job(row) || !style.per_job ? row.job() : "-", ExactMillionths(row.time_us()),
-               row.has_energy_uj() ? ExactMillionths(row.energy_uj()) : "-"});
-  }
-  return fmt::format("device time {}\n{}{}", range, table.Text(), ReportFooter(history));
+std::unique_ptr<ReportPrinter> ReportPrinter::Of(const ReportStyle& style) {
+  if (style.form == ReportStyle::kCsv) return std::make_unique<CsvPrinter>(style);
+  if (style.form == ReportStyle::kJson) return std::make_unique<JsonPrinter>(style);
+  return std::make_unique<TablePrinter>(style);
 }
 
 std::string CsvText(std::string_view text) {
@@ -97,40 +220,10 @@ std::string CsvText(std::string_view text) {
   return cell + '"';
 }
 
-std::string ReportCsv(const accel::v1::History& history, const ReportStyle& style) {
-  std::string text = "start,end,uid,user,time_us,job,energy_uj,time_basis,energy_basis\n";
-  UserNames names;
-  for (const HistoryRow& row : history.rows()) {
-    text += fmt::format(
-        "{},{},{},{},{},{},{},{},{}\n", FormatMoment(row.start_unix_s(), style.zone.rules),
-        FormatMoment(row.start_unix_s() + row.seconds(), style.zone.rules), ShownUid(row.uid()),
-        CsvText(names.Of(row.uid())), row.time_us(), CsvText(row.job()),
-        row.has_energy_uj() ? std::to_string(row.energy_uj()) : "", TimeBasis(row),
-        EnergyBasis(row));
-  }
-  return text;
-}
-
-std::string ReportJson(const accel::v1::History& history, const ReportStyle& style) {
-  const absl::TimeZone zone = style.zone.rules;
-  UserNames names;
-  const std::string rows = JoinEach(history.rows(), ",", [&](const HistoryRow& row) {
-    return fmt::format(
-        R"({{"start":"{}","start_unix_s":{},"seconds":{},"uid":{},"user":{},"time_us":{},)"
-        R"("job":{},"energy_uj":{},"time_basis":{},"energy_basis":{}}})",
-        FormatMoment(row.start_unix_s(), zone), row.start_unix_s(), row.seconds(),
-        ShownUid(row.uid()), JsonString(names.Of(row.uid())), row.time_us(),
-        JsonStringOrNull(row.job()), JsonNumber(row.has_energy_uj(), row.energy_uj()),
-        JsonStringOrNull(TimeBasis(row)), JsonStringOrNull(EnergyBasis(row)));
-  });
-  return fmt::format(
-      R"({{"since":"{}","until":"{}","since_unix_s":{},"until_unix_s":{},"rows":[{}],"zone":{},)"
-      R"("idle_energy_uj":{},"coarse_rows":{},"recoveries":[{}]}})"
-      "\n",
-      FormatMoment(history.since_unix_s(), zone), FormatMoment(history.until_unix_s(), zone),
-      history.since_unix_s(), history.until_unix_s(), rows, JsonString(style.zone.name),
-      JsonNumber(history.has_idle_energy_uj(), history.idle_energy_uj()), history.coarse_rows(),
-      JoinEach(history.recoveries(), ",", ToJson));
+std::string GapText(const accel::v1::Gap& gap, absl::TimeZone zone) {
+  return fmt::format("gap: usage of {} may be missing from {} to {} ({})", Printable(gap.device()),
+                     FormatMoment(gap.start_unix_s(), zone), FormatMoment(gap.end_unix_s(), zone),
+                     Printable(gap.cause()));
 }
 
 std::string RecoveryText(const accel::v1::Recovery& recovery, absl::TimeZone zone) {

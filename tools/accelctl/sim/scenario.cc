@@ -88,7 +88,7 @@ absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenT
     RunInVirtualTime(*sim, args.metrics_version, period, [&](const auto& buffers) {
       Report report;
       for (const auto& buffer : buffers) {
-        DecodeBuffer(buffer, report);
+        DecodeBuffer(buffer, report.EnsureFirmware());
         if (recording) recording->AddBuffer(sim->engine().now(), buffer);
       }
       if (recording) recording->AddReport(sim->engine().now(), accel::v1::SavedReport());

@@ -2,12 +2,11 @@
 
 import math
 import re
-from datetime import UTC, date, datetime, time, timedelta, timezone, tzinfo
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from fractions import Fraction
 from zoneinfo import ZoneInfo
 
 from .errors import InvalidArgument
-from .messages import ZoneOffset
 
 Duration = float | str | timedelta  # Seconds, or text such as "250ms" or "1h30m".
 Moment = int | str | date  # Unix seconds, ISO 8601 text, a date or a datetime.
@@ -73,22 +72,11 @@ def time_zone(zone: Zone) -> tzinfo:
         ) from None
 
 
-def offsets(zone: tzinfo, first: int, last: int) -> list[ZoneOffset]:
-    """The zone's offsets from UTC between two moments."""
-
-    def offset_at(moment: int) -> int:
-        return (datetime.fromtimestamp(moment, zone).utcoffset() or timedelta()) // timedelta(0, 1)
-
-    if isinstance(zone, timezone):
-        return [ZoneOffset(from_unix_s=first, seconds=offset_at(0))]
-    found = []
-    moment, last = first, min(last, _YEAR_10000 - 3 * 86400)
-    while moment < last:
-        offset, step = offset_at(moment), 86400
-        found.append(ZoneOffset(from_unix_s=moment, seconds=offset))
-        while step:
-            while moment < last and offset_at(moment + step) == offset:
-                moment += step
-            step //= 2
-        moment += 1
-    return found
+def zone_name(zone: tzinfo) -> str:
+    """What the daemon knows the zone by: its name in the tz database, or its fixed offset."""
+    # zoneinfo calls the name `key`, and pytz calls it `zone`.
+    if name := getattr(zone, "key", None) or getattr(zone, "zone", None):
+        return str(name)
+    if zone.utcoffset(None) is None:
+        raise InvalidArgument(f"{zone!r} has no name; give one such as 'Europe/Berlin'")
+    return datetime.now(zone).strftime("%z")

@@ -2,13 +2,12 @@
 
 import os
 from collections.abc import Generator
-from datetime import datetime
 from pathlib import Path
 from typing import Literal, Self
 
 from . import errors, messages
 from ._channel import Channel
-from ._time import Duration, Moment, Zone, nanoseconds, offsets, time_zone, unix_seconds
+from ._time import Duration, Moment, Zone, nanoseconds, time_zone, unix_seconds, zone_name
 from .context import Context
 from .enums import BufferType
 from .mapped import MappedSnapshot
@@ -25,7 +24,6 @@ _PERIODS = {
     "day": messages.HistoryRequest.DAY,
     "month": messages.HistoryRequest.MONTH,
 }
-_YEAR = 366 * 86400
 
 
 class Connection:
@@ -139,12 +137,8 @@ class Connection:
             per_job=per == "job",
             job=job,
             with_idle=with_idle,
+            tz=zone_name(zone),
         )
-        if tz != "UTC":
-            now = max(int(datetime.now().timestamp()), self.devices().clock_unix_s)
-            last = max(now, ask.since_unix_s, ask.until_unix_s) + _YEAR
-            changes = offsets(zone, ask.since_unix_s - _YEAR, last)
-            ask.MergeFrom(messages.HistoryRequest(zone=changes))
         return self.call(Request(device=device, history=ask)).history
 
     def processes(self, *, device: int = 0) -> messages.ProcessList:

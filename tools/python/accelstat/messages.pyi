@@ -312,12 +312,14 @@ class JobUsage(Message):
     job: str
     time_us: int
     energy_uj: int
+    is_private: bool
     def __init__(
         self, *,
         uid: int | None = ...,
         job: str | None = ...,
         time_us: int | None = ...,
         energy_uj: int | None = ...,
+        is_private: bool | None = ...,
     ) -> None: ...
 
 class EngineUsage(Message):
@@ -803,6 +805,7 @@ class HistoryRequest(Message):
     per_job: bool
     job: str
     with_idle: bool
+    tz: str
     def __init__(
         self, *,
         since_unix_s: int | None = ...,
@@ -814,6 +817,7 @@ class HistoryRequest(Message):
         per_job: bool | None = ...,
         job: str | None = ...,
         with_idle: bool | None = ...,
+        tz: str | None = ...,
     ) -> None: ...
 
 class ZoneOffset(Message):
@@ -832,6 +836,8 @@ class History(Message):
     idle_energy_uj: int
     recoveries: Sequence[Recovery]
     coarse_rows: int
+    gaps: Sequence[Gap]
+    simulated_left_out: bool
     def __init__(
         self, *,
         rows: Iterable[HistoryRow] | None = ...,
@@ -840,6 +846,21 @@ class History(Message):
         idle_energy_uj: int | None = ...,
         recoveries: Iterable[Recovery] | None = ...,
         coarse_rows: int | None = ...,
+        gaps: Iterable[Gap] | None = ...,
+        simulated_left_out: bool | None = ...,
+    ) -> None: ...
+
+class Gap(Message):
+    device: str
+    start_unix_s: int
+    end_unix_s: int
+    cause: str
+    def __init__(
+        self, *,
+        device: str | None = ...,
+        start_unix_s: int | None = ...,
+        end_unix_s: int | None = ...,
+        cause: str | None = ...,
     ) -> None: ...
 
 class HistoryRow(Message):

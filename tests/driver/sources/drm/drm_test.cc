@@ -104,14 +104,14 @@ TEST_F(Drm, PartsOfAMicrosecondAddUp) {
   EXPECT_EQ(sum, 6u);
 }
 
-TEST_F(Drm, ShortClientsLeaveBoundedBaselines) {
+TEST_F(Drm, ShortClientsLeaveABoundedState) {
   device.Read();
   host.AddProcess(100, 1001);
   for (int id = 0; id < 600; ++id) {
     host.Hold(100, 3, ClientText(static_cast<uint64_t>(id), 5));
     ASSERT_EQ(device.Read(), (Charged{{"1001", 5}}));
   }
-  EXPECT_LT(device.baseline_count(), 4 * 260u);
+  EXPECT_LT(device.state().drm().clients_size(), 260);
 }
 
 TEST_F(Drm, AUserCannotPoseAsAJob) {

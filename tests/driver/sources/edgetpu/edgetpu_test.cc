@@ -24,10 +24,10 @@ TEST_F(EdgeTpu, ChargesGrowthAndSurvivesAClear) {
   EXPECT_EQ(Read("7: 500 500\n"), Charged());
   EXPECT_EQ(device_->info.chip->name, "rio");
   EXPECT_EQ(Read("8: 1 2\n7: 500 540\n"), (Charged{{"7", 40}, {"8", 3}}));
-  EXPECT_FALSE(device_->last.follows_gap);
+  EXPECT_FALSE(device_->last.gap);
   // Only uid 7 shows the clear, but all of uid 8's time is new too.
   EXPECT_EQ(Read("8: 10 20\n7: 5 0\n"), (Charged{{"7", 5}, {"8", 30}}));
-  EXPECT_TRUE(device_->last.follows_gap);
+  EXPECT_TRUE(device_->last.gap);
   EXPECT_EQ(Read("8: 11 20\n"), (Charged{{"8", 31}}));
 }
 
@@ -43,7 +43,7 @@ TEST_F(EdgeTpu, RowsAtAndBeyondTheCutAreChargedOnceWhenTheyShow) {
   for (const auto& [first, time_us] :
        {std::pair(0, 1'000'000), {100, 1'000'001}, {200, 1'000'001}}) {
     for (const auto& [uid, more_us] : Read(rows(first, time_us))) sum[uid] += more_us;
-    EXPECT_FALSE(device_->last.follows_gap);
+    EXPECT_FALSE(device_->last.gap);
     EXPECT_THAT(device_->notes(), testing::HasSubstr("cuts tpu_usage at 4096 bytes"));
   }
   EXPECT_EQ(sum.size(), 300u);

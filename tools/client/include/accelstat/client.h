@@ -58,6 +58,11 @@ class Client {
   absl::StatusOr<accel::v1::Response> Receive(uint64_t id, Timeout timeout = kDefaultTimeout);
   absl::StatusOr<accel::v1::Response> Call(accel::v1::Request request,
                                            Timeout timeout = kDefaultTimeout);
+  // The same for a reply that may be too long to hold, such as a history or a backup. The timeout
+  // is for each page. After an error of `on_page`, close the connection to end the reply.
+  using OnPage = std::function<absl::Status(const accel::v1::Response&)>;
+  absl::Status Stream(accel::v1::Request request, const OnPage& on_page,
+                      Timeout timeout = std::chrono::minutes(10));
 
   // The connected socket, to poll or to ask for the daemon's credentials.
   int fd() const;

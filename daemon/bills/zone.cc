@@ -1,7 +1,8 @@
-#include "tools/accelctl/history/zone.h"
+#include "daemon/bills/zone.h"
 
 #include <filesystem>
 
+#include "proto/base/file.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
@@ -17,10 +18,13 @@ std::optional<Zone> FixedZone(const std::string& text) {
   return Zone{absl::FormatTime("%Ez", midnight, rules), rules};
 }
 
-std::vector<std::string> InstalledZones() {
+std::filesystem::path ZoneFolder() {
   const char* given = std::getenv("TZDIR");
-  const std::filesystem::path root =
-      given != nullptr && *given != '\0' ? given : "/usr/share/zoneinfo";
+  return given != nullptr && *given != '\0' ? given : "/usr/share/zoneinfo";
+}
+
+std::vector<std::string> InstalledZones() {
+  const std::filesystem::path root = ZoneFolder();
   std::vector<std::string> names;
   std::error_code error;
   for (std::filesystem::recursive_directory_iterator next(root, error), end; !error && next != end;
@@ -38,7 +42,6 @@ std::vector<std::string> InstalledZones() {
 absl::StatusOr<Zone> ParseZone(const std::string& text) {
   const std::string name(Trim(text)), lower = Lower(name);
   if (lower == "utc" || lower == "z") return Zone();
-  if (lower == "local") return Zone{"local time", absl::LocalTimeZone()};
   // "UTC+2" is not taken: POSIX means west of Greenwich by it, and most people east.
   if (name.find_first_of("+-") == 0) {
     if (std::optional<Zone> zone = FixedZone(name)) return *zone;
@@ -57,23 +60,33 @@ absl::StatusOr<Zone> ParseZone(const std::string& text) {
   return Invalid("{} is not a time zone; {} an offset such as +05:45", Quote(text), advice);
 }
 
-// Abseil lists a zone's changes for some centuries only, so they are looked for day by day.
-void AddOffsets(const Zone& zone, int64_t from_unix_s, int64_t to_unix_s,
-                accel::v1::HistoryRequest& request) {
-  constexpr int64_t kStepSeconds = 86'400;
-  const auto offset_at = [&zone](int64_t unix_s) {
-    return zone.rules.At(absl::FromUnixSeconds(unix_s)).offset;
-  };
-  for (int64_t moment = from_unix_s; moment < to_unix_s;) {
-    const int offset = offset_at(moment);
-    accel::v1::ZoneOffset& entry = *request.add_zone();
-    entry.set_from_unix_s(moment);
-    entry.set_seconds(offset);
-    for (int64_t step = kStepSeconds; step > 0; step /= 2) {
-      while (moment < to_unix_s && offset_at(moment + step) == offset) moment += step;
+absl::StatusOr<Zone> LocalZone() {
+  const char* given = std::getenv("TZ");
+  std::string name = given != nullptr ? given : "/etc/localtime";
+  if (name.starts_with(':')) name.erase(0, 1);
+  if (name.empty() || (given == nullptr && !std::filesystem::exists(name))) return Zone();
+
+  // A file is known by its contents, since it may be a copy and not a link.
+  constexpr size_t kMaxZoneBytes = 1 << 20;
+  if (const absl::StatusOr<std::string> rules = ReadFile(ZoneFolder() / name, kMaxZoneBytes);
+      rules.ok()) {
+    for (const std::string& known : InstalledZones()) {
+      if (ReadFile(ZoneFolder() / known, kMaxZoneBytes).value_or("") == *rules)
+        return ParseZone(known);
     }
-    ++moment;
   }
+  // POSIX's form, such as JST-9, counts hours west of Greenwich.
+  const size_t offset = name.find_first_of("+-0123456789", name.find('>') + 1);
+  if (offset >= 3 && offset != std::string::npos) {
+    const bool east = name[offset] == '-';
+    std::string hours = name.substr(offset + (east || name[offset] == '+' ? 1 : 0));
+    if (hours.substr(0, hours.find(':')).size() == 1) hours.insert(0, "0");
+    if (std::optional<Zone> zone = FixedZone((east ? "+" : "-") + hours)) return *zone;
+  }
+  if (Lower(name) == "utc") return Zone();
+  return Invalid(
+      "the local zone, {}, is none of the installed ones; give a name such as Europe/Berlin",
+      Quote(name));
 }
 
 }  // namespace accelstat

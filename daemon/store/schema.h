@@ -1,0 +1,21 @@
+// The tables of state.db. docs/reference/state-format.md describes them for users.
+#pragma once
+
+#include "daemon/store/sql.h"
+
+namespace accelstat {
+
+inline constexpr int64_t kApplicationId = 0x41435354;  // "ACST"
+inline constexpr int64_t kStateVersion = 3;
+
+// SQLite does not notice a changed byte in a value, so each row of `usage` carries this. The
+// modulus is prime, so no change to one byte goes unseen.
+#define ACCEL_USAGE_CHECKSUM                                                                   \
+  "(start_unix_s + seconds + uid + job + device + time_us + ifnull(energy_uj, 1) + time_basis" \
+  " + unmetered + ifnull(held_us, 1) + ifnull(held_share_us, 1) + ifnull(memory_mib_s, 1)"     \
+  " + ifnull(peak_memory_bytes, 1)) % 32749"
+
+// In an empty database.
+absl::Status CreateTables(Sql& sql);
+
+}  // namespace accelstat

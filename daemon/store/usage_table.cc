@@ -1,0 +1,121 @@
+#include "daemon/store/usage_table.h"
+
+#include "daemon/store/schema.h"
+#include "proto/base/uid.h"
+#include "proto/formats/recording.h"
+
+namespace accelstat {
+namespace {
+
+#define ACCEL_USAGE_COLUMNS \
+  "start_unix_s, seconds, uid, job, device, time_us, energy_uj, time_basis, unmetered"
+#define ACCEL_SELECT_USAGE \
+  "SELECT " ACCEL_USAGE_COLUMNS ", checksum = " ACCEL_USAGE_CHECKSUM " FROM usage "
+
+// Far beyond any real sum. It keeps those of a made-up recording within SQL's integers.
+constexpr uint64_t kMostInRow = uint64_t{1} << 60;
+
+absl::StatusOr<int64_t> JobId(Sql& sql, const Account& account) {
+  if (account.job.empty()) return 0;
+  const int64_t uid = ShownUid(account.uid);
+  ACCEL_ASSIGN(auto id, sql.Number("SELECT id FROM jobs WHERE name = ? AND uid = ? AND private = ?",
+                                   {account.job, uid, account.is_private}));
+  if (id) return *id;
+  ACCEL_TRY(
+      sql.Run("INSERT INTO jobs(uid, name, private, crc) VALUES(?, ?, ?, ?) "
+              "ON CONFLICT DO UPDATE SET private = excluded.private",
+              {uid, account.job, account.is_private, RowCrc(uid, account.job)}));
+  ACCEL_ASSIGN(id,
+               sql.Number("SELECT id FROM jobs WHERE name = ? AND uid = ?", {account.job, uid}));
+  if (id) return *id;
+  return absl::DataLossError("the index of the jobs is damaged");
+}
+
+}  // namespace
+
+int64_t RowCrc(int64_t number, std::string_view bytes) {
+  return ExtendCrc(ExtendCrc(0, AsBytes(RawBytesOf(number))), AsBytes(bytes));
+}
+
+absl::Status AddUsage(Sql& sql, const RowKey& key, const Sum& sum) {
+  if (key.seconds == kMinuteSeconds) {
+    ACCEL_TRY(sql.Run("INSERT OR IGNORE INTO minutes VALUES(?)", {key.start_unix_s}));
+  }
+  const SqlValue energy_uj = sum.metered ? std::min(sum.amount.energy_uj, kMostInRow) : SqlValue();
+  return sql.Run(
+      "INSERT INTO usage(" ACCEL_USAGE_COLUMNS
+      ") VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+      "time_us = time_us + excluded.time_us, "
+      "energy_uj = coalesce(energy_uj + excluded.energy_uj, energy_uj, excluded.energy_uj), "
+      "time_basis = max(time_basis, excluded.time_basis), "
+      "unmetered = max(unmetered, excluded.unmetered)",
+      {key.start_unix_s, key.seconds, key.uid, key.job, key.slot,
+       std::min(sum.amount.time_us, kMostInRow), energy_uj, static_cast<int>(sum.time_basis),
+       sum.unmetered});
+}
+
+absl::Status AddUsage(Sql& sql, const UsageKey& key, const Sum& sum) {
+  ACCEL_ASSIGN(const int64_t job, JobId(sql, key.account));
+  return AddUsage(
+      sql, RowKey{key.start_unix_s, key.seconds, ShownUid(key.account.uid), job, key.slot}, sum);
+}
+
+absl::Status AddGap(Sql& sql, const GapRow& gap) {
+  return sql.Run("INSERT INTO gaps VALUES(?, ?, ?, ?)",
+                 {gap.slot, gap.start_unix_s, gap.end_unix_s, gap.cause});
+}
+
+absl::Status WalkUsage(Sql& sql, int64_t unix_s, Towards towards,
+                       const std::function<absl::Status(const UsageRow&)>& on_row) {
+  const std::string_view query = towards == Towards::kLater ? ACCEL_SELECT_USAGE
+                                     "WHERE start_unix_s >= ? ORDER BY start_unix_s"
+                                                            : ACCEL_SELECT_USAGE
+                                     "WHERE start_unix_s < ? ORDER BY start_unix_s DESC";
+  return sql.Run(query, {unix_s}, [&on_row](const SqlRow& row) {
+    return on_row({{row.Number(0), row.Number(1), row.Number(2), row.Number(3),
+                    static_cast<uint32_t>(row.Number(4))},
+                   {{row.Unsigned(5), row.Unsigned(6)},
+                    static_cast<Basis>(row.Number(7)),
+                    !row.IsNull(6),
+                    row.Number(8) != 0},
+                   row.Number(9) != 0});
+  });
+}
+
+// A damaged date or pointer could mislead the search for the first row, or end the range early. So
+// the rows on either side are checked too, for more than the length of a page.
+absl::Status ReadUsage(Sql& sql, int64_t from_unix_s, int64_t to_unix_s,
+                       const std::function<void(const UsageRow&)>& on_row) {
+  for (const Towards towards : {Towards::kEarlier, Towards::kLater}) {
+    std::optional<RowKey> last;
+    int outside = 0;
+    ACCEL_TRY(WalkUsage(sql, from_unix_s, towards, [&](const UsageRow& row) {
+      const bool later = towards == Towards::kLater;
+      const bool in_order = last ? (later ? *last < row.key : row.key < *last)
+                                 : later == (row.key.start_unix_s >= from_unix_s);
+      if (!row.intact || !in_order) return absl::DataLossError("a row of usage is damaged");
+      last = row.key;
+      if (!later || row.key.start_unix_s >= to_unix_s) {
+        return ++outside < kRowsOverAPage ? absl::OkStatus() : Sql::Stop();
+      }
+      on_row(row);
+      return absl::OkStatus();
+    }));
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<Account> AccountOf(Sql& sql, int64_t uid, int64_t job) {
+  Account account{static_cast<int32_t>(uid)};
+  if (job == 0) return account;
+  ACCEL_TRY(
+      sql.Run("SELECT name, private, crc FROM jobs WHERE id = ?", {job}, [&](const SqlRow& row) {
+        if (row.Number(2) == RowCrc(uid, row.Bytes(0))) account.job = row.Bytes(0);
+        account.is_private = row.Number(1) != 0;
+        return absl::OkStatus();
+      }));
+  if (account.job.empty()) return absl::DataLossError("the name of a job is damaged");
+  return account;
+}
+
+}  // namespace accelstat

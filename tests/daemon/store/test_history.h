@@ -1,0 +1,88 @@
+// A history in this process, written and billed with no daemon.
+#pragma once
+
+#include "daemon/bills/bill.h"
+#include "tests/daemon/store/uid_times.h"
+
+namespace accelstat {
+
+inline constexpr int64_t kMarch2025 = 1'740'787'200;
+
+// Reads all pages of a bill. `between` runs after each.
+inline absl::StatusOr<accel::v1::History> WholeBill(
+    Bill& bill, const std::function<void()>& between = [] {}) {
+  accel::v1::History whole;
+  for (bool more = true; more; between()) {
+    accel::v1::History page;
+    ACCEL_ASSIGN(more, bill.NextPage(page));
+    whole.MergeFrom(page);
+  }
+  return whole;
+}
+
+// The bill of a stopped state, and the damage that it met.
+inline std::pair<accel::v1::History, std::string> BillOfFile(
+    const std::string& path, const accel::v1::HistoryRequest& request = {}) {
+  const auto history = std::make_shared<History>();
+  Bill bill(history, Must(BillScope::Of(Must(history->LoadReadOnly(path)), {}, false, kMarch2025)),
+            request, {.admin = true});
+  accel::v1::History whole = Must(WholeBill(bill));
+  return {std::move(whole), history->damage()};
+}
+
+// It has two simulated devices. Without `all_devices`, a request is about the first.
+class TestHistory {
+ public:
+  explicit TestHistory(uint64_t most_bytes = UINT64_MAX)
+      : history_(std::make_shared<History>(most_bytes)) {}
+
+  void Add(const Report& report, uint32_t slot = 0) {
+    batch_.bookings.Add(slot, report, room_);
+    if (batch_.bookings.usage.size() >= 500) Flush();
+  }
+  void Add(int64_t unix_s, const Account& account, uint64_t time_us, uint32_t slot = 0) {
+    const int64_t unix_us = unix_s * kUsPerSecond;
+    Add({.covers = {unix_us, unix_us}, .usage = {{account, {time_us}}}}, slot);
+  }
+  void Flush() { Must(history_->Write(std::exchange(batch_, {}))); }
+
+  Bill Begin(const accel::v1::HistoryRequest& request = {}) {
+    Flush();
+    BillScope scope{.devices = {{0, {}}}, .now = kMarch2025};
+    if (request.all_devices()) scope.devices[1];
+    return {history_, scope, request, {.admin = true}};
+  }
+  absl::StatusOr<accel::v1::History> Ask(const accel::v1::HistoryRequest& request = {}) {
+    Bill bill = Begin(request);
+    return WholeBill(bill);
+  }
+
+  int64_t CountRows(const std::string& condition) {
+    Flush();
+    int64_t count = 0;
+    Must(history_->Read([&](History::Parts parts) {
+      count = Must(parts[0]->Number("SELECT count(*) FROM usage WHERE " + condition)).value_or(0);
+      return absl::OkStatus();
+    }));
+    return count;
+  }
+
+  // The bytes of a state.db.
+  std::string Image() {
+    batch_.complete = true;
+    batch_.records[0].set_since_unix_us(0);
+    batch_.records[0].set_until_unix_us(kMarch2025 * kUsPerSecond);
+    Flush();
+    const History::Pieces pieces = Must(history_->Backup());
+    std::string image;
+    for (std::string piece; !(piece = Must(pieces())).empty();) image += piece;
+    return image;
+  }
+
+ private:
+  std::shared_ptr<History> history_;
+  Batch batch_;
+  JobRoom room_;
+};
+
+}  // namespace accelstat
