@@ -37,7 +37,8 @@ template <typename Message, typename OnMessage>
 absl::Status ReadMessages(Sql& sql, std::string_view table, const OnMessage& on_message) {
   const auto on_row = [&](const SqlRow& row) {
     const std::string_view bytes = row.Bytes(1);
-    Message message;
+    google::protobuf::Arena arena;  // Totals have thousands of small parts.
+    Message& message = *Message::default_instance().New(&arena);
     if (!IsIntactMessage(row) ||
         !message.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) {
       return absl::DataLossError("a row has a wrong checksum");

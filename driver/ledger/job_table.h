@@ -16,6 +16,7 @@ inline constexpr size_t kMaxJobs = 4096;
 class JobTable {
  public:
   void Add(const Usage& usage);
+  void Reserve(size_t rows) { rows_.reserve(std::min(rows, kMaxJobs)); }
 
   // By account. The jobs of a uid whose names are hidden from the viewer are one row.
   std::vector<Usage> ShownTo(const Viewer& viewer) const;

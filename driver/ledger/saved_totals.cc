@@ -71,6 +71,7 @@ class StateCodec {
   }
 
   static void RestoreAccounts(const accel::v1::SavedTotals& saved, Ledger& ledger) {
+    ledger.jobs_.Reserve(static_cast<size_t>(saved.jobs_size()));
     for (const accel::v1::JobUsage& job : saved.jobs()) ledger.jobs_.Add(RestoreUsage(job));
     for (const auto& engine : saved.engines()) AddEngineTime(EngineOf(engine), ledger.engines_);
     ledger.AddEnergy({kNobodyUid, std::string(kIdleJob)}, saved.energy().idle_uj());

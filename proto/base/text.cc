@@ -91,6 +91,9 @@ std::string Printable(std::string_view text) {
 }
 
 std::string PrintableWithin(std::string_view text, size_t max_bytes) {
+  // A start checks tens of thousands of saved names, and nearly all are plain ASCII.
+  const auto is_plain = [](char c) { return c >= ' ' && c <= '~'; };
+  if (std::ranges::all_of(text, is_plain)) return std::string(text.substr(0, max_bytes));
   std::string printable = Printable(text.substr(0, max_bytes + 4));
   size_t end = std::min(printable.size(), max_bytes);
   while (end > 0 && (printable[end] & 0xC0) == 0x80) --end;
