@@ -12,13 +12,13 @@ BUILD_PACKAGES=(
 # Only `accelctl snoop` needs these.
 # shellcheck disable=SC2034
 SNOOP_PACKAGES=(clang libbpf-dev systemtap-sdt-dev)
-WHEEL_PACKAGES=(python3-setuptools python3-wheel)
+WHEEL_PACKAGES=(python3-protobuf python3-setuptools python3-wheel)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   "${SNOOP_PACKAGES[@]}" "${WHEEL_PACKAGES[@]}"
   bsdextrautils busybox-static curl dpkg-dev file git procps sqlite3 tmux tzdata xxd
   lm-sensors prometheus prometheus-node-exporter
-  python3-pip python3-protobuf python3-pytest python3-pytest-xdist python3-venv
+  python3-pip python3-pytest python3-pytest-xdist python3-venv
   bpftrace libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
 )
 # llvm has the program that names the functions in a report.

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Writes messages.py and messages.pyi from accel.proto, into the package or the folder given.
+"""Writes messages.py from accel.proto, into the package or the folder given.
 
 protoc's own Python output works only with some versions of protobuf, and differs between versions
 of protoc. A descriptor is the same for all of them.
@@ -11,12 +11,7 @@ import sys
 import textwrap
 from pathlib import Path
 
-from google.protobuf.descriptor_pb2 import (
-    DescriptorProto,
-    FieldDescriptorProto,
-    FileDescriptorProto,
-    FileDescriptorSet,
-)
+from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
 
 HERE = Path(__file__).resolve().parent
 NOTICE = "# Made from accel.proto by tools/python/make_messages.py. Do not edit.\n"
@@ -37,13 +32,6 @@ for _class in message_factory.GetMessages([_FILE]).values():
     globals()[_class.DESCRIPTOR.name] = _class
 '''
 
-STUB_IMPORTS = """\
-from collections.abc import Iterable, Mapping, Sequence
-from typing import ClassVar
-
-from google.protobuf.message import Message
-"""
-
 
 def read_proto() -> FileDescriptorProto:
     command = ["protoc", "--descriptor_set_out=/dev/stdout", "accel/v1/accel.proto"]
@@ -56,48 +44,11 @@ def drop_stored_messages(file: FileDescriptorProto) -> None:
     by_name = {message.name: message for message in file.message_type}
     used = ["Request", "Response"]
     for name in used:
-        held = {short_name(field) for field in by_name[name].field}
+        held = {field.type_name.rpartition(".")[2] for field in by_name[name].field}
         used.extend(held.intersection(by_name).difference(used))
     for index in reversed(range(len(file.message_type))):
         if file.message_type[index].name not in used:
             del file.message_type[index]
-
-
-def short_name(field: FieldDescriptorProto) -> str:
-    return str(field.type_name).rpartition(".")[2]
-
-
-def element_type(field: FieldDescriptorProto) -> str:
-    return {
-        field.TYPE_MESSAGE: short_name(field),
-        field.TYPE_STRING: "str",
-        field.TYPE_BYTES: "bytes",
-        field.TYPE_BOOL: "bool",
-        field.TYPE_FLOAT: "float",
-        field.TYPE_DOUBLE: "float",
-    }.get(field.type, "int")
-
-
-def field_type(message: DescriptorProto, field: FieldDescriptorProto, sequence: str) -> str:
-    for entry in message.nested_type:
-        if entry.options.map_entry and entry.name == short_name(field):
-            return f"Mapping[{', '.join(map(element_type, entry.field))}]"
-    if field.label == field.LABEL_REPEATED:
-        return f"{sequence}[{element_type(field)}]"
-    return element_type(field)
-
-
-def class_stub(message: DescriptorProto) -> str:
-    lines = [f"{value.name}: ClassVar[int]" for enum in message.enum_type for value in enum.value]
-    lines += [f"{f.name}: {field_type(message, f, 'Sequence')}" for f in message.field]
-    arguments = [f"{f.name}: {field_type(message, f, 'Iterable')} | None" for f in message.field]
-    if arguments:
-        lines += ["def __init__(", "    self, *,"]
-        lines += [f"    {argument} = ...," for argument in arguments]
-        lines += [") -> None: ..."]
-    else:
-        lines += ["def __init__(self) -> None: ..."]
-    return f"\nclass {message.name}(Message):\n" + "".join(f"    {line}\n" for line in lines)
 
 
 def main() -> None:
@@ -106,8 +57,6 @@ def main() -> None:
     drop_stored_messages(file)
     descriptor = textwrap.fill(base64.b64encode(file.SerializeToString()).decode(), 100)
     (folder / "messages.py").write_text(NOTICE + MODULE.format(descriptor=descriptor))
-    classes = "".join(map(class_stub, file.message_type))
-    (folder / "messages.pyi").write_text(NOTICE + STUB_IMPORTS + classes)
 
 
 if __name__ == "__main__":

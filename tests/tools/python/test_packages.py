@@ -73,6 +73,8 @@ def test_it_installs_from_a_git_url(home):
     python = install(home, f"git+{ROOT.as_uri()}@{head}#subdirectory=tools/python")
     installed = Path(output(python, "-c", "import accelstat; print(accelstat.__file__)").strip())
     assert home in installed.parents
+    stub = installed.with_name("messages.pyi").read_text()
+    assert "class Request(Message):\n    id: int\n" in stub
 
 
 def test_the_deb_has_the_package_its_types_and_its_entry_point(home):
@@ -84,6 +86,7 @@ def test_the_deb_has_the_package_its_types_and_its_entry_point(home):
     output("dpkg-deb", "--extract", deb, home / "root")
     site = home / "root/usr/lib/python3/dist-packages"
     sources = {file.name for file in (PACKAGE / "accelstat").iterdir() if file.is_file()}
+    sources.add("messages.pyi")  # The build makes it.
     assert {"py.typed", "messages.pyi"} < set(os.listdir(site / "accelstat")) == sources
     metadata = site / f"accelstat-{version}.dist-info"
     entry_points = (metadata / "entry_points.txt").read_text()
