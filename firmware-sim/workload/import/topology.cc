@@ -2,8 +2,8 @@
 #include <algorithm>
 #include <set>
 
+#include "firmware-sim/workload/dims.h"
 #include "firmware-sim/workload/import/csv_row.h"
-#include "firmware-sim/workload/import/symbolic_cells.h"
 #include "firmware-sim/workload/import/topology_columns.h"
 #include "firmware-sim/workload/import/warning_list.h"
 #include "firmware-sim/workload/layers.h"
@@ -16,6 +16,38 @@ namespace accelstat {
 namespace {
 
 constexpr size_t kMaxLayerNameBytes = 256;
+
+// A topology's size that is a name, or a product with names in it: "B", "4*H".
+struct SymbolicCell {
+  std::optional<uint64_t> value;     // If all of its names have one.
+  std::vector<std::string> missing;  // Those that have none.
+};
+
+constexpr size_t kMaxSymbolicCellBytes = 256;
+
+bool IsSymbol(std::string_view word) {
+  return !word.empty() && std::isdigit(static_cast<unsigned char>(word[0])) == 0 &&
+         std::ranges::all_of(word,
+                             [](unsigned char c) { return std::isalnum(c) != 0 || c == '_'; });
+}
+
+// Both fields are empty if the cell is anything else.
+SymbolicCell ParseSymbolicCell(std::string_view cell, Dims& dims) {
+  cell = WithoutNote(cell);
+  if (cell.size() > kMaxSymbolicCellBytes) return {};
+  SymbolicCell parsed;
+  uint64_t product = 1;
+  for (std::string_view factor : Split(cell, '*')) {
+    factor = Trim(factor);
+    std::optional<uint64_t> value = ParseInteger<uint64_t>(factor);
+    if (!value && !IsSymbol(factor)) return {};
+    if (!value) value = dims.Find(factor);
+    if (!value) parsed.missing.emplace_back(factor);
+    product = SaturatingProduct(product, value.value_or(1));
+  }
+  if (parsed.missing.empty()) parsed.value = product;
+  return parsed;
+}
 
 // Whether `text` has the three whole numbers of a layer, whatever separates them.
 bool HoldsALayer(std::string_view text) {

@@ -1,9 +1,12 @@
 #include "firmware-sim/workload/import/onnx/symbols.h"
 
+#include <absl/functional/function_ref.h>
+
 #include <algorithm>
+#include <cctype>
+#include <cmath>
 
 #include "firmware-sim/workload/import/onnx/bounds.h"
-#include "firmware-sim/workload/import/onnx/expression.h"
 #include "proto/base/text.h"
 
 namespace accelstat::onnx_import {
@@ -13,6 +16,94 @@ using Dimension = onnx::TensorShapeProto::Dimension;
 using Words = std::initializer_list<std::string_view>;
 
 constexpr size_t kMaxPlaceBytes = 200;
+
+using FindSymbol = absl::FunctionRef<std::optional<int64_t>(std::string_view name)>;
+
+// Recursive descent, in which NaN stands for any failure.
+class SizeParser {
+ public:
+  SizeParser(std::string_view text, FindSymbol find) : rest_(text), find_(find) {}
+
+  double Whole() {
+    const double value = Sum();
+    return Take("") && rest_.empty() ? value : NAN;
+  }
+
+ private:
+  bool Take(std::string_view token) {
+    while (rest_.starts_with(' ')) rest_.remove_prefix(1);
+    if (!rest_.starts_with(token)) return false;
+    rest_.remove_prefix(token.size());
+    return true;
+  }
+
+  double Sum() {
+    for (double value = Product();;) {
+      if (Take("+")) {
+        value += Product();
+      } else if (Take("-")) {
+        value -= Product();
+      } else {
+        return value;
+      }
+    }
+  }
+
+  double Product() {
+    for (double value = Factor();;) {
+      if (Take("*")) {
+        value *= Factor();
+      } else if (Take("//")) {
+        value = std::floor(value / Divisor());
+      } else if (Take("/")) {
+        value /= Divisor();
+      } else {
+        return value;
+      }
+    }
+  }
+
+  double Divisor() {
+    const double value = Factor();
+    return value == 0 ? NAN : value;
+  }
+
+  double Factor() {
+    if (Take("-")) return -Factor();
+    const auto end = std::ranges::find_if(
+        rest_, [](unsigned char c) { return std::isalnum(c) == 0 && c != '_' && c != '.'; });
+    const std::string_view word(rest_.begin(), end);
+    rest_.remove_prefix(word.size());
+    if (Take("(")) return Call(Lower(word));
+    std::optional<int64_t> value = ParseInteger<int64_t>(word);
+    if (!value && !word.empty()) value = find_(word);
+    return value ? static_cast<double>(*value) : NAN;
+  }
+
+  // Plain brackets are a function with no name.
+  double Call(std::string_view function) {
+    const double a = Sum(), b = Take(",") ? Sum() : a;
+    if (!Take(")") || std::isnan(b)) return NAN;
+    if (function == "floor") return std::floor(a);
+    if (function == "ceiling" || function == "ceil") return std::ceil(a);
+    if (function == "min") return std::min(a, b);
+    if (function == "max") return std::max(a, b);
+    return function.empty() ? a : NAN;
+  }
+
+  std::string_view rest_;
+  FindSymbol find_;
+};
+
+// The value of a size such as "past + 1" or "floor(height/2 - 1/2) + 1". It may have whole numbers,
+// symbols, + - * / //, brackets, floor, ceiling, min and max. Nothing if `text` is something else,
+// a symbol is not found, or the result is not from 0 to kMaxDim.
+std::optional<int64_t> EvaluateSize(std::string_view text, FindSymbol find) {
+  if (text.size() > kMaxSymbolBytes) return std::nullopt;
+  const double value = SizeParser(text, find).Whole();
+  if (!(value >= 0 && value <= kMaxDim)) return std::nullopt;
+  return static_cast<int64_t>(value);
+}
 
 bool IsOneOf(std::string_view name, Words words) {
   return std::ranges::count(words, Lower(name)) > 0;
