@@ -3,7 +3,6 @@
 #include <functional>
 #include <map>
 #include <memory>
-#include <string>
 
 #include "accel/v1/accel.pb.h"
 #include "driver/report/identity.h"

@@ -92,13 +92,14 @@ class PanelChunks final : public Chunks {
   uint64_t turned_at_word_ = 0;
 };
 
-}  // namespace
-
+// The words of a chunk, unless it is the layer's last.
 uint64_t ChunkWords(Operand operand, const Srams& srams) {
   const uint64_t words = srams.kb[operand] * 1024;
   // SCALE-Sim cuts an input's SRAM into 100 equal sets, and leaves the remainder unused.
   return operand == kOfmap ? words / 2 : words / 100 * 50;
 }
+
+}  // namespace
 
 std::unique_ptr<Chunks> ChunksOf(Operand operand, const Mapping& mapping, const Layer& layer) {
   const uint64_t half = ChunkWords(operand, mapping.array.srams.value());

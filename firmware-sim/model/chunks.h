@@ -30,9 +30,6 @@ class Chunks {
   virtual std::optional<Chunk> Next() = 0;
 };
 
-// The words of a chunk, unless it is the layer's last.
-uint64_t ChunkWords(Operand operand, const Srams& srams);
-
 // Takes a few steps for each fold and chunk, unless the layer's windows must be walked. The mapping
 // must have SRAMs.
 std::unique_ptr<Chunks> ChunksOf(Operand operand, const Mapping& mapping, const Layer& layer);

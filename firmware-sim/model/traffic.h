@@ -14,9 +14,6 @@ struct DramTraffic {
   uint64_t input_bytes = 0;
   uint64_t weight_bytes = 0;
   uint64_t output_bytes = 0;
-
-  constexpr uint64_t read_bytes() const { return input_bytes + weight_bytes; }
-  constexpr uint64_t written_bytes() const { return output_bytes; }
 };
 
 // What a layer must move however large the SRAMs are: each operand once, in whole beats.

@@ -1,7 +1,6 @@
 #include "firmware-sim/workload/dims.h"
 
 #include <algorithm>
-#include <span>
 
 #include "proto/base/text.h"
 

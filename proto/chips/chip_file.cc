@@ -3,7 +3,6 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
-#include <map>
 
 #include "proto/abi/usage_buffer.h"
 #include "proto/base/key_values.h"

@@ -1,6 +1,5 @@
 #include "tools/accelctl/sim/latency_report.h"
 
-#include "proto/base/text.h"
 #include "tools/accelctl/print_json.h"
 #include "tools/accelctl/table.h"
 

@@ -1,7 +1,5 @@
 // The shapes of what ops make that reshape, join or grow tensors, or that turn shapes into values.
 #include <algorithm>
-#include <optional>
-#include <vector>
 
 #include "firmware-sim/workload/import/tflite/shape_rules.h"
 #include "tflite/schema_generated.h"
