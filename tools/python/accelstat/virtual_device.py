@@ -9,13 +9,13 @@ from contextlib import closing
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Literal, Self
+from typing import Self
 
 from . import errors, messages
 from ._daemon import Daemon
 from ._programs import failure, find_program
-from ._time import Duration, Moment, Zone, unix_seconds
-from .connection import Connection, Period, connect
+from ._time import Duration, Moment, unix_seconds
+from .connection import Connection, connect
 from .enums import Priority
 
 Text = str | os.PathLike[str]
@@ -61,6 +61,7 @@ class VirtualDevice:
         self._daemon = Daemon(_with_defaults(flags + _words(args)))
         weakref.finalize(self, self._daemon.stop)
         self.connection: Connection = connect(self.socket)
+        self.report = self.connection.history  # Past time and energy, as in `accelctl report`.
 
     def __enter__(self) -> Self:
         return self
@@ -165,32 +166,6 @@ class VirtualDevice:
     def stats(self, *, device: int = 0) -> messages.Snapshot:
         """Lifetime totals."""
         return self.connection.snapshot(device=device)
-
-    def report(
-        self,
-        *,
-        since: Moment | None = None,
-        until: Moment | None = None,
-        uid: int | None = None,
-        by: Period | None = None,
-        per: Literal["uid", "job"] = "uid",
-        job: str | None = None,
-        tz: Zone = "UTC",
-        with_idle: bool = False,
-        device: int | None = None,
-    ) -> messages.History:
-        """Past time and energy, as `accelctl report` gives them."""
-        return self.connection.history(
-            since=since,
-            until=until,
-            uid=uid,
-            by=by,
-            per=per,
-            job=job,
-            tz=tz,
-            with_idle=with_idle,
-            device=device,
-        )
 
 
 def _words(args: Sequence[Text]) -> list[str]:
