@@ -9,9 +9,10 @@ import base64
 import subprocess
 import sys
 import textwrap
+from collections.abc import Iterable
 from pathlib import Path
 
-from google.protobuf.descriptor_pb2 import FileDescriptorProto, FileDescriptorSet
+from google.protobuf.descriptor_pb2 import DescriptorProto, FileDescriptorProto, FileDescriptorSet
 
 HERE = Path(__file__).resolve().parent
 NOTICE = "# Made from accel.proto by tools/python/make_messages.py. Do not edit.\n"
@@ -51,10 +52,19 @@ def drop_stored_messages(file: FileDescriptorProto) -> None:
             del file.message_type[index]
 
 
+def drop_json_names(messages: Iterable[DescriptorProto]) -> None:
+    """They are a fifth of the descriptor, and protobuf derives them from the fields' names."""
+    for message in messages:
+        for field in message.field:
+            field.ClearField("json_name")
+        drop_json_names(message.nested_type)
+
+
 def main() -> None:
     folder = Path(sys.argv[1]) if len(sys.argv) > 1 else HERE / "accelstat"
     file = read_proto()
     drop_stored_messages(file)
+    drop_json_names(file.message_type)
     descriptor = textwrap.fill(base64.b64encode(file.SerializeToString()).decode(), 100)
     (folder / "messages.py").write_text(NOTICE + MODULE.format(descriptor=descriptor))
 
