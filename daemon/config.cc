@@ -101,12 +101,14 @@ absl::Status SettleSources(const Options& flags, Config& config) {
   return absl::OkStatus();
 }
 
-// The machine's own daemon must not forget real usage. One on another socket is someone's
-// experiment.
+// The machine's own daemon must not forget real usage, nor hide it when it is started without a
+// real source. One on another socket is someone's experiment.
 absl::Status SettleState(Config& config) {
   const auto is_real = [](OpenSources open) { return open != OpenFirmware && open != OpenReplay; };
-  if (!config.state.empty() || !config.socket.empty() ||
-      std::ranges::none_of(config.sources, is_real)) {
+  const bool reads_real = std::ranges::any_of(config.sources, is_real);
+  const bool plays_back =
+      std::ranges::count(config.sources, &OpenReplay) > 0 || config.device.clock_start;
+  if (!config.state.empty() || !config.socket.empty() || (plays_back && !reads_real)) {
     return absl::OkStatus();
   }
   const char* xdg = std::getenv("XDG_STATE_HOME");
@@ -117,9 +119,10 @@ absl::Status SettleState(Config& config) {
     config.state = fmt::format("{}/accelstat", xdg);
   } else if (home != nullptr && home[0] == '/') {
     config.state = fmt::format("{}/.local/state/accelstat", home);
-  } else {
+  } else if (reads_real) {
     return Invalid("there is no $HOME to keep the state in; give --state DIR, or --no-state");
   }
+  if (!reads_real && access((config.state + "/state.db").c_str(), F_OK) != 0) config.state.clear();
   return absl::OkStatus();
 }
 

@@ -145,8 +145,10 @@ absl::StatusOr<int64_t> Bill::SliceEnd(History::Parts parts) {
 
 absl::Status Bill::AddSlice() {
   std::vector<Line> lines;
-  ACCEL_TRY(history_->Read([&](History::Parts parts) -> absl::Status {
+  ACCEL_TRY(history_->Read([&, before = period_](History::Parts parts) -> absl::Status {
+    // After damage this runs again, and the first run may have been misled.
     lines.clear();
+    period_ = before;
     ACCEL_ASSIGN(const int64_t end, SliceEnd(parts));
     for (Sql* part : parts) ACCEL_TRY(ReadSlice(*part, end, lines));
     cursor_ = end;
@@ -163,8 +165,10 @@ absl::Status Bill::ReadSlice(Sql& part, int64_t end, std::vector<Line>& lines) c
   const bool whole = request_.by() == HistoryRequest::WHOLE;
   const bool by_job = request_.per_job() || request_.has_job();
   absl::flat_hash_map<std::tuple<int64_t, int64_t, int64_t, int64_t>, Sum> sums;
+  bool misled = false;
   ACCEL_TRY(ReadUsage(part, cursor_, end, [&](const UsageRow& row) {
     const auto& [start, seconds, uid, job, slot] = row.key;
+    misled |= start < period_.start;
     if (!scope_.devices.contains(slot)) return;
     if (request_.has_uid() && uid != ShownUid(request_.uid())) return;
     // A stored sum cannot be split, and is not put in a period that only part of it belongs to.
@@ -172,6 +176,7 @@ absl::Status Bill::ReadSlice(Sql& part, int64_t end, std::vector<Line>& lines) c
         !whole && start + seconds > period_.end ? Period{start, start + seconds} : period_;
     sums[{period.start, period.end, uid, by_job || uid == kNobodyUid ? job : 0}] += row.sum;
   }));
+  if (misled) return absl::DataLossError("the search for the next row of usage went wrong");
   for (const auto& [key, sum] : sums) {
     const auto [start, until, uid, job] = key;
     ACCEL_ASSIGN(Account account, AccountOf(part, uid, job));

@@ -32,17 +32,21 @@ void AppendGaps(std::vector<GapRow> gaps, const std::string& device, Period rang
 }  // namespace
 
 absl::StatusOr<BillScope> BillScope::Of(DeviceRecords records, std::optional<uint32_t> index,
-                                        bool wants_real, int64_t now) {
-  const bool real = wants_real || (!records.empty() && IsRealSlot(records.rbegin()->first));
+                                        std::string_view id, bool wants_real, int64_t now) {
+  const bool by_id = !id.empty() && id != "simulated";
+  const bool real =
+      id.empty() ? wants_real || (!records.empty() && IsRealSlot(records.rbegin()->first)) : by_id;
   const bool simulated_left_out =
-      real && !index && std::ranges::any_of(records, [](const auto& entry) {
+      real && !index && !by_id && std::ranges::any_of(records, [](const auto& entry) {
         return !IsRealSlot(entry.first) && entry.second.about().served();
       });
   std::erase_if(records, [&](const auto& entry) {
     const accel::v1::SavedDevice& about = entry.second.about();
+    if (by_id) return Lower(about.id()) != Lower(id);
     return index ? !about.served() || about.index() != *index : IsRealSlot(entry.first) != real;
   });
   if (index && records.empty()) return Invalid("there is no device {}", *index);
+  if (!id.empty() && records.empty()) return Invalid("there is no device {}", Quote(id));
   return BillScope{std::move(records), now, simulated_left_out};
 }
 
@@ -50,6 +54,7 @@ absl::Status BillScope::ListGaps(History::Parts parts, Period range, bool from_s
                                  accel::v1::History& out) const {
   std::map<uint32_t, std::vector<GapRow>> gaps;
   for (Sql* part : parts) {
+    ACCEL_TRY(CheckGaps(*part));
     ACCEL_TRY(part->Run("SELECT * FROM gaps WHERE end_unix_s > ? AND start_unix_s < ?",
                         {range.start, range.end}, [&gaps](const SqlRow& row) {
                           const auto slot = static_cast<uint32_t>(row.Number(0));

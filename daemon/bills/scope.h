@@ -7,10 +7,10 @@
 namespace accelstat {
 
 struct BillScope {
-  // The device with that index, or else all real ones. Simulated usage is never added to real
+  // The device with that index or id, or else all real ones. Simulated usage is never added to real
   // usage, so all simulated ones are chosen only if no real one is known or looked for.
   static absl::StatusOr<BillScope> Of(DeviceRecords records, std::optional<uint32_t> index,
-                                      bool wants_real, int64_t now);
+                                      std::string_view id, bool wants_real, int64_t now);
 
   // The gaps within a range. With `from_start`, the time before each device's history counts too.
   absl::Status ListGaps(History::Parts parts, Period range, bool from_start,

@@ -71,6 +71,7 @@ absl::StatusOr<DeviceRecords> History::LoadReadOnly(const std::string& path) {
   ACCEL_ASSIGN(SavedFile saved, OpenSavedFile(path));
   DeviceRecords records;
   ACCEL_TRY(Adopt(std::move(saved), [&records](Sql& sql) -> absl::Status {
+    ACCEL_TRY(CheckPages(sql));
     ACCEL_ASSIGN(records, ReadRecords(sql));
     return absl::OkStatus();
   }));
@@ -123,14 +124,17 @@ absl::Status History::Rebuild(uint64_t bytes, const StateFile::Fill& fill) {
 
 // The open connection still reads a file that has been removed or replaced, so that costs nothing.
 absl::Status History::Rescue(const absl::Status& why) {
-  if (rescues_ == kMostRescues) return why;
+  if (rescues_ >= kMostRescues) return At("it has been recovered too often; restart acceld", why);
+  const bool in_place = file_ && file_->FindFate() == StateFile::Fate::kOverwritten;
   if (file_) {
     spdlog::error("{}: {}; writing it anew", Printable(file_->path()), Message(why));
-    if (FileBytes(file_->path()) > 0) ++rescues_;
-    aside_ = fmt::format("{}-{}", AsideName(), rescues_);
+    aside_ = fmt::format("{}-{}", AsideName(), rescues_ + 1);
   }
   return Rebuild(saved_->UsedBytes().value_or(0), [&](Sql& to) -> absl::Status {
     ACCEL_ASSIGN(const bool whole, CopyState(*saved_, to));
+    // A file that was merely touched has all been copied, so there is nothing to keep.
+    if (whole && in_place) aside_.clear();
+    if (file_ && !aside_.empty() && FileBytes(file_->path()) > 0) ++rescues_;
     return whole ? absl::OkStatus() : NoteDamage(to, Message(why));
   });
 }
@@ -290,18 +294,21 @@ std::shared_ptr<void> History::Pin(int64_t unix_s) {
           }};
 }
 
-absl::StatusOr<History::Pieces> History::Backup() {
+absl::StatusOr<History::Pieces> History::Backup(bool recover) {
   ACCEL_ASSIGN(const auto lock, Lock());
+  if (!backup_.expired()) return absl::UnavailableError("another backup is running; try again");
+  if (recover && saved_) ACCEL_TRY(Rescue(absl::DataLossError("a backup failed its check")));
   // With an empty log, the file is the backup. Writes go to the log until it has been read.
-  if (file_ && saved_ && writable_ && !memory_ && backup_.expired() &&
-      file_->EmptyLog(*saved_).ok()) {
+  if (file_ && saved_ && writable_ && !memory_ && file_->EmptyLog(*saved_).ok()) {
     ACCEL_ASSIGN(Fd opened, OpenInput(file_->path()));
-    const auto file = std::make_shared<Fd>(std::move(opened));
+    auto file = std::make_shared<Fd>(std::move(opened));
     backup_ = file;
-    return [file]() -> absl::StatusOr<std::string> {
+    return [file]() mutable -> absl::StatusOr<std::string> {
+      if (!file) return "";
       std::string piece(kBackupPieceBytes, '\0');
       ACCEL_ASSIGN(const size_t bytes, ReadSome(file->get(), piece.data(), piece.size()));
       piece.resize(bytes);
+      if (bytes == 0) file.reset();
       return piece;
     };
   }

@@ -38,7 +38,7 @@ class History : public std::enable_shared_from_this<History> {
 
   // Gives the bytes of a state.db with all that there is now, piece by piece until an empty one.
   using Pieces = std::function<absl::StatusOr<std::string>()>;
-  absl::StatusOr<Pieces> Backup();
+  absl::StatusOr<Pieces> Backup(bool recover = false);
 
   // The last 16, the oldest first.
   std::vector<accel::v1::Recovery> recoveries() const;

@@ -62,6 +62,8 @@ class UsageCopy {
     return WriteBatch(to_, batch);
   }
 
+  // For damage whose date is unknown.
+  void DoubtAll() { holes_.emplace_back(0, kHighestKey); }
   bool whole() const { return names_whole_ && holes_.empty(); }
 
  private:
@@ -188,6 +190,10 @@ absl::StatusOr<bool> CopyState(Sql& from, Sql& to) {
   }
   UsageCopy usage(from, to);
   ACCEL_TRY(usage.Run());
+  bool sound = true;
+  ACCEL_TRY(PassOverDamage(CheckGaps(from), sound));
+  if (usage.whole()) ACCEL_TRY(PassOverDamage(CheckPages(from, "usage"), sound));
+  if (!sound) usage.DoubtAll();
   ACCEL_TRY(usage.WriteGaps());
   return whole && usage.whole();
 }

@@ -92,7 +92,7 @@ absl::StatusOr<SavedFile> OpenSavedFile(const std::string& path) {
     if (errno != ENOENT) return SystemError("cannot read");
     if (file.bytes == 0) return file;
   }
-  const absl::Status status = OpenAndCheck(path, file);
+  absl::Status status = OpenAndCheck(path, file);
   if (status.ok()) return file;
   if (!absl::IsDataLoss(status)) return status;
   file.damage = Message(status);

@@ -25,7 +25,9 @@ CREATE TABLE usage(
   checksum INTEGER AS ({checksum}) STORED CHECK (checksum = {checksum}),
   PRIMARY KEY(start_unix_s, seconds, uid, job, device)) WITHOUT ROWID;
 
-CREATE TABLE gaps(device INTEGER, start_unix_s INTEGER, end_unix_s INTEGER, cause TEXT);
+CREATE TABLE gaps(
+  device INTEGER, start_unix_s INTEGER, end_unix_s INTEGER, cause TEXT,
+  checksum INTEGER CHECK (checksum IS {gap_checksum}));
 CREATE TABLE recoveries(unix_s INTEGER, damage TEXT, folder TEXT);
 CREATE TABLE minutes(start_unix_s INTEGER PRIMARY KEY);
 CREATE TABLE totals(device INTEGER PRIMARY KEY, data BLOB, crc INTEGER);
@@ -50,7 +52,8 @@ WHERE simulated = (SELECT min(simulated) FROM devices);
 absl::Status CreateTables(Sql& sql) {
   return sql.Script(fmt::format(fmt::runtime(kSchema), fmt::arg("application", kApplicationId),
                                 fmt::arg("version", kStateVersion),
-                                fmt::arg("checksum", ACCEL_USAGE_CHECKSUM)));
+                                fmt::arg("checksum", ACCEL_USAGE_CHECKSUM),
+                                fmt::arg("gap_checksum", ACCEL_GAP_CHECKSUM)));
 }
 
 }  // namespace accelstat

@@ -15,6 +15,8 @@ inline constexpr int64_t kStateVersion = 3;
   " + unmetered + ifnull(held_us, 1) + ifnull(held_share_us, 1) + ifnull(memory_mib_s, 1)"     \
   " + ifnull(peak_memory_bytes, 1)) % 32749"
 
+#define ACCEL_GAP_CHECKSUM "(device + start_unix_s + end_unix_s + length(cause)) % 32749"
+
 // In an empty database.
 absl::Status CreateTables(Sql& sql);
 

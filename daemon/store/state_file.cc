@@ -48,7 +48,7 @@ Sql::Opened StateFile::Open() {
       "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 0;"
       "PRAGMA cache_size = -512"));
   // A disk too full for this may still take the next transaction.
-  if (const absl::Status status = EmptyLog(*sql); absl::IsDataLoss(status)) return status;
+  if (absl::Status status = EmptyLog(*sql); absl::IsDataLoss(status)) return status;
   return sql;
 }
 

@@ -61,8 +61,24 @@ absl::Status AddUsage(Sql& sql, const UsageKey& key, const Sum& sum) {
 }
 
 absl::Status AddGap(Sql& sql, const GapRow& gap) {
-  return sql.Run("INSERT INTO gaps VALUES(?, ?, ?, ?)",
+  return sql.Run("INSERT INTO gaps SELECT *, " ACCEL_GAP_CHECKSUM
+                 " FROM (SELECT ? AS device, ? AS start_unix_s, ? AS end_unix_s, ? AS cause)",
                  {gap.slot, gap.start_unix_s, gap.end_unix_s, gap.cause});
+}
+
+absl::Status CheckPages(Sql& sql, std::string_view table) {
+  return sql.Run(fmt::format("PRAGMA quick_check({})", table.empty() ? "1" : table), {},
+                 [](const SqlRow& row) {
+                   return row.Bytes(0) == "ok" ? absl::OkStatus()
+                                               : absl::DataLossError("a page is damaged");
+                 });
+}
+
+absl::Status CheckGaps(Sql& sql) {
+  ACCEL_TRY(CheckPages(sql, "gaps"));
+  ACCEL_ASSIGN(const auto wrong,
+               sql.Number("SELECT 1 FROM gaps WHERE checksum IS NOT " ACCEL_GAP_CHECKSUM));
+  return wrong ? absl::DataLossError("a gap has a wrong checksum") : absl::OkStatus();
 }
 
 absl::Status WalkUsage(Sql& sql, int64_t unix_s, Towards towards,

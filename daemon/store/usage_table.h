@@ -42,6 +42,10 @@ absl::Status WalkUsage(Sql& sql, int64_t unix_s, Towards towards,
 // DataLoss if the row of the job is missing or damaged.
 absl::StatusOr<Account> AccountOf(Sql& sql, int64_t uid, int64_t job);
 
+// Reads every page of a table, or of all. Only this notices a page that has lost some of its rows.
+absl::Status CheckPages(Sql& sql, std::string_view table = "");
+absl::Status CheckGaps(Sql& sql);
+
 // The checksum of a row that holds text or a message.
 int64_t RowCrc(int64_t number, std::string_view bytes);
 

@@ -73,9 +73,9 @@ std::string SiblingProgram(std::string_view name) {
   return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
 }
 
-absl::StatusOr<FileWriter> FileWriter::Create(const std::string& path) {
+absl::StatusOr<FileWriter> FileWriter::Create(const std::string& path, mode_t mode) {
   Fd fd(path == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                    : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0666));
+                    : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));
   if (!fd) return SystemError("{}: cannot create", Printable(path));
   return FileWriter(path, std::move(fd));
 }

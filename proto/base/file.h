@@ -31,7 +31,7 @@ std::string SiblingProgram(std::string_view name);
 class FileWriter {
  public:
   // "-" is standard output.
-  static absl::StatusOr<FileWriter> Create(const std::string& path);
+  static absl::StatusOr<FileWriter> Create(const std::string& path, mode_t mode = 0666);
 
   void Write(std::string_view bytes);
   absl::Status Flush();

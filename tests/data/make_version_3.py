@@ -43,7 +43,8 @@ def rows():
         + f"  ({MARCH}, 60, 1000, 0, {SLOT}, 100, 0, 1, 0),\n"
         + f"  ({MARCH}, 60, 1000, 1, {SLOT}, 640, 6400, 1, 0);\n"
         + f"INSERT INTO minutes VALUES({MARCH});\n"
-        + f"INSERT INTO gaps VALUES({SLOT}, {MARCH}, {MARCH + 61}, 'stalled');\n"
+        + f"INSERT INTO gaps VALUES({SLOT}, {MARCH}, {MARCH + 61}, 'stalled', "
+        + f"{(SLOT + 2 * MARCH + 61 + len('stalled')) % 32749});\n"
     )
 
 

@@ -10,6 +10,38 @@
 
 namespace accelstat {
 
+namespace {
+
+// nvidia-smi writes a domain of eight digits, sysfs one of four, and lspci none.
+bool IsAddressOf(const std::string& name, const std::string& address) {
+  return name == address || "0000:" + name == address || name == "0000" + address;
+}
+
+}  // namespace
+
+absl::Status Globals::FindDevice(const accel::v1::DeviceList& list) {
+  const std::string name = Lower(device_name);
+  std::vector<uint32_t> found;
+  for (const accel::v1::Device& each : list.devices()) {
+    const std::string id = Lower(each.id());
+    if (name == fmt::format("accel{}", each.index()) || IsAddressOf(name, id)) {
+      device = each.index();
+      return absl::OkStatus();
+    }
+    if (IsAddressOf(name, each.pci_address()) ||
+        (name.starts_with("gpu-") && id.starts_with(name))) {
+      found.push_back(each.index());
+    }
+  }
+  if (found.size() > 1) return Invalid("{} fits {} devices", Quote(device_name), found.size());
+  if (found.empty()) {
+    return Error(absl::StatusCode::kNotFound, "there is no device {}; 'accelctl status' lists them",
+                 Quote(device_name));
+  }
+  device = found[0];
+  return absl::OkStatus();
+}
+
 absl::StatusOr<std::vector<uint32_t>> Globals::DeviceOrAll(Client& client) const {
   if (device) return std::vector{*device};
   ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices());

@@ -15,9 +15,12 @@ struct Globals {
   std::string socket;
   bool json = false;
   std::optional<uint32_t> device;
+  std::string device_name;  // What --device gave, if that is no number.
 
   absl::StatusOr<Client> Connect() const { return Client::Connect(socket); }
   uint32_t device_or_first() const { return device.value_or(0); }
+  // Sets `device` from `device_name`: an id, the start of a UUID, or a PCI address.
+  absl::Status FindDevice(const accel::v1::DeviceList& list);
   // The one asked for, or else all.
   absl::StatusOr<std::vector<uint32_t>> DeviceOrAll(Client& client) const;
 };

@@ -85,6 +85,16 @@ constexpr Command kCommands[] = {
 };
 // clang-format on
 
+// A report also knows the devices of a saved state, so it looks a name up for itself.
+absl::StatusOr<int> RunOnDevice(const Run& run, Globals globals, bool is_report) {
+  if (!globals.device_name.empty() && !is_report) {
+    ACCEL_ASSIGN(Client client, globals.Connect());
+    ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices());
+    ACCEL_TRY(globals.FindDevice(list));
+  }
+  return run(globals);
+}
+
 int Main(int argc, char** argv) {
   Globals globals;
   CommandLine line("accelctl", "Queries acceld, and works with dumps and workloads without it.",
@@ -93,8 +103,16 @@ int Main(int argc, char** argv) {
   options.Text("--socket", "PATH", globals.socket,
                "The daemon's socket. Default: $ACCEL_SOCKET, or your own, or the system's");
   options.Flag("--json", globals.json, "Print JSON; a stream is one value a line");
-  options.Number("--device", "N", globals.device, 0, UINT32_MAX,
-                 "One of the daemon's devices. Default: 0, or all where that makes sense");
+  const auto set_device = [&globals](const std::string& text) {
+    globals.device = ParseInteger<uint32_t>(text);
+    globals.device_name = globals.device ? "" : text;
+    const bool may_be_name = text.find_first_not_of("-0123456789") != std::string::npos;
+    return globals.device || may_be_name ? absl::OkStatus()
+                                         : Invalid("{} is no device's number", Quote(text));
+  };
+  options.Value(
+      "--device", "N|ID", set_device,
+      "A device, by its number, UUID or PCI address. Default: 0, or all where that makes sense");
   std::vector<std::pair<const Options*, Run>> commands;
   for (const Command& command : kCommands) {
     Options& own =
@@ -108,7 +126,8 @@ int Main(int argc, char** argv) {
   const auto chosen = std::find_if(commands.begin(), commands.end(),
                                    [](const auto& command) { return command.first->chosen(); });
   try {
-    const absl::StatusOr<int> result = chosen->second(globals);
+    const bool is_report = std::string_view(kCommands[chosen - commands.begin()].name) == "report";
+    const absl::StatusOr<int> result = RunOnDevice(chosen->second, globals, is_report);
     if (!result.ok()) return line.ExitStatus(result.status());
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return *result;
     return line.ExitStatus(SystemError("cannot write the output"));

@@ -16,10 +16,12 @@ absl::StatusOr<BillScope> ScopeOf(const Services& services, const accel::v1::Req
                BillScope::Of(
                    services.store->records(),
                    request.history().all_devices() ? std::nullopt : std::optional(request.device()),
-                   !serves_simulated, services.SimulatedDate().value_or(std::time(nullptr))));
+                   request.history().device_id(), !serves_simulated,
+                   services.SimulatedDate().value_or(std::time(nullptr))));
   for (const auto& [slot, record] : scope.devices) {
     if (!record.about().served()) continue;
-    scope.answering[slot] = !services.devices[record.about().index()]->source().state().trouble;
+    Device& device = *services.devices[record.about().index()];
+    scope.answering[slot] = !device.source().state().trouble;
   }
   return scope;
 }
@@ -59,10 +61,11 @@ absl::Status Session::QueryHistory(const Request& request) {
 }
 
 absl::Status Session::Backup(const Request& request) {
-  const auto make = [history = services_.store->history(), pieces = History::Pieces()](
+  const auto make = [history = services_.store->history(), pieces = History::Pieces(),
+                     recover = request.backup().recover()](
                         accel::v1::Response& page) mutable -> absl::StatusOr<bool> {
     if (!pieces) {
-      ACCEL_ASSIGN(pieces, history->Backup());
+      ACCEL_ASSIGN(pieces, history->Backup(recover));
     }
     ACCEL_ASSIGN(*page.mutable_file()->mutable_text(), pieces());
     return !page.file().text().empty();

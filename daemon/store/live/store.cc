@@ -34,9 +34,8 @@ void NoteIncidents(const Incidents& incidents, accel::state::Device& record) {
 }
 
 void NoteCovered(const Interval& covers, accel::state::Device& record) {
-  if (!record.has_since_unix_us() || covers.start_us < record.since_unix_us()) {
-    record.set_since_unix_us(covers.start_us);
-  }
+  // A clock that is set back does not make the history begin earlier.
+  if (!record.has_since_unix_us()) record.set_since_unix_us(covers.start_us);
   record.set_until_unix_us(covers.end_us);
 }
 
@@ -179,7 +178,9 @@ void Store::AddPast(uint32_t device, const Bookings& past) {
     UsageKey key = past_key;
     key.slot = slot;
     next_.bookings.usage[key] += sum;
-    NoteCovered({key.start_unix_s * kUsPerSecond, UnixUs()}, records_[slot]);
+    accel::state::Device& record = records_[slot];
+    NoteCovered({INT64_MAX, UnixUs()}, record);
+    record.set_since_unix_us(std::min(record.since_unix_us(), key.start_unix_s * kUsPerSecond));
   }
   for (const GapRow& gap : past.gaps) next_.bookings.gaps.emplace_back(gap).slot = slot;
 }

@@ -25,10 +25,12 @@ struct EightGpus {
 // From its exec to its `ready` line, read from a pipe: polling for the line would be too coarse.
 double StartNs(const std::string& args) {
   const TempDir dir;
-  return std::stod(Output(
+  Process start(
       fmt::format("began=${{EPOCHREALTIME/.}}; exec 3< <(exec acceld --socket {} {}); read -ru 3; "
                   "echo $((${{EPOCHREALTIME/.}} - began))000; kill $!; wait $!",
-                  dir / "socket", args)));
+                  dir / "socket", args));
+  start.Wait(std::chrono::minutes(10));  // The first start migrates.
+  return std::stod(start.out());
 }
 
 double PeakMb(const TestDaemon& daemon) {

@@ -36,12 +36,20 @@ class Damage : public testing::Test {
     return recovered;
   }
 
-  void SpoilFirstPageOf(const std::string& table) const {
+  size_t FirstPageOf(const std::string& table) const {
     const auto page =
         Must(Must(Sql::OpenFile(file_, false))
                  ->Number("SELECT rootpage FROM sqlite_master WHERE name = ?", {table}));
-    const auto at = static_cast<size_t>(page.value() - 1) * kPageBytes;
-    Must(WriteFile(file_, Slurp(file_).replace(at, kPageBytes, kPageBytes, '\0')));
+    return static_cast<size_t>(page.value() - 1) * kPageBytes;
+  }
+  void SpoilFirstPageOf(const std::string& table) const {
+    Must(WriteFile(file_, Slurp(file_).replace(FirstPageOf(table), kPageBytes, kPageBytes, '\0')));
+  }
+  void ChangeFirstPageOf(const std::string& table, size_t at, int by) const {
+    std::string image = Slurp(file_);
+    char& byte = image[FirstPageOf(table) + at];
+    byte = static_cast<char>(byte + by);
+    Must(WriteFile(file_, image));
   }
 
   static constexpr size_t kPageBytes = 1024;
@@ -147,6 +155,40 @@ TEST_F(DamagedImage, AnyOnePageCostsLittleAndInventsNothing) {
   }
   // A page holds under 50 rows. The one exception is the page that lists the others.
   EXPECT_GT(*std::next(kept.begin()), kMinutes - 50);
+}
+
+// Bytes 3 and 4 of a page count its rows, and SQLite believes them.
+TEST_F(DamagedImage, APageThatForgetsARowLeavesAGap) {
+  for (size_t at = image_.size() / 2 / kPageBytes * kPageBytes; at < image_.size();
+       at += kPageBytes) {
+    std::string image = image_;
+    --image[at + 4];
+    SCOPED_TRACE(at);
+    MinutesKept(image);
+  }
+}
+
+TEST_F(Damage, ThatABackupFindsIsRecovered) {
+  LeaveState(SIGTERM);
+  ChangeFirstPageOf("usage", 4, -1);
+  const TestDaemon daemon(args_ + " --idle");
+  const TempDir dir;
+  EXPECT_THAT(Output(daemon.Ctl("backup " + dir / "copy") + " 2>&1"), HasSubstr("recovers it"));
+  EXPECT_EQ(
+      Json::parse(Output("accelctl report --json --state " + dir / "copy"))["gaps"].at(0)["cause"],
+      "damaged");
+}
+
+TEST_F(Damage, ToTheGapsIsAGap) {
+  LeaveState(SIGKILL);
+  LeaveState(SIGTERM);
+  const std::string image = Slurp(file_);
+  for (const auto& [at, by] : {std::pair(size_t{4}, -1), {kPageBytes - 10, 1}}) {
+    Must(WriteFile(file_, image));
+    ChangeFirstPageOf("gaps", at, by);
+    const TestDaemon daemon(args_ + " --idle");
+    EXPECT_THAT(daemon.CtlJson("report")["gaps"].dump(), HasSubstr("damaged")) << at;
+  }
 }
 
 TEST_F(DamagedImage, AChangedByteInTheRowsIsNeverBilled) {

@@ -24,7 +24,8 @@ inline absl::StatusOr<accel::v1::History> WholeBill(
 inline std::pair<accel::v1::History, std::string> BillOfFile(
     const std::string& path, const accel::v1::HistoryRequest& request = {}) {
   const auto history = std::make_shared<History>();
-  Bill bill(history, Must(BillScope::Of(Must(history->LoadReadOnly(path)), {}, false, kMarch2025)),
+  Bill bill(history,
+            Must(BillScope::Of(Must(history->LoadReadOnly(path)), {}, "", false, kMarch2025)),
             request, {.admin = true});
   accel::v1::History whole = Must(WholeBill(bill));
   return {std::move(whole), history->damage()};

@@ -133,6 +133,37 @@ TEST_F(KeptGpu, AFileThatIsOverwrittenInPlaceLeavesAGap) {
   }
 }
 
+TEST_F(KeptGpu, AFileThatIsTouchedOftenIsStillSaved) {
+  for (uint64_t round = 1; round <= 6; ++round) {
+    Output("touch " + state_ + "/state.db");
+    gpu_.Use(500 + round, 0, 1'000'000);
+    Settle(daemon_);
+    WaitUntil("it saves again", [&] { return Shell(daemon_.Ctl("status")).status == 0; });
+  }
+  EXPECT_THAT(Output("ls " + state_), testing::Not(HasSubstr("damaged")));
+  daemon_.Stop(SIGKILL);
+  EXPECT_EQ(SumsOf(Json::parse(Output("accelctl report --json --state " + state_))),
+            (Sums{{"1001", 506}}));
+}
+
+TEST_F(KeptGpu, ADeviceThatIsNotServedIsBilledByItsId) {
+  daemon_.Stop(SIGTERM);
+  daemon_.Start("--no-mount --speed 0 --state " + state_);
+  Output(daemon_.Ctl("advance 1s"));
+  const UidTimes simulated = TimesOfTotals(daemon_.CtlJson("stats"));
+  EXPECT_EQ(SumsOf(daemon_.CtlJson("report --per job --device 0000:03:00.0")), used_);
+  daemon_.Stop(SIGTERM);
+  daemon_.Start(args_);
+  EXPECT_EQ(TimesOfReport(daemon_.CtlJson("report --device simulated")), simulated);
+  EXPECT_THAT(Shell(daemon_.Ctl("report --device nonesuch")).err,
+              HasSubstr("no device 'nonesuch'"));
+}
+
+TEST_F(KeptGpu, ARecordingIsPrivate) {
+  Output(daemon_.Ctl("record --duration 1ms " + dir_ / "run.rec"));
+  EXPECT_EQ(Output("stat -c %a " + dir_ / "run.rec"), "600\n");
+}
+
 TEST_F(KeptGpu, AStopFailsIfALostFileCannotBeWrittenAgain) {
   Output(fmt::format("rm -r {0} && touch {0}", state_));
   WaitUntil("status says so", [&] { return Shell(daemon_.Ctl("status")).status == 1; });
@@ -165,9 +196,9 @@ TEST(Defaults, ARealSourceOnTheDefaultSocketKeepsAState) {
   if (geteuid() == 0) Output("chown 1001 " + home.path());
   const std::string env = fmt::format(
       "{0}env -u XDG_STATE_HOME -u ACCEL_SOCKET HOME={1} XDG_RUNTIME_DIR={1} ", user, home.path());
-  const auto run = [&](const std::string& flags, uint64_t used_us) {
-    Process daemon(
-        fmt::format("exec {}{} {}{}", env, ProgramPath("acceld"), gpu.host.Flags(), flags));
+  const auto run = [&](const std::string& flags, uint64_t used_us, const std::string& source = "") {
+    Process daemon(fmt::format("exec {}{} {}{}", env, ProgramPath("acceld"),
+                               source.empty() ? gpu.host.Flags() : source, flags));
     daemon.WaitForOutput("ready");
     gpu.Use(used_us, 0, 1'000'000);
     Client client = Must(Client::Connect(home / "accel.sock"));
@@ -181,6 +212,7 @@ TEST(Defaults, ARealSourceOnTheDefaultSocketKeepsAState) {
   EXPECT_FALSE(std::filesystem::exists(home / ".local"));
   EXPECT_EQ(run("", 300), 200u);
   EXPECT_EQ(run("", 700), 600u);
+  EXPECT_EQ(run("", 900, "--no-mount"), 600u) << "without a real source";
   EXPECT_EQ(Output("stat -c %a " + home / ".local/state/accelstat/state.db"), "600\n");
 }
 

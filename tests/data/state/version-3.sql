@@ -25,7 +25,9 @@ CREATE TABLE usage(
     ifnull(peak_memory_bytes, 1)) % 32749),
   PRIMARY KEY(start_unix_s, seconds, uid, job, device)) WITHOUT ROWID;
 
-CREATE TABLE gaps(device INTEGER, start_unix_s INTEGER, end_unix_s INTEGER, cause TEXT);
+CREATE TABLE gaps(
+  device INTEGER, start_unix_s INTEGER, end_unix_s INTEGER, cause TEXT,
+  checksum INTEGER CHECK (checksum IS (device + start_unix_s + end_unix_s + length(cause)) % 32749));
 CREATE TABLE recoveries(unix_s INTEGER, damage TEXT, folder TEXT);
 CREATE TABLE minutes(start_unix_s INTEGER PRIMARY KEY);
 CREATE TABLE totals(device INTEGER PRIMARY KEY, data BLOB, crc INTEGER);
@@ -56,4 +58,4 @@ INSERT INTO usage(start_unix_s, seconds, uid, job, device, time_us, energy_uj, t
   (1740787200, 60, 1000, 0, 2916868847, 100, 0, 1, 0),
   (1740787200, 60, 1000, 1, 2916868847, 640, 6400, 1, 0);
 INSERT INTO minutes VALUES(1740787200);
-INSERT INTO gaps VALUES(2916868847, 1740787200, 1740787261, 'stalled');
+INSERT INTO gaps VALUES(2916868847, 1740787200, 1740787261, 'stalled', 9193);

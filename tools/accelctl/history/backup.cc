@@ -28,10 +28,10 @@ absl::Status CheckBackupPath(const std::filesystem::path& path) {
 }
 
 // Returns the size.
-absl::StatusOr<uint64_t> Download(Client& client, const std::string& path) {
+absl::StatusOr<uint64_t> Download(Client& client, const std::string& path, bool recover = false) {
   ACCEL_ASSIGN(FileWriter file, FileWriter::Create(path));
   accel::v1::Request request;
-  request.mutable_backup();
+  request.mutable_backup()->set_recover(recover);
   uint64_t bytes = 0;
   ACCEL_TRY(client.Stream(request, [&](const accel::v1::Response& page) {
     bytes += page.file().text().size();
@@ -45,9 +45,8 @@ absl::StatusOr<uint64_t> Download(Client& client, const std::string& path) {
 // This reads every page, and the checksum of every row of usage.
 absl::Status CheckCopy(const std::string& path) {
   ACCEL_ASSIGN(const auto sql, Sql::OpenFile(path, false));
-  ACCEL_TRY(sql->Run("PRAGMA quick_check(1)", {}, [](const SqlRow& row) {
-    return row.Bytes(0) == "ok" ? absl::OkStatus() : absl::DataLossError(Printable(row.Bytes(0)));
-  }));
+  ACCEL_TRY(CheckPages(*sql));
+  ACCEL_TRY(CheckGaps(*sql));
   return ReadUsage(*sql, 0, INT64_MAX, [](const UsageRow&) {});
 }
 
@@ -57,9 +56,15 @@ absl::StatusOr<uint64_t> SaveBackup(Client& client, const std::filesystem::path&
   std::string draft = path.parent_path() / ".accelstat-backup-XXXXXX";
   if (!Fd(mkstemp(draft.data()))) return SystemError("cannot create");
   const absl::Cleanup remove_draft = [&draft] { unlink(draft.c_str()); };
-  ACCEL_ASSIGN(const uint64_t bytes, Download(client, draft));
+  ACCEL_ASSIGN(uint64_t bytes, Download(client, draft));
+  absl::Status checked = CheckCopy(draft);
+  if (absl::IsDataLoss(checked)) {
+    Warn("the state is damaged, so the daemon recovers it; reports show what is lost as a gap");
+    ACCEL_ASSIGN(bytes, Download(client, draft, true));
+    checked = CheckCopy(draft);
+  }
+  ACCEL_TRY(At("the copy", checked));
   ACCEL_TRY(SyncPath(draft));
-  ACCEL_TRY(At("the copy is damaged; 'accelctl report' has the daemon recover", CheckCopy(draft)));
   if (rename(draft.c_str(), path.c_str()) != 0) return SystemError("cannot replace");
   ACCEL_TRY(SyncPath(path.parent_path()));
   return bytes;

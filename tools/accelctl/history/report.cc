@@ -121,14 +121,16 @@ OnHistoryPage PagePrinter(const ReportArguments& arguments, const HistoryRequest
 
 absl::StatusOr<int> ReportFromState(const ReportArguments& arguments, const Globals& globals) {
   if (!globals.socket.empty()) return WrongUsage("give --socket or --state, not both");
-  const absl::StatusOr<HistoryRequest> request = RequestOf(arguments, std::time(nullptr));
+  absl::StatusOr<HistoryRequest> request = RequestOf(arguments, std::time(nullptr));
   if (!request.ok()) return WrongUsage(Message(request.status()));
+  request->set_device_id(globals.device_name);
   ACCEL_TRY(QuerySavedHistory(arguments.state, globals.device, *request,
                               PagePrinter(arguments, *request)));
   return 0;
 }
 
-absl::StatusOr<int> ReportFromDaemon(const ReportArguments& arguments, const Globals& globals) {
+absl::StatusOr<int> ReportFromDaemon(const ReportArguments& arguments, const Globals& given) {
+  Globals globals = given;
   // The daemon may keep a clock of its own. Wrong usage is told even if there is no daemon.
   absl::StatusOr<Client> client = globals.Connect();
   const absl::StatusOr<accel::v1::DeviceList> list =
@@ -138,10 +140,15 @@ absl::StatusOr<int> ReportFromDaemon(const ReportArguments& arguments, const Glo
       RequestOf(arguments, own_clock ? list->clock_unix_s() : std::time(nullptr));
   if (!history.ok()) return WrongUsage(Message(history.status()));
   ACCEL_TRY(list.status());
+  // A name that no served device has may be that of one in the state.
+  const absl::Status found =
+      globals.device_name.empty() ? absl::OkStatus() : globals.FindDevice(*list);
+  if (!absl::IsNotFound(found)) ACCEL_TRY(found);
   accel::v1::Request request;
   request.set_device(globals.device_or_first());
   *request.mutable_history() = *history;
   request.mutable_history()->set_all_devices(!globals.device);
+  if (!globals.device) request.mutable_history()->set_device_id(globals.device_name);
 
   for (const accel::v1::Device& device : list->devices()) {
     if (globals.device.value_or(device.index()) != device.index()) continue;

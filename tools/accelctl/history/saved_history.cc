@@ -31,8 +31,8 @@ absl::Status QueryStoppedState(const std::string& database, std::optional<uint32
     return Error(absl::StatusCode::kDataLoss, "it is not a state, or is too damaged to read: {}",
                  history->damage());
   }
-  ACCEL_ASSIGN(BillScope scope,
-               BillScope::Of(std::move(records), device, false, std::time(nullptr)));
+  ACCEL_ASSIGN(BillScope scope, BillScope::Of(std::move(records), device, request.device_id(),
+                                              false, std::time(nullptr)));
 
   // Whoever can read the file can read every name in it.
   Bill bill(history, std::move(scope), request, {.admin = true});

@@ -70,7 +70,7 @@ class RecordingFeed {
 absl::StatusOr<uint64_t> SaveRecording(RecordingFeed& feed, const std::string& path) {
   // Get a chunk before creating the file, so that a refusal leaves an old file intact.
   ACCEL_ASSIGN(accel::v1::RecordChunk chunk, feed.Next());
-  ACCEL_ASSIGN(FileWriter file, FileWriter::Create(path));
+  ACCEL_ASSIGN(FileWriter file, FileWriter::Create(path, 0600));  // It has names that users chose.
   for (uint64_t bytes = 0;;) {
     file.Write(chunk.data());
     ACCEL_TRY(file.Flush());
