@@ -15,17 +15,17 @@ namespace {
 absl::Status OpenDrm(const Config& config, Devices& devices) {
   // Devices that are read at about the same time share a scan, but no device gets one twice.
   const Clock::duration scan_age = LeastHardwareInterval(config.device) / 2;
-  devices.lookout().AddKind("drm", MakeDrmFinder(config.roots, scan_age), config.roots.procfs);
+  devices.lookout().AddKind("drm", MakeDrmFinder(config.roots, scan_age), config.roots);
   return absl::OkStatus();
 }
 
 absl::Status OpenNvml(const Config& config, Devices& devices) {
-  devices.lookout().AddKind("nvml", MakeNvmlFinder(config.roots), config.roots.procfs);
+  devices.lookout().AddKind("nvml", MakeNvmlFinder(config.roots), config.roots);
   return absl::OkStatus();
 }
 
 absl::Status OpenEdgeTpu(const Config& config, Devices& devices) {
-  devices.lookout().AddKind("edgetpu", MakeEdgeTpuFinder(config.roots), config.roots.procfs);
+  devices.lookout().AddKind("edgetpu", MakeEdgeTpuFinder(config.roots), config.roots);
   return absl::OkStatus();
 }
 

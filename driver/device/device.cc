@@ -58,11 +58,19 @@ void Device::Date(Report& report) {
     start_us = end_us = *options_.clock_start * kUsPerSecond +
                         static_cast<int64_t>(report.condition.simulated_ns / 1000);
   } else if (end_us == 0) {
-    end_us = UnixUs();
+    end_us = report.condition.failed ? covered_until_us_.value_or(UnixUs()) : UnixUs();
   }
   const int64_t previous_us = std::min(covered_until_us_.value_or(end_us), end_us);
   start_us = std::clamp(start_us, previous_us, end_us);
   if (report.gap) report.gap->time = {previous_us, end_us};
+  // While the clock is behind, as before a board has the network's time, a gap's end is unknown.
+  if (report.gap && end_us < covered_until_us_ && !open_gap_) {
+    open_gap_ = Gap{report.gap->cause, false, {covered_until_us_.value_or(0)}};
+  } else if (open_gap_ && end_us >= open_gap_->time.start_us) {
+    open_gap_->time.end_us = end_us;
+    open_gap_->is_incident = report.gap && report.gap->is_incident;
+    report.gap = std::exchange(open_gap_, std::nullopt);
+  }
   covered_until_us_ = end_us;
 }
 
@@ -70,7 +78,6 @@ void Device::OnReport(Report report) {
   Date(report);
   if (report.gap && report.gap->is_incident) ++incidents_.gaps;
   report.AddJoblessTime(ledger_.chip().clusters);
-  energy_split_.set_idle_power_uw(info_.idle_power_uw);
   energy_split_.Split(report);
   if (journal_ == nullptr) return Apply(report, losses_);
   // Nobody sees it, and the source keeps it, until the journal has it.

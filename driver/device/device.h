@@ -88,6 +88,7 @@ class Device final : public SourceListener {
   Position position_;
   SavedProgress saved_;
   std::optional<int64_t> covered_until_us_;
+  std::optional<Gap> open_gap_;
   Condition condition_;
   SensorSet sensors_;
   EnergySplit energy_split_;

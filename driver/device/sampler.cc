@@ -47,7 +47,8 @@ Health Sampler::health() const {
   if (always_current_) return {};
   const Clock::time_point now = Clock::now();
   const LinkState state = source_.state();
-  Health health{.stale = state.trouble || (!may_be_slow_ && (reader_gave_up_ || Overdue(now))),
+  Health health{.stale = state.trouble || reported_ == FirmwareStatus::kUnresponsive ||
+                         (!may_be_slow_ && (reader_gave_up_ || Overdue(now))),
                 .sample_age_ms = ToNs(now - sampled_at_) / 1'000'000};
   if (state.trouble) {
     health.status = *state.trouble;
@@ -68,7 +69,8 @@ void Sampler::Sample() {
 void Sampler::OnSample(const Condition& condition, const std::function<void()>& before_readers) {
   // A report that nobody asked for is as old as the last one that somebody did.
   sampled_at_ = std::exchange(sampling_since_, std::nullopt).value_or(sampled_at_);
-  reported_ = condition.absent      ? FirmwareStatus::kAbsent
+  reported_ = condition.failed      ? FirmwareStatus::kUnresponsive
+              : condition.absent    ? FirmwareStatus::kAbsent
               : condition.suspended ? FirmwareStatus::kSuspended
                                     : FirmwareStatus::kOk;
   reader_gave_up_ = false;

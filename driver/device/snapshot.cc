@@ -48,6 +48,8 @@ void DescribeDevice(const Device& device, accel::v1::Device& out) {
   message.set_gap_count(device.incidents().gaps);
   message.set_time_held(device.condition().time_held);
   out.set_id(device.info().id);
+  if (!device.condition().pci_address.empty()) out.set_pci_address(device.condition().pci_address);
+  if (const auto index = device.condition().nvml_index) out.set_nvml_index(*index);
   out.set_source(device.info().kind);
   FillBases(device.condition().bases, *out.mutable_bases());
   DescribeSensors(device, out);

@@ -1,54 +1,70 @@
 #include "driver/energy/energy_split.h"
 
+#include "driver/energy/idle_power.h"
+#include "driver/report/counters.h"
+
 namespace accelstat {
 namespace {
 
-// A meter that has stood still through this many shares is stuck, and they get no energy.
-constexpr size_t kMaxWaitingShares = 1 << 17;
+// A meter that has stood still through this many accounts is stuck, and they get no energy.
+constexpr size_t kMaxWaitingAccounts = 1 << 17;
 
-// a * b / c, or the largest number if that is too large.
-uint64_t Scaled(uint64_t a, uint64_t b, uint64_t c) {
-  return static_cast<uint64_t>(std::min<__uint128_t>(__uint128_t{a} * b / c, UINT64_MAX));
+// The part of the energy that was drawn while nobody was busy, at idle power.
+uint64_t IdleEnergy(const MeterSpan& meter, uint64_t quiet_us) {
+  const bool at_rest = CouldBeIdle(meter, meter.mean_uw());
+  if (quiet_us == meter.span_us() && at_rest) return meter.energy_uj;
+  if (!meter.idle_uw && !at_rest) return 0;
+  return EnergyUj(std::min(meter.idle_uw.value_or(UINT64_MAX), meter.mean_uw()), quiet_us);
 }
 
 }  // namespace
 
-uint64_t EnergySplit::IdleEnergy(const MeterSpan& meter, uint64_t busy_us) {
-  const uint64_t span_us = std::max<uint64_t>(meter.span_ns / 1000, 1);
-  const uint64_t mean_uw = Scaled(meter.energy_uj, 1'000'000, span_us);
-  if (busy_us == 0) {
-    // A mean over about eight spans: a meter's last digit is much of a short one.
-    learnt_idle_uw_ = learnt_idle_uw_.value_or(mean_uw) / 8 * 7 + mean_uw / 8;
-    return meter.energy_uj;
+void EnergySplit::Split(Report& report) {
+  const bool blind = !report.meter || report.meter->seen == Evidence::kNothing ||
+                     report.condition.bases.time == Basis::kUnknown;
+  if (blind || waiting_us_.size() > kMaxWaitingAccounts) waiting_us_.clear();
+  if (!report.meter) return;
+  const MeterSpan& meter = *report.meter;
+  if (!blind) {
+    for (const auto& [account, amount] : report.usage) {
+      if (amount.time_us > 0) waiting_us_[account] += amount.time_us;
+    }
   }
-  const uint64_t idle_uw = given_idle_uw_.value_or(learnt_idle_uw_.value_or(mean_uw));
-  return Scaled(std::min(idle_uw, mean_uw), span_us - std::min(span_us, busy_us), 1'000'000);
+  if (meter.energy_uj == 0) return;
+
+  uint64_t busy_us = 0;
+  for (const auto& [account, time_us] : waiting_us_) busy_us += time_us;
+  const uint64_t quiet_us = meter.span_us() - std::min(meter.span_us(), busy_us);
+  const bool sees_all = !blind && meter.seen == Evidence::kAll;
+  const uint64_t idle_uj = sees_all ? IdleEnergy(meter, quiet_us) : 0;
+  // Without a known idle power to go by, quiet time is taken to cost as much as busy time.
+  const uint64_t quiet_uj =
+      sees_all && meter.idle_uw ? idle_uj : std::max(idle_uj, EnergyUj(meter.mean_uw(), quiet_us));
+  if (idle_uj > 0) report.usage.push_back({{kNobodyUid, std::string(kIdleJob)}, {0, idle_uj}});
+  const uint64_t unpaid_uj =
+      quiet_uj - idle_uj + ChargeBusy(meter.energy_uj - quiet_uj, busy_us, meter.most_uw, report);
+  if (unpaid_uj > 0) report.usage.push_back({Unattributed(), {0, unpaid_uj}});
 }
 
-void EnergySplit::Split(Report& report) {
-  if (!report.meter) return;
-  if (busy_.size() > kMaxWaitingShares) busy_.clear();
-  busy_.insert(busy_.end(), report.usage.begin(), report.usage.end());
-  if (report.meter->energy_uj == 0) return;
-
-  uint64_t left_us = 0;
-  for (const Usage& share : busy_) left_us += share.amount.time_us;
-  if (left_us == 0 && report.condition.bases.time == Basis::kUnknown) {
-    report.usage.push_back(
-        {{kNobodyUid, std::string(kUnattributedJob)}, {0, report.meter->energy_uj}});
-    return;
+uint64_t EnergySplit::ChargeBusy(uint64_t energy_uj, uint64_t busy_us, uint64_t most_uw,
+                                 Report& report) {
+  ByAccount earlier_uj = std::exchange(allowance_uj_, {});
+  uint64_t unpaid_uj = 0;
+  for (const auto& [account, time_us] : std::exchange(waiting_us_, {})) {
+    // Each takes its part of what is left, so the last one takes what rounding has left over.
+    const uint64_t part_uj = Scaled(energy_uj, time_us, std::max(busy_us, time_us));
+    busy_us -= time_us;
+    energy_uj -= part_uj;
+    uint64_t paid_uj = part_uj;
+    if (most_uw > 0) {
+      const uint64_t most_uj = EnergyUj(most_uw, time_us) + earlier_uj[account];
+      paid_uj = std::min(part_uj, most_uj);
+      allowance_uj_[account] = std::min(most_uj - paid_uj, EnergyUj(most_uw, kUsPerSecond));
+    }
+    unpaid_uj += part_uj - paid_uj;
+    if (paid_uj > 0) report.usage.push_back({account, {0, paid_uj}});
   }
-  const uint64_t idle_uj = IdleEnergy(*report.meter, left_us);
-  if (idle_uj > 0) report.usage.push_back({{kNobodyUid, std::string(kIdleJob)}, {0, idle_uj}});
-  // Each takes its part of what is left, so the last one takes what rounding has left over.
-  uint64_t left_uj = report.meter->energy_uj - idle_uj;
-  for (Usage& share : std::exchange(busy_, {})) {
-    const uint64_t time_us = std::min(share.amount.time_us, left_us);
-    const uint64_t energy_uj = time_us == 0 ? 0 : Scaled(left_uj, time_us, left_us);
-    left_us -= time_us;
-    left_uj -= energy_uj;
-    if (energy_uj > 0) report.usage.push_back({std::move(share.account), {0, energy_uj}});
-  }
+  return unpaid_uj + energy_uj;
 }
 
 }  // namespace accelstat

@@ -43,6 +43,4 @@ std::optional<uint64_t> ClockNs(clockid_t clock) {
   return static_cast<uint64_t>(now.tv_sec) * 1'000'000'000 + static_cast<uint64_t>(now.tv_nsec);
 }
 
-uint64_t BootTimeNs() { return ClockNs(CLOCK_BOOTTIME).value_or(0); }
-
 }  // namespace accelstat

@@ -29,7 +29,5 @@ bool PathExists(const std::string& path);
 
 // Nothing if there is no such clock, as for a process that has ended.
 std::optional<uint64_t> ClockNs(clockid_t clock);
-// Nanoseconds since the machine booted, so it goes on across restarts of the daemon.
-uint64_t BootTimeNs();
 
 }  // namespace accelstat

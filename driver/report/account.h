@@ -46,6 +46,8 @@ struct Account {
   }
 };
 
+inline Account Unattributed() { return {kNobodyUid, std::string(kUnattributedJob)}; }
+
 // An amount of usage.
 struct Amount {
   uint64_t time_us = 0;

@@ -16,8 +16,13 @@ inline uint64_t Raise(uint64_t& highest, uint64_t value) {
 void NoteAway(accel::state::Counter& counter);
 void ForgetIfRestarted(accel::state::Counter& counter, uint64_t value);
 
-// What a meter has counted since it last moved. Nothing if that is unknown, as at its first reading
-// and when it has started again.
-std::optional<MeterSpan> ReadMeter(accel::state::Meter& meter, uint64_t meter_uj, uint64_t now_ns);
+// a * b / c, or the largest number if that is too large.
+inline uint64_t Scaled(uint64_t a, uint64_t b, uint64_t c) {
+  return static_cast<uint64_t>(std::min<__uint128_t>(__uint128_t{a} * b / c, UINT64_MAX));
+}
+
+inline uint64_t EnergyUj(uint64_t power_uw, uint64_t time_us) {
+  return Scaled(power_uw, time_us, kUsPerSecond);
+}
 
 }  // namespace accelstat

@@ -22,7 +22,6 @@ struct DeviceInfo {
   bool runs_jobs = false;
   bool steps_jobs = false;  // It can advance held time until a job has ended.
   SensorSet sensors;
-  std::optional<uint64_t> idle_power_uw;  // If the source knows it.
   // Its reports list processes, by the pids that the daemon's clients have.
   bool tells_processes = false;
   // For a source that is costly to ask: totals younger than this are fresh enough for every reader

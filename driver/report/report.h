@@ -161,6 +161,9 @@ struct Condition {
   bool suspended = false;
   bool time_held = false;
   bool absent = false;  // It has been unplugged, or its driver has lost it.
+  bool failed = false;  // It is absent through a fault, so the report covers no time.
+  std::string pci_address;
+  std::optional<uint32_t> nvml_index;
   Bases bases;
   std::optional<int32_t> temperature_mc;
   std::optional<uint64_t> power_uw;
@@ -190,10 +193,20 @@ struct Gap {
   Interval time;            // The Device fills it in: from the report before to this one.
 };
 
+// How much of the work that drew some energy is known by its busy time.
+enum class Evidence : uint8_t { kAll, kSome, kNothing };
+
 // The energy that a device has used in a span of time.
 struct MeterSpan {
   uint64_t energy_uj = 0;
   uint64_t span_ns = 0;
+  Evidence seen = Evidence::kAll;
+  uint64_t most_uw =
+      0;  // What a real device can draw. 0 for a simulated one, which needs no check.
+  std::optional<uint64_t> idle_uw;
+
+  uint64_t span_us() const { return std::max<uint64_t>(span_ns / 1000, 1); }
+  uint64_t mean_uw() const;
 };
 
 using SourceState = accel::state::Source;

@@ -11,8 +11,9 @@ using JobEnergy = std::map<std::string, uint64_t>;
 
 // One second, in which the meter moves by `energy_uj`.
 JobEnergy SplitSecond(EnergySplit& split, uint64_t energy_uj, const JobEnergy& busy_us) {
-  Report report{.condition = {.bases = {.time = Basis::kMeasured}},
-                .meter = MeterSpan{energy_uj, 1'000'000'000}};
+  Report report{
+      .condition = {.bases = {.time = Basis::kMeasured}},
+      .meter = MeterSpan{.energy_uj = energy_uj, .span_ns = 1'000'000'000, .idle_uw = 8'000'000}};
   for (const auto& [job, time_us] : busy_us) report.ChargeTo({1, job}, time_us);
   split.Split(report);
   JobEnergy parts;

@@ -30,12 +30,20 @@ std::string HealthTable(const accel::v1::DeviceList& list) {
   return table.Text();
 }
 
+// With the names that nvidia-smi has for it.
+std::string SourceText(const accel::v1::Device& device) {
+  std::string text = Printable(device.source());
+  if (device.has_nvml_index()) text += fmt::format(" index {}", device.nvml_index());
+  if (device.has_pci_address()) text += " at " + Printable(device.pci_address());
+  return text;
+}
+
 std::string StatusText(const accel::v1::DeviceList& list) {
   std::string text = HealthTable(list);
   for (const accel::v1::Device& device : list.devices()) {
     if (!IsReal(device)) continue;
     text += fmt::format("\naccel{} is {} ({}): {}\n", device.index(), Printable(device.id()),
-                        Printable(device.source()), BasesText(device.bases()));
+                        SourceText(device), BasesText(device.bases()));
     for (const std::string& note : device.notes()) text += fmt::format("  {}\n", Printable(note));
   }
   if (!list.searches().empty()) text += "\nstill looking:\n";

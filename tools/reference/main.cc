@@ -43,7 +43,7 @@ std::string SeriesTable() {
                                  .bases = {Basis::kMeasured},
                                  .temperature_mc = 1,
                                  .power_uw = 1,
-                                 .memory = {{"vram"}}},
+                                 .memory = {{"vram", 1, 1}}},
                    .firmware = {{.stacks = {{0, 1}}}},
                    .engines = {{"gfx"}}});
   const JobSeries jobs(1, device.ledger());

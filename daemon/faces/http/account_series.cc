@@ -68,6 +68,13 @@ void MetricsPage::AddRealDevices(Exposition& out) const {
            out.Sample(region.used_bytes, ExtraLabel("region", region.name));
          }
        });
+  Each(out, "accel_region_size_bytes", "Size of a region of a real device, where it is known",
+       Scale::kOne, [&](const Shown& shown) {
+         for (const RegionUse& region : shown.device->condition().memory) {
+           if (region.total_bytes)
+             out.Sample(*region.total_bytes, ExtraLabel("region", region.name));
+         }
+       });
 }
 
 }  // namespace accelstat

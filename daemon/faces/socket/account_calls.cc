@@ -21,7 +21,7 @@ absl::StatusOr<BillScope> ScopeOf(const Services& services, const accel::v1::Req
   for (const auto& [slot, record] : scope.devices) {
     if (!record.about().served()) continue;
     Device& device = *services.devices[record.about().index()];
-    scope.answering[slot] = !device.source().state().trouble;
+    scope.answering[slot] = !device.source().state().trouble && !device.condition().failed;
   }
   return scope;
 }

@@ -26,9 +26,9 @@ Lookout::~Lookout() {
 }
 
 void Lookout::AddKind(std::string_view name, std::unique_ptr<DeviceFinder> finder,
-                      const Procfs& procfs) {
+                      const HostRoots& host) {
   if (std::ranges::count(kinds_, name, &Kind::name) > 0) return;
-  Kind& kind = kinds_.emplace_back(Kind{std::string(name), std::move(finder), procfs});
+  Kind& kind = kinds_.emplace_back(Kind{std::string(name), std::move(finder), host});
   kind.thread = std::make_unique<BlockingThread>(loop_, kSearchPatience, [this, &kind] {
     kind.hung = true;
     kind.latest.looked_for = "its driver does not answer";
@@ -63,7 +63,7 @@ void Lookout::Look(Kind& kind) {
   kind.thread->Run(find, [this, &kind, search](const absl::Status&) {
     kind.latest = std::move(*search);
     kind.hung = false;
-    const bool at_start = !std::exchange(kind.answered, true);
+    const bool at_start = !std::exchange(kind.answered, true) && !kind.was_accounted;
     if (on_started_) return StartIfAllHaveAnswered();
     for (const DeviceInfo& info : kind.latest.devices) Give(kind, info, at_start);
   });
@@ -75,11 +75,12 @@ void Lookout::StartIfAllHaveAnswered() {
   for (const DeviceInfo& saved : std::exchange(saved_, {})) {
     const auto kind = std::ranges::find(kinds_, saved.kind, &Kind::name);
     if (kind == kinds_.end()) continue;
+    kind->was_accounted = true;
     const auto found = std::ranges::find(kind->latest.devices, saved.id, &DeviceInfo::id);
     Give(*kind, found == kind->latest.devices.end() ? saved : *found, true);
   }
   for (Kind& kind : kinds_) {
-    for (const DeviceInfo& info : kind.latest.devices) Give(kind, info, true);
+    for (const DeviceInfo& info : kind.latest.devices) Give(kind, info, !kind.was_accounted);
   }
   std::exchange(on_started_, nullptr)();
 }
@@ -89,12 +90,13 @@ void Lookout::Give(Kind& kind, DeviceInfo info, bool at_start) {
   info.kind = kind.name;
   info.least_interval = LeastHardwareInterval(options_);
   info.may_be_slow = true;
-  info.tells_processes = kind.finder->TellsProcesses() && kind.procfs.kind() == Procfs::Kind::kOurs;
+  info.tells_processes =
+      kind.finder->TellsProcesses() && kind.host.procfs.kind() == Procfs::Kind::kOurs;
   info.advice = "it is a real device, which acceld only watches";
   std::unique_ptr<DeviceReader> reader = kind.finder->Open(info);
   on_found_(std::make_unique<HardwareSource>(
       loop_, std::move(info), std::move(reader),
-      Reporter::Options{kind.procfs, options_.poll_interval, at_start},
+      Reporter::Options{kind.host, options_.poll_interval, at_start},
       std::min<Clock::duration>(options_.watchdog, kReadPatience)));
 }
 

@@ -22,7 +22,7 @@ class Lookout {
   ~Lookout();
 
   // A kind that it has already is passed over.
-  void AddKind(std::string_view name, std::unique_ptr<DeviceFinder> finder, const Procfs& procfs);
+  void AddKind(std::string_view name, std::unique_ptr<DeviceFinder> finder, const HostRoots& host);
 
   // Gives the `saved` devices of its kinds, whether they are there or not, so that they keep their
   // order. Then it gives the others that it finds, and calls `done`.
@@ -37,10 +37,13 @@ class Lookout {
   struct Kind {
     std::string name;
     std::shared_ptr<DeviceFinder> finder;
-    Procfs procfs;
+    HostRoots host;
     std::unique_ptr<BlockingThread> thread;
     Search latest;
     bool answered = false, hung = false;
+    // An earlier daemon has read devices of this kind. So one that is new to the state, as after a
+    // change of its PCI address, has no usage from before accounting began.
+    bool was_accounted = false;
   };
 
   void Look(Kind& kind);

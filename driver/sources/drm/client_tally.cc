@@ -97,6 +97,16 @@ std::optional<uint64_t> AddMemory(const Fdinfo& info, std::vector<RegionUse>& re
   return sum;
 }
 
+// panthor multiplies ticks by 10^9 in 64 bits, so its time wraps at 2^64 / the timer's rate. A step
+// back of less than this is noise.
+constexpr uint64_t kLeastWrapNs = 1'000'000'000;
+
+// Most boards' timers have 24 MHz. From a value far from that wrap, the way to it is unknown.
+uint64_t TimeToTheWrap(uint64_t busy_ns) {
+  constexpr uint64_t kWrapNs = UINT64_MAX / 24'000'000, kNearNs = 10'000'000'000;
+  return kWrapNs - busy_ns < kNearNs ? kWrapNs - busy_ns : 0;
+}
+
 uint64_t PerSecond(uint64_t count, uint64_t per) {
   return static_cast<uint64_t>(
       std::min<__uint128_t>(__uint128_t{count} * 1'000'000'000 / per, INT64_MAX));
@@ -182,6 +192,10 @@ uint64_t ClientTally::ChargeEngine(DrmState::Client& client, const std::string& 
   const uint64_t before_ns = charged_ns;
   gives_time_ = true;
   if (engine.busy_ns) {
+    if (wraps_ && *engine.busy_ns > 0 && *engine.busy_ns + kLeastWrapNs < before_ns) {
+      charged_ns = *engine.busy_ns;
+      return (TimeToTheWrap(before_ns) + charged_ns) / 1000;
+    }
     // A first value is not charged, so only all ones is known to be wrong.
     const bool checked = !uncharged || *engine.busy_ns == UINT64_MAX;
     if (checked && !IsPossible(*engine.busy_ns - std::min(*engine.busy_ns, before_ns), name))

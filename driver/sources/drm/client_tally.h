@@ -21,6 +21,7 @@ class ClientTally {
   // `unread` are the processes that may hold clients besides those sighted.
   void Charge(const std::vector<Sighting>& sightings, const std::set<pid_t>& unread, bool first,
               uint64_t now_ns, DrmState& state, Report& report);
+  void set_wraps(bool wraps) { wraps_ = wraps; }
   // The device's clocks may stop while it sleeps.
   void NoteSleep() { clocks_.clear(); }
 
@@ -46,7 +47,7 @@ class ClientTally {
 
   std::map<std::string, EngineClock> clocks_;
   std::string fault_;
-  bool gives_time_ = false, from_cycles_ = false;
+  bool wraps_ = false, gives_time_ = false, from_cycles_ = false;
 };
 
 }  // namespace accelstat

@@ -7,37 +7,13 @@
 #include "driver/report/counters.h"
 #include "driver/sources/drm/client_tally.h"
 #include "driver/sources/drm/descriptor_scan.h"
+#include "driver/sources/drm/quirks.h"
 #include "driver/sources/hardware/hwmon.h"
 #include "driver/sources/hardware/sleep_guard.h"
 #include "proto/base/file.h"
 
 namespace accelstat {
 namespace {
-
-// Where a driver departs from the kernel's common format. One that is not here needs nothing.
-struct DriverQuirks {
-  std::string_view driver;
-  bool fdinfo_wakes = false;
-  bool lists_used_engines_only = false;
-  bool approximate = false;
-  // The value of its `profiling` switch that turns all counters on, and the bit for time.
-  uint32_t profiling = 0, profiling_time_bit = 0;
-  std::string_view note;
-};
-constexpr DriverQuirks kDriverQuirks[] = {
-    {.driver = "amdgpu",
-     .lists_used_engines_only = true,
-     .note = "ROCm compute is not counted, and its energy is taken for idle: the kernel gives no "
-             "time for work that goes through /dev/kfd. Vulkan, OpenGL and video are counted"},
-    {.driver = "xe", .fdinfo_wakes = true, .approximate = true},
-    {.driver = "panfrost", .approximate = true, .profiling = 1, .profiling_time_bit = 1},
-    {.driver = "panthor", .profiling = 3, .profiling_time_bit = 2},
-};
-
-DriverQuirks QuirksOf(std::string_view driver) {
-  const auto* found = std::ranges::find(kDriverQuirks, driver, &DriverQuirks::driver);
-  return found == std::end(kDriverQuirks) ? DriverQuirks() : *found;
-}
 
 // Intel's NPU has only this. Reading it takes the lock that submissions need.
 constexpr char kWholeDeviceTime[] = "/npu_busy_time_us";
@@ -48,6 +24,7 @@ class DrmReader final : public DeviceReader {
   DrmReader(const HostRoots& roots, std::string id, std::shared_ptr<DescriptorScan> scan,
             Clock::duration scan_interval)
       : sysfs_(roots.sysfs),
+        now_(roots.now),
         id_(std::move(id)),
         scan_(std::move(scan)),
         scan_interval_(scan_interval),
@@ -66,9 +43,10 @@ class DrmReader final : public DeviceReader {
     NoteHolders(held);
 
     Report report;
-    const bool asleep = report.condition.suspended = IsAsleep(device->folder);
+    const bool asleep = !quirks_.sleeps_with_display && IsAsleep(device->folder);
+    NotePauses(*device);
     std::set<pid_t> unread = (*scan)->denied;
-    if (asleep || (quirks_.fdinfo_wakes && guard_.resting())) {
+    if (quirks_.fdinfo_wakes && (asleep || guard_.resting(now_().awake_ns))) {
       unread.insert(holders_.begin(), holders_.end());
       RepeatClients(report);
     } else {
@@ -78,8 +56,10 @@ class DrmReader final : public DeviceReader {
       drm.mutable_unread_pids()->Add(unread.begin(), unread.end());
       drm.set_device_busy_unread(true);
     }
-    if (!asleep) ReadWholeDevice(*device, drm, report);
-    ReadSensors(*device, state, report);
+    ReadWholeDevice(*device, drm, report);
+    // A Mali sleeps between any two jobs.
+    report.condition.suspended = asleep && report.usage.empty();
+    ReadSensors(*device, asleep, state, report);
     Explain(*device, **scan, report.condition);
     return report;
   }
@@ -87,12 +67,23 @@ class DrmReader final : public DeviceReader {
  private:
   Report Absent(std::string why, DrmState& state) {
     Report report = AbsentReport(std::move(why));
-    tally_.Charge({}, {}, false, BootTimeNs(), state, report);
+    tally_.Charge({}, {}, false, now_().awake_ns, state, report);
     tally_.NoteSleep();
     NoteAway(*state.mutable_device_busy_us());
     hwmon_.Forget();
     guard_.Rouse();
     return report;
+  }
+
+  // A device's own clock cannot be compared with ours across a sleep of either.
+  void NotePauses(const DrmDevice& device) {
+    constexpr uint64_t kNsPerMs = 1'000'000, kLeastSuspendNs = 100 * kNsPerMs;
+    const uint64_t slept_ms =
+        ReadKernelNumber(device.folder + "/power/runtime_suspended_time").value_or(0);
+    const uint64_t before_ms = std::min(std::exchange(slept_ms_, slept_ms), slept_ms);
+    hwmon_.NoteSlept((slept_ms - before_ms) * kNsPerMs);
+    const uint64_t before_ns = std::exchange(suspended_ns_, now_().suspended_ns);
+    if (slept_ms > before_ms || suspended_ns_ > before_ns + kLeastSuspendNs) tally_.NoteSleep();
   }
 
   // A new process has woken the device anyway, and may not stay long.
@@ -134,7 +125,8 @@ class DrmReader final : public DeviceReader {
       }
       has_had_clients_ = true;
     }
-    tally_.Charge(sightings, unread, first, BootTimeNs(), state, report);
+    tally_.set_wraps(quirks_.time_wraps);
+    tally_.Charge(sightings, unread, first, now_().awake_ns, state, report);
     if (!tally_.fault().empty()) fault_ = tally_.fault();
     speaks_fdinfo_ |= !sightings.empty();
     gives_memory_ |= !report.condition.memory.empty();
@@ -155,8 +147,8 @@ class DrmReader final : public DeviceReader {
   }
 
   void ReadWholeDevice(const DrmDevice& device, DrmState& state, Report& report) {
-    if (tally_.gives_time() || Clock::now() < read_whole_at_) return;
-    read_whole_at_ = Clock::now() + kWholeDeviceInterval;
+    if (tally_.gives_time() || now_().awake_ns < read_whole_at_ns_) return;
+    read_whole_at_ns_ = now_().awake_ns + ToNs(kWholeDeviceInterval);
     const std::optional<uint64_t> busy_us = ReadKernelNumber(device.folder + kWholeDeviceTime);
     if (!busy_us || *busy_us > kMostGrowthUs) return;
     accel::state::Counter& counter = *state.mutable_device_busy_us();
@@ -164,23 +156,33 @@ class DrmReader final : public DeviceReader {
     const uint64_t time_us = *busy_us - std::min(*busy_us, counter.highest());
     counter.set_highest(counter.highest() + time_us);
     if (state.device_busy_unread()) return state.clear_device_busy_unread();
-    report.ChargeTo({kNobodyUid, std::string(kUnattributedJob)}, time_us);
+    report.ChargeTo(Unattributed(), time_us);
     AddEngineTime({"npu", time_us}, report.engines);
   }
 
-  void ReadSensors(const DrmDevice& device, SourceState& state, Report& report) {
+  void ReadSensors(const DrmDevice& device, bool asleep, SourceState& state, Report& report) {
     const HwmonFiles files = HwmonFiles::Of(device.folder);
     files.FillBases(report.condition.bases);
     const bool busy = !report.usage.empty();
-    if (report.condition.suspended) {
+    const uint64_t now_ns = now_().awake_ns;
+    if (asleep) {
       tally_.NoteSleep();
       hwmon_.Forget();
       guard_ = {};
-    } else if (guard_.resting() && !busy) {
-      hwmon_.Repeat(files, report);
+    }
+    if (asleep || (guard_.resting(now_ns) && !busy)) {
+      hwmon_.Repeat(files, now_ns, state, report);
     } else {
-      hwmon_.Read(files, state, report);
-      guard_.NoteRead(device.folder, busy);
+      hwmon_.Read(files, now_ns, state, report);
+      guard_.NoteRead(device.folder, busy, now_ns);
+      unseen_work_ = UnseenWork(sysfs_, device, files, busy);
+      vram_bytes_ = ReadKernelNumber(device.folder + "/mem_info_vram_total");
+    }
+    if (report.meter && !unseen_work_.empty()) {
+      report.meter->seen = std::max(report.meter->seen, Evidence::kSome);
+    }
+    for (RegionUse& region : report.condition.memory) {
+      if (region.name == "vram") region.total_bytes = vram_bytes_;
     }
   }
 
@@ -224,6 +226,7 @@ class DrmReader final : public DeviceReader {
     if (!fault_.empty())
       notes.push_back("a client's fdinfo is not as expected: " + Printable(fault_));
     if (!quirks_.note.empty()) notes.emplace_back(quirks_.note);
+    if (!unseen_work_.empty()) notes.emplace_back(unseen_work_);
     if (!gives_memory_) {
       notes.emplace_back(has_had_clients_ || PathExists(device.folder + kWholeDeviceTime)
                              ? "no memory: the driver gives none in fdinfo; a newer kernel may"
@@ -234,7 +237,9 @@ class DrmReader final : public DeviceReader {
     }
   }
 
-  const std::string sysfs_, id_;
+  const std::string sysfs_;
+  const HostClock now_;
+  const std::string id_;
   const std::shared_ptr<DescriptorScan> scan_;
   const Clock::duration scan_interval_;
   DriverQuirks quirks_;
@@ -242,7 +247,9 @@ class DrmReader final : public DeviceReader {
   ClientTally tally_;
   Hwmon hwmon_;
   SleepGuard guard_;
-  Clock::time_point read_whole_at_;
+  uint64_t read_whole_at_ns_ = 0, slept_ms_ = UINT64_MAX, suspended_ns_ = 0;
+  std::string_view unseen_work_;
+  std::optional<uint64_t> vram_bytes_;
 
   std::set<pid_t> holders_;
   std::vector<ProcessUse> last_processes_;

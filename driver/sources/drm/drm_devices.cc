@@ -45,7 +45,32 @@ bool IsMereDisplay(const DrmDevice& device, const std::set<std::string>& cards_w
       device.nodes, [&](const auto& node) { return cards_with_connectors.contains(node.first); });
 }
 
+// An Instinct GPU registers seven more nodes right after its own, one for each partition that it
+// may come to have.
+void DropSpareNodes(std::map<std::string, DrmDevice>& by_id) {
+  std::map<dev_t, const DrmDevice*> by_node;
+  for (const auto& [id, device] : by_id) by_node[device.nodes.rbegin()->second] = &device;
+  const DrmDevice* gpu = nullptr;
+  size_t partition = 0;
+  for (const auto& [node, device] : by_node) {
+    if (!device->id.starts_with("amdgpu_xcp")) {
+      gpu = device;
+      partition = 0;
+    } else if (gpu == nullptr || ++partition >= PartitionsOf(*gpu)) {
+      by_id.erase(std::string(device->id));
+    }
+  }
+}
+
 }  // namespace
+
+size_t PartitionsOf(const DrmDevice& device) {
+  static const std::map<std::string, size_t> modes = {
+      {"DPX", 2}, {"TPX", 3}, {"QPX", 4}, {"CPX", 8}};
+  const auto mode =
+      modes.find(ReadKernelText(device.folder + "/current_compute_partition").value_or(""));
+  return mode == modes.end() ? 1 : mode->second;
+}
 
 std::vector<DrmDevice> ListDrmDevices(const std::string& sysfs) {
   std::map<std::string, DrmDevice> by_id;
@@ -67,6 +92,7 @@ std::vector<DrmDevice> ListDrmDevices(const std::string& sysfs) {
       entry->second.nodes[name] = *number;
     }
   }
+  DropSpareNodes(by_id);
   std::vector<DrmDevice> devices;
   for (auto& [id, device] : by_id) {
     // NVIDIA's usage is in NVML. vgem only shares buffers, and has no driver to know it by.

@@ -16,7 +16,10 @@ struct DrmDevice {
   std::map<std::string, dev_t> nodes;  // Such as card0 and renderD128.
 };
 
-// By id. Mere displays and NVIDIA's GPUs are left out.
+// Into how many parts an AMD Instinct GPU is split, at most. 1 for any other device.
+size_t PartitionsOf(const DrmDevice& device);
+
+// By id. Mere displays, NVIDIA's GPUs and the nodes of unused partitions are left out.
 std::vector<DrmDevice> ListDrmDevices(const std::string& sysfs);
 
 }  // namespace accelstat

@@ -1,6 +1,6 @@
 #include "driver/sources/firmware/firmware_source.h"
 
-#include "driver/report/counters.h"
+#include "driver/energy/meter.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
@@ -59,7 +59,6 @@ absl::Status FirmwareSource::Identify(const link::FirmwareInfo& firmware) {
   identified.version = Printable(PaddedText(firmware.version));
   const bool has_sensors = (firmware.features & link::kSensors) != 0;
   identified.sensors = {has_sensors, has_sensors, has_sensors};
-  identified.idle_power_uw = uint64_t{chip->suspended_mw} * 1000;
   identified.tells_processes = (firmware.features & link::kTags) != 0;
   identified.steps_jobs = (firmware.features & link::kStepping) != 0;
   ACCEL_TRY(listener().OnInfo(identified));
@@ -113,6 +112,7 @@ void FirmwareSource::NoteSensors(const link::BufferInfo& buffer, Report& report)
     if (report.position.number == report.EnsureFirmware().buffers.size()) ReadMeter(meter_, 0, 0);
   }
   report.meter = ReadMeter(meter_, buffer.energy_uj, buffer.simulated_ns);
+  if (report.meter) report.meter->idle_uw = uint64_t{info_.chip->suspended_mw} * 1000;
   const bool moved = new_boot_ || !report.meter || report.meter->energy_uj > 0;
   if (moved) *report.state.emplace().mutable_meter() = meter_;
 }

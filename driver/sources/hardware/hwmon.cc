@@ -4,18 +4,19 @@
 #include <utility>
 
 #include "driver/host/kernel_files.h"
-#include "driver/report/counters.h"
 
 namespace accelstat {
 namespace {
 
-// No accelerator draws 100 kW. Some drivers give all ones when a read fails.
-constexpr uint64_t kMostPowerUw = 100'000'000'000;
+// Some drivers give all ones when a read fails.
+std::optional<uint64_t> ReadPowerUw(const std::string& path) {
+  const std::optional<uint64_t> power_uw = ReadKernelNumber(path);
+  return power_uw > 2 * kMostPowerUw ? std::nullopt : power_uw;
+}
 
 }  // namespace
 
-// Only the lowest channel of each kind is taken. It is the whole card, and the others are its
-// parts.
+// The lowest channel of each kind is the whole card, and the others are its parts.
 HwmonFiles HwmonFiles::Of(const std::string& folder) {
   HwmonFiles files;
   for (const std::string& chip : ListFolder(folder + "/hwmon")) {
@@ -24,8 +25,11 @@ HwmonFiles HwmonFiles::Of(const std::string& folder) {
       const std::string path = chip_folder + name;
       const bool input = name.ends_with("_input");
       if (input && name.starts_with("temp") && files.temperature.empty()) files.temperature = path;
-      if (input && name.starts_with("energy") && files.energy.empty()) files.energy = path;
-      if (!name.starts_with("power") || !(input || name.ends_with("_average"))) continue;
+      if (input && name.starts_with("energy")) files.energy.push_back(path);
+      if (name == "in1_label") files.has_northbridge = ReadKernelText(path) == "vddnb";
+      if (!name.starts_with("power")) continue;
+      if (name.ends_with("_cap") || name.ends_with("_crit")) files.limits.push_back(path);
+      if (!input && !name.ends_with("_average")) continue;
       const std::string channel = path.substr(0, path.rfind('_') + 1);
       if (files.power.empty() || files.power[0].starts_with(channel)) files.power.push_back(path);
     }
@@ -42,50 +46,52 @@ void HwmonFiles::FillBases(Bases& bases) const {
   if (!energy.empty()) bases.energy = Basis::kMeasured;
 }
 
-void PowerIntegral::Add(std::optional<uint64_t> power_uw, uint64_t now_ns) {
-  if (power_uw && last_uw_) {
-    const double mean_uw = (static_cast<double>(*last_uw_) + static_cast<double>(*power_uw)) / 2;
-    energy_uj_ += mean_uw * static_cast<double>(now_ns - last_ns_) / 1e9;
-    span_ns_ += now_ns - last_ns_;
-  }
-  last_uw_ = power_uw;
-  last_ns_ = now_ns;
-}
-
-MeterSpan PowerIntegral::Take() {
-  const auto whole_uj = static_cast<uint64_t>(energy_uj_);
-  energy_uj_ -= static_cast<double>(whole_uj);
-  return {whole_uj, std::exchange(span_ns_, 0)};
-}
-
-void Hwmon::Read(const HwmonFiles& files, SourceState& state, Report& report) {
+void Hwmon::Read(const HwmonFiles& files, uint64_t now_ns, SourceState& state, Report& report) {
   temperature_mc_ = ReadKernelNumber<int32_t>(files.temperature);
   power_uw_.reset();
   for (const std::string& path : files.power) {
-    if (!power_uw_) power_uw_ = ReadKernelNumber(path);
-    if (power_uw_ > kMostPowerUw) power_uw_.reset();
+    if (!power_uw_) power_uw_ = ReadPowerUw(path);
   }
-  Repeat(files, report);
-  if (files.energy.empty()) {
-    if (!files.power.empty()) report.meter = integral_.Take();
-  } else if (const std::optional<uint64_t> meter_uj = ReadKernelNumber(files.energy)) {
-    report.meter = ReadMeter(*state.mutable_meter(), *meter_uj, BootTimeNs());
+  uint64_t limit_uw = 0;
+  for (const std::string& path : files.limits) {
+    limit_uw = std::max(limit_uw, ReadPowerUw(path).value_or(0));
   }
+  if (limit_uw > 0) most_uw_ = limit_uw;
+  Repeat(files, now_ns, state, report);
+  if (!files.energy.empty()) ReadEnergy(files, now_ns, *state.mutable_meter(), report);
 }
 
-void Hwmon::Repeat(const HwmonFiles& files, Report& report) {
+void Hwmon::ReadEnergy(const HwmonFiles& files, uint64_t now_ns, accel::state::Meter& meter,
+                       Report& report) {
+  // A card's channel can be stuck at 0, so the first that has counted anything is taken for good.
+  for (uint32_t channel = 0; meter.energy_uj().highest() == 0 && channel < files.energy.size();
+       ++channel) {
+    if (ReadKernelNumber(files.energy[channel]).value_or(0) == 0) continue;
+    if (channel != meter.channel()) meter.Clear();
+    meter.set_channel(channel);
+    break;
+  }
+  if (meter.channel() >= files.energy.size()) meter.Clear();
+  const std::optional<uint64_t> meter_uj = ReadKernelNumber(files.energy[meter.channel()]);
+  if (!meter_uj) return;
+  report.meter = ReadMeter(meter, *meter_uj, now_ns, most_uw_);
+  if (!report.meter || report.meter->span_ns == 0) return;
+  report.meter->span_ns -= std::min(report.meter->span_ns, std::exchange(slept_ns_, 0));
+}
+
+void Hwmon::Repeat(const HwmonFiles& files, uint64_t now_ns, SourceState& state, Report& report) {
   report.condition.temperature_mc = temperature_mc_;
   report.condition.power_uw = power_uw_;
-  // The clock stops while the machine is suspended, and so does the device.
-  integral_.Add(power_uw_, ToNs(Clock::now().time_since_epoch()));
-  // A meter that has not moved: the time in this report waits for its energy.
-  if (files.sensors().energy) report.meter.emplace();
+  if (!files.energy.empty()) {
+    report.meter.emplace();  // It has not moved, so the time in this report waits for its energy.
+  } else if (!files.power.empty()) {
+    report.meter = IntegratePower(*state.mutable_meter(), power_uw_, now_ns, most_uw_);
+  }
 }
 
 void Hwmon::Forget() {
   temperature_mc_.reset();
   power_uw_.reset();
-  integral_.Add(std::nullopt, 0);
 }
 
 }  // namespace accelstat

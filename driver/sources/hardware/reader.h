@@ -6,15 +6,18 @@
 #include <string>
 #include <vector>
 
+#include "driver/energy/idle_power.h"
+#include "driver/host/moment.h"
 #include "driver/host/procfs.h"
 #include "driver/sources/source.h"
 
 namespace accelstat {
 
-// The roots of the kernel's files.
+// The roots of the kernel's files, and its clocks.
 struct HostRoots {
   std::string sysfs = "/sys";
   Procfs procfs;
+  HostClock now = Moment::Now;
 };
 
 // Reads one device, which it knows by its id alone: it may be away, or come back renumbered.
@@ -49,9 +52,9 @@ class DeviceFinder {
 class Reporter {
  public:
   struct Options {
-    Procfs procfs;
+    HostRoots host;
     Clock::duration poll_interval = std::chrono::seconds(1);
-    bool at_start = true;  // The device was there when the daemon started, and was not plugged in.
+    bool at_start = true;  // It may have been in use since before accounting began.
   };
 
   Reporter(std::unique_ptr<DeviceReader> reader, Options options, const SavedProgress& saved)
@@ -63,15 +66,17 @@ class Reporter {
   Report Next();
 
  private:
-  std::optional<Gap> GapBefore(bool rebooted);
+  // Says which time the report covers, and whether some of it went unseen.
+  void Date(const Moment& now, Report& report);
 
   std::unique_ptr<DeviceReader> reader_;
   Options options_;
   SourceState state_;
   std::optional<int64_t> saved_until_us_;
-  std::optional<Clock::time_point> read_at_;
-  uint64_t read_at_ns_ = 0;  // Since the boot.
-  Bases bases_;              // As of the last time that the device was there.
+  std::optional<uint64_t> read_at_ns_;
+  bool rebooted_ = false;
+  IdleLearner idle_;
+  Bases bases_;  // As of the last time that the device was there.
 };
 
 // The report of a device that is not there.

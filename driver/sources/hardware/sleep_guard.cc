@@ -12,7 +12,7 @@ bool IsAsleep(const std::string& folder) {
   return status != "active" && status != "unsupported";
 }
 
-void SleepGuard::NoteRead(const std::string& folder, bool counters_moved) {
+void SleepGuard::NoteRead(const std::string& folder, bool counters_moved, uint64_t now_ns) {
   using std::chrono::milliseconds;
   const bool may_sleep = !counters_moved && ReadKernelText(folder + "/power/control") == "auto" &&
                          ReadKernelText(folder + "/power/runtime_status") == "active";
@@ -25,7 +25,7 @@ void SleepGuard::NoteRead(const std::string& folder, bool counters_moved) {
       ReadKernelNumber<int64_t>(folder + "/power/autosuspend_delay_ms").value_or(15'000);
   const milliseconds longest(2 * std::clamp<int64_t>(delay_ms, 1000, 30'000));
   rest_ = std::clamp<Clock::duration>(2 * rest_, milliseconds(500), longest);
-  rest_until_ = Clock::now() + rest_;
+  rest_until_ns_ = now_ns + ToNs(rest_);
 }
 
 }  // namespace accelstat

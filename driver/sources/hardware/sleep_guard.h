@@ -13,14 +13,14 @@ bool IsAsleep(const std::string& folder);
 // counters stand still, such reads get ever rarer, until it has had the time to fall asleep.
 class SleepGuard {
  public:
-  bool resting() const { return Clock::now() < rest_until_; }
-  void Rouse() { rest_until_ = {}; }
+  bool resting(uint64_t now_ns) const { return now_ns < rest_until_ns_; }
+  void Rouse() { rest_until_ns_ = 0; }
   // Call it after each such read.
-  void NoteRead(const std::string& folder, bool counters_moved);
+  void NoteRead(const std::string& folder, bool counters_moved, uint64_t now_ns);
 
  private:
   Clock::duration rest_{};
-  Clock::time_point rest_until_;
+  uint64_t rest_until_ns_ = 0;
 };
 
 }  // namespace accelstat

@@ -1,56 +1,51 @@
 #include "driver/sources/nvml/nvml.h"
 
 #include <algorithm>
-#include <mutex>
 
+#include "driver/energy/meter.h"
 #include "driver/host/kernel_files.h"
 #include "driver/report/counters.h"
-#include "driver/sources/hardware/hwmon.h"
 #include "driver/sources/hardware/sleep_guard.h"
+#include "driver/sources/nvml/catalog.h"
 #include "driver/sources/nvml/sample_tally.h"
 
 namespace accelstat {
 namespace {
 
-// The library and its GPUs, once it has started. NVML's list does not change after that.
-class NvmlCatalog {
- public:
-  struct Started {
-    nvml::Library library;
-    std::vector<nvml::Listing> gpus;
-  };
-
-  explicit NvmlCatalog(const std::string& sysfs) : folder_(sysfs + "/bus/pci/drivers/nvidia/") {}
-
-  // kAborted while a GPU sleeps, since starting the library would wake them all.
-  absl::StatusOr<const Started*> Start() {
-    const std::lock_guard lock(mutex_);
-    if (started_) return &*started_;
-    for (const std::string& name : ListFolder(folder_)) {
-      if (name.find(':') == std::string::npos || !IsAsleep(folder_ + name)) continue;
-      return Error(absl::StatusCode::kAborted,
-                   "the GPU at {} is asleep; NVML would wake it, and is started once it is in use",
-                   Printable(name));
+// The samples lag behind the meter, by `lag_ns`. This gives the energy of the time that they have
+// covered, and keeps the rest until they cover that too.
+MeterSpan EnergyOfStretch(MeterSpan meter, const nvml::Stretch& stretch, uint64_t lag_ns,
+                          SourceState& source) {
+  nvml::State& state = *source.mutable_nvml();
+  const uint64_t energy_uj = state.waiting_uj() + meter.energy_uj;
+  const uint64_t span_ns = state.waiting_ns() + meter.span_ns;
+  // While samples still come, a reading that has found no new one releases nothing.
+  const bool waits = stretch.length_us == 0 && lag_ns > 0 && lag_ns < nvml::kLatestUs * 1000;
+  lag_ns = waits ? span_ns : std::min(lag_ns, span_ns);
+  uint64_t kept_uj = lag_ns == span_ns ? energy_uj : Scaled(energy_uj, lag_ns, span_ns);
+  if (source.has_idle_power_uw() && lag_ns < span_ns) {
+    const auto idle_uj = [&](uint64_t ns) { return EnergyUj(source.idle_power_uw(), ns / 1000); };
+    if (stretch.busy_us == decltype(stretch.busy_us){}) {
+      // What a quiet stretch cannot have drawn is of work that began after it.
+      const uint64_t most_uj = EnergyUj(meter.most_uw, lag_ns / 1000);
+      const uint64_t rest_uj = energy_uj - std::min(energy_uj, idle_uj(span_ns - lag_ns));
+      kept_uj = std::max(kept_uj, std::min(rest_uj, most_uj));
+    } else if (stretch.ends_quiet) {
+      kept_uj = std::min(kept_uj, idle_uj(lag_ns));
     }
-    if (!library_.ok()) library_ = nvml::Library::Load();
-    ACCEL_TRY(library_.status());
-    ACCEL_ASSIGN(std::vector<nvml::Listing> gpus, library_->List());
-    return &started_.emplace(Started{*library_, std::move(gpus)});
   }
-
-  std::string FolderOf(const nvml::Listing& gpu) const { return folder_ + gpu.pci_address; }
-
- private:
-  const std::string folder_;
-  std::mutex mutex_;
-  absl::StatusOr<nvml::Library> library_;
-  std::optional<Started> started_;
-};
+  if (meter.seen == Evidence::kNothing) kept_uj = lag_ns = 0;
+  state.set_waiting_uj(kept_uj);
+  state.set_waiting_ns(lag_ns);
+  meter.energy_uj = energy_uj - kept_uj;
+  meter.span_ns = span_ns - lag_ns;
+  return meter;
+}
 
 class NvmlReader final : public DeviceReader {
  public:
-  NvmlReader(std::shared_ptr<NvmlCatalog> catalog, const DeviceInfo& info, const Procfs& procfs)
-      : catalog_(std::move(catalog)), uuid_(info.id), procfs_(procfs.root()), tally_(procfs) {}
+  NvmlReader(std::shared_ptr<nvml::Catalog> catalog, const DeviceInfo& info, const HostRoots& host)
+      : catalog_(std::move(catalog)), uuid_(info.id), host_(host), tally_(host.procfs) {}
 
   std::chrono::seconds KeepsUsageFor() const override {
     return std::chrono::seconds(nvml::kSamplesKeptUs / kUsPerSecond);
@@ -60,125 +55,168 @@ class NvmlReader final : public DeviceReader {
     nvml::State& state = *source.mutable_nvml();
     // NVML has no hot plugging: a GPU that it lists late has been there all along.
     if (first || !source.has_boot_id()) state.set_unread(true);
-    const absl::StatusOr<const NvmlCatalog::Started*> started = catalog_->Start();
-    if (absl::IsAborted(started.status())) return Asleep(state);
-    if (!started.ok()) return Absent(started.status(), state);
-    const auto& [library, gpus] = **started;
-    const auto listing = std::ranges::find(gpus, uuid_, &nvml::Listing::uuid);
-    if (listing == gpus.end()) return Absent(absl::NotFoundError("NVML does not list it"), state);
-    const std::string folder = catalog_->FolderOf(*listing);
-    if (IsAsleep(folder)) return Asleep(state);
-    if (guard_.resting()) {
-      tally_.NoteSleep(BootTimeNs(), state);
-      return last_;
-    }
-
-    const absl::StatusOr<nvml::Gpu> gpu = library.Find(uuid_);
-    if (!gpu.ok()) return Absent(gpu.status(), state);
-    Report report;
-    const absl::Status charged =
-        tally_.Charge({library, *gpu, BootTimeNs(), static_cast<uint64_t>(UnixUs())},
-                      state.unread(), state, report);
-    if (!charged.ok()) return Absent(charged, state);
-    state.clear_unread();
-    ReadSensors(library, *gpu, *source.mutable_meter(), report);
-    // NVML drops samples after 10 s, so keep polling a GPU that is open.
-    const bool in_use = !report.usage.empty() || !report.processes.empty();
-    guard_.NoteRead(folder, in_use || !MaySleep(*listing));
-    last_ = {.condition = report.condition};
+    const absl::StatusOr<nvml::Catalog::Open> open = catalog_->Use();
+    if (absl::IsAborted(open.status())) return Asleep(state);
+    if (!open.ok()) return Away(open.status(), !absl::IsNotFound(open.status()) || has_read_);
+    const auto listing = std::ranges::find(open->gpus, uuid_, &nvml::Listing::uuid);
+    if (listing == open->gpus.end())
+      return Away(absl::NotFoundError("NVML does not list it"), false);
+    Report report = listing->failure.ok() ? ReadListed(*open->library, *listing, source)
+                                          : Away(listing->failure, true);
+    report.condition.pci_address = listing->pci_address;
+    report.condition.nvml_index = listing->index;
     return report;
   }
 
  private:
+  Report ReadListed(const nvml::Library& library, const nvml::Listing& listing,
+                    SourceState& source) {
+    nvml::State& state = *source.mutable_nvml();
+    const std::string folder = catalog_->FolderOf(listing);
+    if (IsAsleep(folder)) return Asleep(state);
+    if (guard_.resting(host_.now().awake_ns)) {
+      state.set_charged_to_ns(host_.now().awake_ns);
+      return last_;
+    }
+    absl::StatusOr<Report> report = Visit(library, listing, source);
+    if (!report.ok()) {
+      catalog_->NoteLost(uuid_, report.status());
+      return Away(report.status(), true);
+    }
+    // NVML drops samples after 10 s, so keep polling a GPU that is open.
+    const bool in_use = !report->usage.empty() || !report->processes.empty();
+    guard_.NoteRead(folder, in_use || !MaySleep(listing), host_.now().awake_ns);
+    last_ = {.condition = report->condition};
+    has_read_ = true;
+    return *std::move(report);
+  }
+
+  absl::StatusOr<Report> Visit(const nvml::Library& library, const nvml::Listing& listing,
+                               SourceState& source) {
+    nvml::State& state = *source.mutable_nvml();
+    ACCEL_ASSIGN(const nvml::Gpu gpu, library.Find(listing));
+    const absl::StatusOr<nvml::Library::Processes> running = library.RunningProcesses(gpu);
+    if (absl::IsUnavailable(running.status())) return running.status();
+    const nvml::Visit visit{library, gpu, host_.now()};
+    ACCEL_ASSIGN(const nvml::Stretch stretch, NextStretch(visit, state));
+    Report report;
+    tally_.Charge(visit, running, stretch, state.unread(), state, report);
+    state.clear_unread();
+    ReadSensors(visit, report);
+    ReadEnergy(visit, stretch, source, report);
+    return report;
+  }
+
   // Most servers' GPUs never do, whatever sysfs allows.
   bool MaySleep(const nvml::Listing& gpu) const {
     const std::string path =
-        fmt::format("{}/driver/nvidia/gpus/{}/power", procfs_, gpu.pci_address);
+        fmt::format("{}/driver/nvidia/gpus/{}/power", host_.procfs.root(), gpu.pci_address);
     const std::string text = ReadKernelText(path).value_or("");
     return std::ranges::any_of(Split(text, '\n'), [](std::string_view line) {
       return line.starts_with("Runtime D3 status") && line.find("Enabled") != std::string::npos;
     });
   }
 
-  void Pause(nvml::State& state) {
-    tally_.NoteSleep(BootTimeNs(), state);
-    integral_.Add(std::nullopt, 0);
-    guard_ = {};
-  }
-
   Report Asleep(nvml::State& state) {
-    Pause(state);
+    const uint64_t now_ns = host_.now().awake_ns;
+    if (has_read_) slept_ns_ += now_ns - std::min(now_ns, state.charged_to_ns());
+    state.set_charged_to_ns(now_ns);
+    guard_ = {};
     return {.condition = {.suspended = true, .bases = last_.condition.bases}};
   }
 
-  Report Absent(const absl::Status& why, nvml::State& state) {
-    Pause(state);
-    return AbsentReport(std::string(Message(why)));
+  Report Away(const absl::Status& why, bool failed) {
+    guard_ = {};
+    Report report = AbsentReport(std::string(Message(why)));
+    report.condition.failed = failed;
+    return report;
   }
 
-  void ReadSensors(const nvml::Library& library, nvml::Gpu gpu, accel::state::Meter& meter,
-                   Report& report) {
+  static void ReadSensors(const nvml::Visit& visit, Report& report) {
     Condition& condition = report.condition;
-    condition.temperature_mc = library.TemperatureMc(gpu);
-    condition.power_uw = library.PowerUw(gpu);
-    if (const std::optional<RegionUse> memory = library.Memory(gpu)) condition.memory = {*memory};
+    condition.temperature_mc = visit.library.TemperatureMc(visit.gpu);
+    condition.power_uw = visit.library.PowerUw(visit.gpu);
+    std::optional<RegionUse> memory = visit.library.Memory(visit.gpu);
+    if (!memory) {
+      // A GB10 shares the host's memory.
+      condition.notes.emplace_back("NVML gives no memory for the device, only for its processes");
+      for (const ProcessUse& use : report.processes) {
+        if (use.memory_bytes && !memory) memory = {"processes"};
+        if (use.memory_bytes) memory->used_bytes += *use.memory_bytes;
+      }
+    }
+    if (memory) condition.memory = {*memory};
     if (condition.temperature_mc) condition.bases.temperature = Basis::kMeasured;
     if (condition.power_uw) condition.bases.power = Basis::kMeasured;
-    if (!condition.memory.empty()) condition.bases.memory = Basis::kMeasured;
-
-    const std::optional<uint64_t> meter_uj = library.EnergyUj(gpu);
-    // A meter that fails once will make up for it, so power must not stand in.
-    if (meter_uj || meter.energy_uj().has_highest()) {
-      condition.bases.energy = Basis::kMeasured;
-      report.meter = meter_uj ? ReadMeter(meter, *meter_uj, BootTimeNs()) : MeterSpan();
-    } else if (condition.power_uw) {
-      condition.bases.energy = Basis::kEstimated;
-      integral_.Add(condition.power_uw, ToNs(Clock::now().time_since_epoch()));
-      report.meter = integral_.Take();
-    } else {
-      condition.notes.emplace_back("no energy: NVML gives neither energy nor power for this GPU");
-    }
+    if (memory) condition.bases.memory = Basis::kMeasured;
   }
 
-  const std::shared_ptr<NvmlCatalog> catalog_;
-  const std::string uuid_, procfs_;
+  void ReadEnergy(const nvml::Visit& visit, const nvml::Stretch& stretch, SourceState& source,
+                  Report& report) {
+    Condition& condition = report.condition;
+    const uint64_t limit_uw = visit.library.PowerLimitUw(visit.gpu).value_or(0);
+    const uint64_t most_uw = limit_uw > 0 ? limit_uw : kMostPowerUw;
+    const std::optional<uint64_t> meter_uj = visit.library.EnergyUj(visit.gpu);
+    uint64_t end_ns = visit.now.awake_ns;
+    std::optional<MeterSpan> meter;
+    // A meter that fails once will make up for it, so power must not stand in.
+    if (meter_uj || source.meter().energy_uj().has_highest()) {
+      condition.bases.energy = Basis::kMeasured;
+      meter =
+          meter_uj ? ReadMeter(*source.mutable_meter(), *meter_uj, end_ns, most_uw) : MeterSpan();
+      end_ns = source.meter().moved_at_ns();
+      if (!meter) return;
+      if (meter->span_ns > 0)
+        meter->span_ns -= std::min(meter->span_ns, std::exchange(slept_ns_, 0));
+    } else if (condition.power_uw) {
+      condition.bases.energy = Basis::kEstimated;
+      meter = IntegratePower(*source.mutable_meter(), condition.power_uw, end_ns, most_uw);
+      if (report.gap) meter.emplace();
+    } else {
+      condition.notes.emplace_back("no energy: NVML gives neither energy nor power for this GPU");
+      return;
+    }
+    meter->most_uw = most_uw;
+    if (report.gap) meter->seen = Evidence::kNothing;
+    const uint64_t lag_ns = end_ns - std::min(end_ns, source.nvml().charged_to_ns());
+    report.meter = EnergyOfStretch(*meter, stretch, lag_ns, source);
+  }
+
+  const std::shared_ptr<nvml::Catalog> catalog_;
+  const std::string uuid_;
+  const HostRoots host_;
   nvml::SampleTally tally_;
-  PowerIntegral integral_;
   SleepGuard guard_;
+  uint64_t slept_ns_ = 0;  // Since the meter last moved.
+  bool has_read_ = false;
   Report last_;  // Without its usage.
 };
 
 class NvmlFinder final : public DeviceFinder {
  public:
-  explicit NvmlFinder(const HostRoots& roots)
-      : procfs_(roots.procfs), catalog_(std::make_shared<NvmlCatalog>(roots.sysfs)) {}
+  explicit NvmlFinder(const HostRoots& host)
+      : host_(host), catalog_(std::make_shared<nvml::Catalog>(host)) {}
 
   Search Find() override {
-    if (found_) return *found_;
-    const absl::StatusOr<const NvmlCatalog::Started*> started = catalog_->Start();
-    if (!started.ok()) return {.looked_for = std::string(Message(started.status()))};
-    const auto& [library, gpus] = **started;
+    const absl::StatusOr<nvml::Catalog::Open> open = catalog_->Use();
+    if (!open.ok()) return {.looked_for = std::string(Message(open.status()))};
     Search search{.looked_for = "NVML (libnvidia-ml.so.1) lists no GPU"};
-    for (const nvml::Listing& listing : gpus) {
-      DeviceInfo& info = search.devices.emplace_back(DeviceInfo{
-          .id = listing.uuid, .chip = &RealChip(listing.name), .version = library.DriverVersion()});
-      const absl::StatusOr<nvml::Gpu> gpu = library.Find(listing.uuid);
-      if (!gpu.ok()) continue;
-      const bool has_power = library.PowerUw(*gpu).has_value();
-      info.sensors = {library.TemperatureMc(*gpu).has_value(), has_power,
-                      has_power || library.EnergyUj(*gpu).has_value()};
+    for (const nvml::Listing& gpu : open->gpus) {
+      search.devices.push_back({.id = gpu.uuid,
+                                .chip = &RealChip(gpu.name),
+                                .version = open->version,
+                                .sensors = gpu.sensors});
     }
-    return found_.emplace(std::move(search));
+    return search;
   }
 
   std::unique_ptr<DeviceReader> Open(const DeviceInfo& device) override {
-    return std::make_unique<NvmlReader>(catalog_, device, procfs_);
+    return std::make_unique<NvmlReader>(catalog_, device, host_);
   }
 
  private:
-  const Procfs procfs_;
-  const std::shared_ptr<NvmlCatalog> catalog_;
-  std::optional<Search> found_;
+  const HostRoots host_;
+  const std::shared_ptr<nvml::Catalog> catalog_;
 };
 
 }  // namespace

@@ -1,19 +1,12 @@
 #include "driver/sources/nvml/sample_tally.h"
 
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "driver/ledger/process_table.h"
+#include "driver/report/counters.h"
 
 namespace accelstat::nvml {
 namespace {
-
-// The time from one of the driver's samples to the next.
-constexpr uint64_t kShortestSampleUs = 1'000'000 / 6, kLongestSampleUs = 1'000'000;
-
-constexpr std::pair<const char*, uint32_t Sample::*> kSampledEngines[] = {
-    {"sm", &Sample::sm}, {"encoder", &Sample::encoder}, {"decoder", &Sample::decoder}};
 
 // Nothing if its time from before accounting began is unknown.
 std::optional<uint64_t> ChargedUs(const HostProcess& process, const State& state) {
@@ -22,81 +15,27 @@ std::optional<uint64_t> ChargedUs(const HostProcess& process, const State& state
   return found->second.has_charged_us() ? std::optional(found->second.charged_us()) : std::nullopt;
 }
 
-void SetChargedUs(const HostProcess& process, std::optional<uint64_t> time_us, State& state) {
-  State::Process& saved = (*state.mutable_processes())[process.pid] = {};
-  saved.set_start(process.start);
-  if (time_us) saved.set_charged_us(*time_us);
-}
-
 void AddTime(const char* engine, uint64_t time_us, ProcessUse& use) {
   use.time_us += time_us;
   AddEngineTime({engine, time_us}, use.engines);
 }
 
-uint64_t Newest(const std::vector<Sample>& samples) {
-  return std::ranges::max(samples, {}, &Sample::timestamp_us).timestamp_us;
-}
-
-// The percentages over the last `span_us`, from samples after the one at `last_us`.
-absl::StatusOr<std::vector<Sample>> SamplesOfSpan(const Visit& visit, uint64_t last_us,
-                                                  uint64_t span_us) {
-  ACCEL_ASSIGN(std::vector<Sample> samples, visit.library.Samples(visit.gpu, last_us));
-  if (samples.empty()) {
-    // A sample that is older than any kept with the last one shows that the clock was set back.
-    ACCEL_ASSIGN(samples, visit.library.Samples(visit.gpu, 0));
-    if (samples.empty() || Newest(samples) + 6 * kSamplesKeptUs > last_us)
-      return std::vector<Sample>();
-    last_us = 0;
-  }
-  // The driver gives a mean since the time in the question, so after a pause we must ask again.
-  const uint64_t newest_us = Newest(samples);
-  const bool clocks_agree = newest_us <= visit.unix_us && visit.unix_us - newest_us < span_us;
-  const uint64_t end_us = clocks_agree ? visit.unix_us : newest_us;
-  if (end_us <= last_us + span_us + kShortestSampleUs) return samples;
-  ACCEL_ASSIGN(std::vector<Sample> recent, visit.library.Samples(visit.gpu, end_us - span_us));
-  return recent.empty() ? samples : recent;
-}
-
-// Usually a process has one sample for the whole span. If it has several, their steps tell.
-uint64_t TimeOfASample(std::vector<Sample> samples, uint64_t span_us) {
-  std::ranges::sort(samples, {},
-                    [](const Sample& one) { return std::pair(one.pid, one.timestamp_us); });
-  std::vector<uint64_t> steps_us;
-  for (size_t i = 1; i < samples.size(); ++i) {
-    if (samples[i].pid != samples[i - 1].pid) continue;
-    steps_us.push_back(samples[i].timestamp_us - samples[i - 1].timestamp_us);
-  }
-  if (steps_us.empty()) return span_us;
-  std::ranges::sort(steps_us);
-  return std::min({steps_us[(steps_us.size() - 1) / 2], span_us / 2, kLongestSampleUs});
-}
-
 // NVML's accounting gives only a whole percentage of a process's life.
 struct Life {
   uint64_t age_us, percent;
-  uint64_t busy_us() const { return age_us / 100 * percent; }
+  uint64_t least_busy_us() const { return age_us / 100 * (std::max<uint64_t>(percent, 1) - 1); }
+  uint64_t most_busy_us() const { return age_us / 100 * std::min<uint64_t>(percent + 1, 100); }
 };
 
 std::optional<Life> LifeOf(const Visit& visit, uint32_t pid) {
   const std::optional<AccountingStats> stats = visit.library.Accounting(visit.gpu, pid);
-  if (!stats || stats->start_unix_us == 0) return std::nullopt;
-  return Life{visit.unix_us - std::min(visit.unix_us, stats->start_unix_us), stats->gpu_percent};
-}
-
-// Adds what a process used before the driver's oldest sample. Returns whether that can be told.
-bool CatchUp(const Visit& visit, uint64_t down_us, const State& state, const HostProcess& process,
-             ProcessUse& use) {
-  const uint64_t born_us = process.start * 1'000'000 / static_cast<uint64_t>(sysconf(_SC_CLK_TCK));
-  if (born_us + kSamplesKeptUs >= visit.boot_ns / 1000) return true;
-  const std::optional<Life> life = LifeOf(visit, static_cast<uint32_t>(process.pid));
-  const std::optional<uint64_t> charged_us = ChargedUs(process, state);
-  if (!life || !charged_us) return false;
-  const uint64_t missed_us = down_us - kSamplesKeptUs;
-  const uint64_t left_us = life->busy_us() - std::min(life->busy_us(), *charged_us + use.time_us);
-  // In a long life, one percent of rounding is more than the downtime.
-  const bool too_coarse = life->age_us / 100 > missed_us;
-  AddTime("sm", too_coarse ? missed_us / 100 * life->percent : std::min(left_us, missed_us), use);
-  return true;
+  if (!stats) return std::nullopt;
+  const auto now_us = static_cast<uint64_t>(visit.now.unix_us);
+  const uint64_t age_us = now_us - std::min(now_us, stats->start_unix_us);
+  // The wall clock goes on while the machine is suspended.
+  const uint64_t awake_us = age_us - std::min(age_us, visit.now.suspended_ns / 1000);
+  return Life{stats->running != 0 ? awake_us : std::min(awake_us, stats->time_ms * 1000),
+              stats->gpu_percent};
 }
 
 std::string WhyNoSamples(const absl::Status& status) {
@@ -109,92 +48,165 @@ std::string WhyNoSamples(const absl::Status& status) {
 
 }  // namespace
 
-absl::Status SampleTally::Charge(const Visit& visit, bool first, State& state, Report& report) {
-  const uint64_t charged_to_ns = state.charged_to_ns();
-  const uint64_t open_us = (visit.boot_ns - std::min(visit.boot_ns, charged_to_ns)) / 1000;
-  const uint64_t span_us = has_read_ ? open_us : std::min(open_us, kSamplesKeptUs);
-  const absl::StatusOr<Library::Processes> running = visit.library.RunningProcesses(visit.gpu);
-  const auto samples = SamplesOfSpan(visit, state.last_sample_us(), span_us);
-  for (const absl::Status& status : {running.status(), samples.status()}) {
-    if (absl::IsUnavailable(status)) return status;
+void SampleTally::Charge(const Visit& visit, const absl::StatusOr<Library::Processes>& running,
+                         const Stretch& stretch, bool first, State& state, Report& report) {
+  NoteHolders(running.value_or(Library::Processes()), visit.now.awake_ns, state);
+  for (const ProcessSample& sample : stretch.named.value_or(std::vector<ProcessSample>())) {
+    if (!holders_.contains(sample.pid)) Identify(sample.pid).use.closed = true;
   }
-  const bool resumes = !std::exchange(has_read_, true);
-  // Between two samples there may be none to read although the GPU is busy, so that time waits.
-  const bool waits = !first && samples.ok() && samples->empty();
-  state.set_charged_to_ns(visit.boot_ns - (waits ? std::min(span_us, kLongestSampleUs) * 1000 : 0));
-  processes_.NextReading();
-  Uses uses;
-  for (const auto& [pid, memory_bytes] : running.value_or(Library::Processes())) {
-    uses[pid] = {.process = processes_.Living(static_cast<pid_t>(pid)),
-                 .memory_bytes = memory_bytes};
+  for (size_t engine = 0; !first && engine < std::size(kEngines); ++engine) {
+    if (stretch.busy_us[engine] == 0) continue;
+    const uint64_t ownerless_us = Share(stretch, engine, running.ok());
+    report.ChargeTo(Unattributed(), ownerless_us);
+    AddEngineTime({kEngines[engine].name, ownerless_us}, report.engines);
   }
+  if (!first && stretch.missed_us > 0) {
+    const bool caught_up = CatchUp(visit, stretch.missed_us, state);
+    lost_time_ |= !caught_up;
+    report.gap = {has_read_ ? gap::kStalled : gap::kDown, !caught_up};
+  }
+  has_read_ = true;
+
   std::vector<std::string>& notes = report.condition.notes;
-  report.condition.bases.time = Basis::kEstimated;
-  if (!samples.ok()) {
-    const std::optional<uint32_t> percent = visit.library.BusyPercent(visit.gpu);
-    if (percent && !resumes) AddTime("sm", span_us * *percent / 100, uses[0]);
-    if (!percent) report.condition.bases.time = Basis::kUnknown;
-    notes.push_back(fmt::format("{}: {}", percent ? "all time is unattributed" : "no time",
-                                WhyNoSamples(samples.status())));
-  } else if (!samples->empty()) {
-    if (!first) AddSamples(*samples, span_us, uses);
-    state.set_last_sample_us(Newest(*samples));
+  report.condition.bases.time = stretch.has_time ? Basis::kEstimated : Basis::kUnknown;
+  if (!stretch.named.ok()) {
+    notes.push_back(fmt::format(
+        "{}: {}", stretch.has_time ? "time is unattributed unless one process is alone" : "no time",
+        WhyNoSamples(stretch.named.status())));
   }
-  for (auto& [pid, use] : uses) {
-    if (!use.process || use.closed) continue;
-    if (first) {
-      const std::optional<Life> life = LifeOf(visit, pid);
-      SetChargedUs(*use.process, life ? std::optional(life->busy_us()) : std::nullopt, state);
-    } else if (open_us > span_us && !CatchUp(visit, open_us, state, *use.process, use)) {
-      lost_downtime_ = true;
-      report.gap = {gap::kDown};
-    }
-  }
-  if (lost_downtime_) {
+  if (lost_time_) {
     notes.emplace_back(
         "time from while acceld was down is missing; to keep it in future, run as root: "
         "nvidia-smi --accounting-mode=1");
   }
   if (!running.ok()) notes.push_back(fmt::format("no processes: {}", Message(running.status())));
-  Book(std::move(uses), state, report);
-  return absl::OkStatus();
+  Book(visit, first, state, report);
 }
 
-void SampleTally::AddSamples(const std::vector<Sample>& samples, uint64_t span_us, Uses& uses) {
-  const uint64_t each_us = TimeOfASample(samples, span_us);
-  for (const Sample& sample : samples) {
-    const auto [entry, unlisted] = uses.try_emplace(sample.pid);
-    ProcessUse& use = entry->second;
-    const auto pid = static_cast<pid_t>(sample.pid);
-    // One that has just ended has left its cgroup, so the earlier reading knows better.
-    if (unlisted || !use.process) {
-      use.process = processes_.Earlier(pid);
-      if (!use.process) use.process = processes_.Living(pid);
-      use.closed = unlisted;
-    }
-    for (const auto& [engine, percent] : kSampledEngines) {
-      AddTime(engine, each_us * sample.*percent / 100, use);
-    }
+// Each time afresh, since a process may have moved to another job or uid.
+SampleTally::Holder& SampleTally::Identify(uint32_t pid) {
+  Holder& holder = holders_[pid];
+  std::optional<HostProcess> process =
+      procfs_.Identify(static_cast<pid_t>(pid), holder.use.process.get());
+  if (process) holder.use.process = std::make_shared<const HostProcess>(*std::move(process));
+  return holder;
+}
+
+void SampleTally::NoteHolders(const Library::Processes& running, uint64_t now_ns,
+                              const State& state) {
+  for (const auto& [pid, saved] : state.processes()) {
+    if (!has_read_) holders_.try_emplace(static_cast<uint32_t>(pid));
+  }
+  for (auto& [pid, holder] : holders_) {
+    if (!holder.use.closed) holder.gone_at_ns = now_ns;
+    holder.use = {.process = holder.use.process, .closed = true};
+  }
+  for (const auto& [pid, process] : running) {
+    Holder& holder = Identify(pid);
+    holder.use.memory_bytes = process.memory_bytes;
+    holder.use.closed = false;
+    holder.uses_mps = process.uses_mps;
   }
 }
 
-void SampleTally::Book(Uses uses, State& state, Report& report) {
+uint64_t SampleTally::Share(const Stretch& stretch, size_t engine, bool knows_holders) {
+  const auto [name, type, percent] = kEngines[engine];
+  uint64_t left_us = stretch.busy_us[engine];
+  const auto give = [&, name = name](Holder& holder, uint64_t time_us) {
+    ProcessUse* payer = Payer(holder);
+    if (payer == nullptr) return;
+    AddTime(name, time_us, *payer);
+    left_us -= time_us;
+  };
+  if (knows_holders && holders_.size() == 1) {
+    give(holders_.begin()->second, left_us);
+    return left_us;
+  }
+  // In halves of a percent: a process that is named has worked, even if its mean rounds to 0.
+  std::map<uint32_t, uint64_t> halves;
+  uint64_t all_halves = 0;
+  for (const ProcessSample& sample : stretch.named.value_or(std::vector<ProcessSample>())) {
+    const bool all_rounded = sample.sm + sample.encoder + sample.decoder == 0;
+    const uint64_t own = sample.*percent == 0 && all_rounded ? 1 : 2 * uint64_t{sample.*percent};
+    halves[sample.pid] += own;
+    all_halves += own;
+  }
+  for (const auto& [pid, own] : halves) {
+    if (own == 0) continue;
+    // Rounding explains one percent more at most. The rest was in samples that name nobody.
+    give(holders_[pid], std::min(Scaled(stretch.busy_us[engine], own, all_halves),
+                                 stretch.length_us * (own / 2 + 1) / 100));
+  }
+  return left_us;
+}
+
+// The samples name an MPS server in place of its clients, so only a sole client is known to have
+// done the work. Any process can take the server's name, so that alone proves nothing.
+ProcessUse* SampleTally::Payer(Holder& holder) {
+  if (!holder.use.process) return nullptr;
+  if (holder.uses_mps || !holder.use.process->command.starts_with("nvidia-cuda-mps")) {
+    return &holder.use;
+  }
+  std::vector<ProcessUse*> clients;
+  for (auto& [pid, other] : holders_) {
+    if (other.uses_mps) clients.push_back(&other.use);
+  }
+  if (clients.empty()) return &holder.use;
+  const bool one_account = std::ranges::all_of(clients, [&](const ProcessUse* client) {
+    return client->process && client->process->account == clients[0]->process->account;
+  });
+  return one_account ? clients[0] : nullptr;
+}
+
+// Adds what each process is sure to have used before the driver's oldest sample. Returns whether
+// that can be told of all.
+bool SampleTally::CatchUp(const Visit& visit, uint64_t missed_us, const State& state) {
+  bool all = true;
+  for (auto& [pid, holder] : holders_) {
+    if (!holder.use.process) continue;
+    const std::optional<Life> life = LifeOf(visit, pid);
+    const std::optional<uint64_t> charged_us = ChargedUs(*holder.use.process, state);
+    all &= life && charged_us;
+    if (!life || !charged_us || Payer(holder) != &holder.use) continue;
+    const uint64_t busy_us = life->least_busy_us();
+    const uint64_t time_us =
+        std::min(busy_us - std::min(busy_us, *charged_us + holder.use.time_us), missed_us);
+    AddTime("sm", time_us, holder.use);
+    missed_us -= time_us;
+  }
+  return all;
+}
+
+void SampleTally::Book(const Visit& visit, bool first, State& state, Report& report) {
   State living;
-  bool strangers = false;
-  for (auto& [pid, use] : uses) {
+  bool strangers = false, mps = false;
+  for (const auto& [pid, holder] : holders_) {
+    const ProcessUse& use = holder.use;
+    mps |= holder.uses_mps;
+    strangers |= !use.process && !use.closed;
+    if (!use.process) continue;
     for (const EngineTime& engine : use.engines) AddEngineTime(engine, report.engines);
-    if (!use.process) {
-      report.ChargeTo({kNobodyUid, std::string(kUnattributedJob)}, use.time_us);
-      strangers |= pid != 0 && !use.closed;
-      continue;
-    }
     report.ChargeTo(use.process->account, use.time_us);
+    if (!use.closed || use.time_us > 0) report.processes.push_back(use);
+    if (use.closed) continue;
     std::optional<uint64_t> charged_us = ChargedUs(*use.process, state);
-    if (charged_us) *charged_us += use.time_us;
-    SetChargedUs(*use.process, charged_us, living);
-    report.processes.push_back(std::move(use));
+    if (first) {
+      const std::optional<Life> life = LifeOf(visit, pid);
+      charged_us = life ? std::optional(life->most_busy_us()) : std::nullopt;
+    }
+    State::Process& saved = (*living.mutable_processes())[use.process->pid];
+    saved.set_start(use.process->start);
+    if (charged_us) saved.set_charged_us(*charged_us + use.time_us);
   }
   state.mutable_processes()->swap(*living.mutable_processes());
+  std::erase_if(holders_, [&state](const auto& entry) {
+    return entry.second.use.closed && entry.second.gone_at_ns <= state.charged_to_ns();
+  });
+  if (mps) {
+    report.condition.notes.emplace_back(
+        "MPS hides which of its clients works, so their time is unattributed unless they are of "
+        "one uid and job");
+  }
   if (!strangers) return;
   report.condition.notes.emplace_back(
       "some processes are not in procfs, so their time is unattributed; run acceld in the host's "

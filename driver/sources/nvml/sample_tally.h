@@ -1,43 +1,40 @@
 #pragma once
 
 #include "driver/host/procfs.h"
-#include "driver/sources/nvml/nvml_library.h"
+#include "driver/sources/nvml/stretch.h"
 
 namespace accelstat::nvml {
 
-// One reading of a GPU, and its time by two clocks.
-struct Visit {
-  const Library& library;
-  Gpu gpu;
-  uint64_t boot_ns, unix_us;
-};
-
-using State = accel::state::Nvml;
-
-// About how long the driver keeps its samples.
-inline constexpr uint64_t kSamplesKeptUs = 10'000'000;
-
-// NVML has no counter of busy time. So this estimates it, as a process's sampled percentage of the
-// time that has not been charged yet.
+// Splits a GPU's busy time among its processes. What has no known owner is unattributed.
 class SampleTally {
  public:
-  explicit SampleTally(Procfs procfs) : processes_(std::move(procfs)) {}
+  explicit SampleTally(Procfs procfs) : procfs_(std::move(procfs)) {}
 
-  // kUnavailable if the GPU is lost.
-  absl::Status Charge(const Visit& visit, bool first, State& state, Report& report);
-  // The GPU has slept until now, or has been away.
-  void NoteSleep(uint64_t now_ns, State& state) const {
-    if (has_read_) state.set_charged_to_ns(now_ns);
-  }
+  // With `first`, the stretch is from before accounting began.
+  void Charge(const Visit& visit, const absl::StatusOr<Library::Processes>& running,
+              const Stretch& stretch, bool first, State& state, Report& report);
 
  private:
-  using Uses = std::map<uint32_t, ProcessUse>;
+  // A process that may have worked in the time that is not charged yet. One that has ended is kept
+  // until the samples have passed that, since its cgroup cannot be read any more.
+  struct Holder {
+    ProcessUse use;  // Its process is null if procfs does not have it.
+    bool uses_mps = false;
+    uint64_t gone_at_ns = 0;
+  };
 
-  void AddSamples(const std::vector<Sample>& samples, uint64_t span_us, Uses& uses);
-  static void Book(Uses uses, State& state, Report& report);
+  Holder& Identify(uint32_t pid);
+  void NoteHolders(const Library::Processes& running, uint64_t now_ns, const State& state);
+  // Returns the time that has no owner.
+  uint64_t Share(const Stretch& stretch, size_t engine, bool knows_holders);
+  // Null if its work is nobody's.
+  ProcessUse* Payer(Holder& holder);
+  bool CatchUp(const Visit& visit, uint64_t missed_us, const State& state);
+  void Book(const Visit& visit, bool first, State& state, Report& report);
 
-  ProcessCache processes_;
-  bool has_read_ = false, lost_downtime_ = false;
+  const Procfs procfs_;
+  std::map<uint32_t, Holder> holders_;
+  bool has_read_ = false, lost_time_ = false;
 };
 
 }  // namespace accelstat::nvml

@@ -101,7 +101,7 @@ void BenchScan() {
   const FakeHost host;
   host.AddDevice("0000:03:00.0", "amdgpu");
   const std::unique_ptr<DeviceFinder> finder = MakeDrmFinder({host.sysfs(), Procfs()}, {});
-  Reporter reporter(finder->Open(finder->Find().devices.at(0)), Reporter::Options{Procfs()}, {});
+  Reporter reporter(finder->Open(finder->Find().devices.at(0)), Reporter::Options(), {});
   const auto time = [](const std::function<size_t()>& count_clients) {
     const Clock::time_point start = Clock::now();
     if (count_clients() < kStandInClients) throw std::runtime_error("a scan missed clients");

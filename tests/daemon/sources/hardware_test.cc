@@ -185,6 +185,21 @@ TEST(RealDevice, KeepsItsTotalsWhenAnotherTakesItsNumberAfterAReboot) {
   EXPECT_EQ(JobTimes(daemon, 1), Sums());
 }
 
+TEST(RealDevice, LosesNoUsageWhenItsAddressChangesInAReboot) {
+  SharedGpu gpu;
+  const TempDir state;
+  const std::string flags = gpu.host.Flags() + "--state " + state.path();
+  TestDaemon daemon(flags);
+  daemon.Stop(SIGTERM);
+  gpu.host.Reboot();
+  gpu.host.RemoveNode("renderD128");
+  gpu.host.AddDevice("0000:04:00.0", "i915");
+  gpu.host.AddProcess(100, 1001, SlurmCgroup(7));
+  gpu.host.Hold(100, 3, ClientText(1, 20));
+  daemon.Start(flags);
+  EXPECT_EQ(JobTimes(daemon, 1), (Sums{{"1001 slurm:7", 20}}));
+}
+
 TEST(RealDevice, AHungReadLeavesItStaleAndTheOthersWell) {
   const SharedGpu gpu;
   gpu.host.AddDevice("0000:04:00.0", "msm", "renderD129");

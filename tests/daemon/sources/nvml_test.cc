@@ -1,10 +1,16 @@
 // The daemon on mock_nvml/.
 #include <csignal>
 
+#include "tests/daemon/faces/http/scrape.h"
 #include "tests/daemon/sources/real_device.h"
 
 namespace accelstat {
 namespace {
+
+using testing::AllOf;
+using testing::Ge;
+using testing::Le;
+using testing::Pair;
 
 class Nvml : public testing::Test {
  protected:
@@ -13,7 +19,7 @@ class Nvml : public testing::Test {
          {"count", "1"},
          {"0/serial", "1"},
          {"0/compute", "100 4096 200 8192"},
-         {"0/samples", ""}});
+         {"0/ring", ""}});
     host_.AddProcess(100, 1001, SlurmCgroup(7));
     host_.AddProcess(200, 1002);
   }
@@ -25,6 +31,20 @@ class Nvml : public testing::Test {
     return daemon.CtlJson(fmt::format("stats --device {}", index))["device"];
   }
 
+  void AddSecondGpu() const {
+    Set({{"count", "2"},
+         {"1/serial", "2"},
+         {"1/compute", ""},
+         {"1/ring", ""},
+         {"1/pci", "0 59 0"}});
+  }
+  static void WaitForStatus(const TestDaemon& daemon, uint32_t index, const std::string& status) {
+    WaitUntil(status, [&] { return DeviceOf(daemon, index)["health"]["status"] == status; });
+  }
+  bool IsOpen(const std::string& gpu) const {
+    return std::filesystem::exists(mock_ + "/" + gpu + "/open");
+  }
+
   FakeHost host_;
   TempDir state_;
   std::string mock_ = host_.sysfs() + "/../nvml";
@@ -33,35 +53,24 @@ class Nvml : public testing::Test {
       fmt::format("env LD_LIBRARY_PATH={} MOCK_NVML={}", ProgramPath("../mock-nvml"), mock_);
 };
 
-TEST_F(Nvml, TimeIsTheSampledPercentageOfTheClock) {
-  Set({{"0/samples", "100 60 200 20 999 10"},
-       {"0/compute", "100 1 200 1 999 1"},
-       {"0/energy_mj", "5000"},
-       {"0/memory", "100 60 40"}});
+TEST_F(Nvml, TimeIsTheRingsAndEnergyTheMeters) {
+  Set({{"0/compute", "100 1 200 1 999 1"}, {"0/energy_mj", "5000"}, {"0/memory", "100 10 50 40"}});
   const TestDaemon daemon(flags_, prefix_);
-  const auto read = [&] {
-    Settle(daemon);
-    return daemon.CtlJson("stats");
-  };
-  const auto clock_us = [](const Json& stats) {
-    return stats["device"]["health"]["simulated_time_ns"].get<double>() / 1e3;
-  };
-  const Json first = read();
-  Set({{"0/energy_mj", "5009"}});
-  Json last;
-  WaitUntil("much time is charged",
-            [&] { return clock_us(last = read()) > clock_us(first) + 1e6; });
-  // In the order of the uids: -1, for the process that is not in procfs, and then the two users.
-  for (const auto& [row, share] : {std::pair(0, 0.1), {1, 0.6}, {2, 0.2}}) {
-    const double time_us = last["uids"][row]["time_us"][0].get<double>() -
-                           first["uids"][row]["time_us"][0].get<double>();
-    EXPECT_NEAR(time_us / (clock_us(last) - clock_us(first)), share, share / 5);
-  }
-  EXPECT_EQ(last["jobs"][1]["job"], "slurm:7");
-  const Json& device = last["device"];
+  // Six samples of 200 ms that have just been taken. Process 999 is not in procfs.
+  std::string ring;
+  int64_t at_us = UnixUs() - 1'200'000;
+  for (const int pid : {100, 100, 100, 200, 999, 0})
+    ring += fmt::format("{} {} 60 ", pid, at_us += 200'000);
+  Set({{"0/ring", ring}, {"0/energy_mj", "5009"}});
+  EXPECT_THAT(JobTimes(daemon),
+              testing::ElementsAre(Pair("-1 (unattributed)", AllOf(Ge(210'000u), Le(240'000u))),
+                                   Pair("1001 slurm:7", AllOf(Ge(360'000u), Le(372'000u))),
+                                   Pair("1002", AllOf(Ge(120'000u), Le(132'000u)))));
+  WaitUntil("the samples have passed the meter",
+            [&] { return DeviceOf(daemon)["sensors"]["energy_microjoules"] == 9000; });
+  const Json device = DeviceOf(daemon);
   EXPECT_EQ(device["id"], "GPU-00000001");
   EXPECT_EQ(device["bases"]["time"], "estimated");
-  EXPECT_EQ(device["sensors"], Json({{"energy_microjoules", 9000}}));
   EXPECT_EQ(device["memory"][0]["used_bytes"], 40);
   EXPECT_THAT(device["notes"].dump(), HasSubstr("host's pid namespace"));
 }
@@ -87,32 +96,86 @@ TEST_F(Nvml, ReadsLongListsWithEntriesOfEitherSize) {
 }
 
 TEST_F(Nvml, WithoutSamplesTheDevicesTimeIsUnattributedOrUnknown) {
-  Set({{"0/samples", "error 3"}});
+  Set({{"0/ring", "error 3"}});
   const TestDaemon daemon(flags_, prefix_);
   EXPECT_EQ(DeviceOf(daemon)["bases"]["time"], "unknown");
   EXPECT_THAT(Output(daemon.Ctl("status")), HasSubstr("MIG"));
   Set({{"0/busy", "50 0"}});
   EXPECT_THAT(JobTimes(daemon), testing::ElementsAre(testing::Key("-1 (unattributed)")));
-  Set({{"0/samples", "error 999"}});
-  EXPECT_THAT(DeviceOf(daemon)["notes"].dump(),
-              testing::AllOf(HasSubstr("error 999"), testing::Not(HasSubstr("MIG"))));
+  EXPECT_EQ(DeviceOf(daemon)["memory"][0]["used_bytes"], 4096 + 8192);
 }
 
-TEST_F(Nvml, ALostGpuLeavesTheOtherAndIdsOutliveTheOrder) {
-  Set({{"count", "2"},
-       {"1/serial", "2"},
-       {"1/compute", ""},
-       {"1/samples", ""},
-       {"0/energy_mj", "1000"}});
+TEST_F(Nvml, ALostGpuIsUnwellAndClosedAndLeavesTheOther) {
+  AddSecondGpu();
+  for (const char* code : {"error 15", "error 16", "error 999"}) {
+    TestDaemon daemon(flags_, prefix_);
+    Set({{"1/lost", code}});
+    WaitForStatus(daemon, 1, "unresponsive");
+    EXPECT_EQ(DeviceOf(daemon, 0)["health"]["status"], "ok");
+    EXPECT_EQ(Shell(daemon.Ctl("status")).status, 1);
+    WaitUntil("its bill has a gap",
+              [&] { return !daemon.CtlJson("report --device 1")["gaps"].empty(); });
+    WaitUntil("only the other is open", [&] { return IsOpen("0") && !IsOpen("1"); });
+    Set({{"1/lost", ""}});
+    WaitForStatus(daemon, 1, "ok");
+    daemon.Stop(SIGTERM);
+    EXPECT_FALSE(IsOpen("0") || IsOpen("1"));
+  }
+}
+
+TEST_F(Nvml, OneThatIsLostFromTheStartIsListed) {
+  AddSecondGpu();
+  Set({{"0/lost", "error 15"}});
+  const TestDaemon daemon(flags_, prefix_);
+  const Outcome status = Shell(daemon.Ctl("status"));
+  EXPECT_EQ(status.status, 1);
+  EXPECT_THAT(status.out,
+              AllOf(HasSubstr("fallen off the bus"),
+                    HasSubstr("accel1 is GPU-00000002 (nvml index 1 at 0000:3b:00.0)")));
+}
+
+TEST_F(Nvml, ADeviceIsNamedAsPeopleCopyItAndIdsOutliveTheOrder) {
+  AddSecondGpu();
   TestDaemon daemon(flags_, prefix_);
-  Set({{"0/energy_mj", "1007"}, {"1/samples", "error 15"}});
-  EXPECT_EQ(DeviceOf(daemon, 0)["health"]["status"], "ok");
-  EXPECT_THAT(DeviceOf(daemon, 1)["notes"].dump(), HasSubstr("fallen off the bus"));
+  for (const char* name :
+       {"GPU-00000002", "00000000:3B:00.0", "0000:3b:00.0", "3b:00.0", "accel1"}) {
+    EXPECT_EQ(daemon.CtlJson(fmt::format("stats --device {}", name))["device"]["index"], 1) << name;
+  }
+  EXPECT_THAT(Shell(daemon.Ctl("stats --device GPU-0")).err, HasSubstr("fits 2 devices"));
+  EXPECT_THAT(Shell(daemon.Ctl("stats --device GPU-9")).err, HasSubstr("no device 'GPU-9'"));
   daemon.Stop(SIGTERM);
-  Set({{"0/serial", "2"}, {"1/serial", "1"}, {"1/samples", ""}, {"1/energy_mj", "1008"}});
+  Set({{"0/serial", "2"}, {"1/serial", "1"}});
   daemon.Start(flags_, prefix_);
   EXPECT_EQ(DeviceOf(daemon)["id"], "GPU-00000001");
-  EXPECT_EQ(DeviceOf(daemon)["sensors"]["energy_microjoules"], 8000);
+  EXPECT_EQ(DeviceOf(daemon)["nvml_index"], 1);
+}
+
+// Prometheus evaluates the shipped rules on what the daemon serves, as if it stayed so.
+TEST_F(Nvml, AlertsFireOnItsSeries) {
+  AddSecondGpu();
+  Set({{"0/memory", "1000 10 40 950"}, {"1/lost", "error 15"}});
+  const HttpDaemon daemon(flags_, "localhost:0", prefix_);
+  EXPECT_EQ(daemon.Code("/healthz"), "503");
+  Json series, firing;
+  for (const auto& [name, value] : daemon.Scrape()) {
+    series.push_back({{"series", name}, {"values", value + "x20"}});
+  }
+  for (const auto& [alert, device] :
+       {std::pair("AccelMemoryNearlyFull", 0), {"AccelStale", 1}, {"AccelUnresponsive", 1}}) {
+    firing.push_back({{"labels", fmt::format(R"({{alertname="{}",device="{}"}})", alert, device)},
+                      {"value", 1}});
+  }
+  const Json check = {{"expr", R"(count by (alertname, device) (ALERTS{alertstate="firing"}))"},
+                      {"eval_time", "20m"},
+                      {"exp_samples", firing}};
+  const Json test = {
+      {"interval", "1m"}, {"input_series", series}, {"promql_expr_test", Json::array({check})}};
+  const Json file = {
+      {"rule_files", Json::array({SourcePath("tools/packaging/prometheus/alerts.yml")})},
+      {"tests", Json::array({test})}};
+  const TempDir dir;
+  const Outcome outcome = Shell("promtool test rules " + dir.Write("test.yml", file.dump(1)));
+  EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;
 }
 
 TEST_F(Nvml, SaysWhyItCannotStartAndStartsOnceItCan) {

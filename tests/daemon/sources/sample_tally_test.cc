@@ -1,142 +1,135 @@
 // NVML's estimate of time, on mock_nvml/ and a clock of the test's own.
-#include "driver/sources/nvml/sample_tally.h"
-
-#include <dlfcn.h>
-#include <fmt/ranges.h>
-
-#include <deque>
-
-#include "tests/e2e/harness/harness.h"
-#include "tests/support/fake_host.h"
+#include "tests/daemon/sources/mock_gpu.h"
 
 namespace accelstat {
 namespace {
 
-// Process 100 is alone on a GPU that takes five samples a second, and keeps fifty.
+// Processes 100 and 200 have the GPU open. It takes five samples a second.
 class NvmlTime : public testing::Test {
  protected:
-  static constexpr uint64_t kSecondUs = 1'000'000, kDayUs = 86'400 * kSecondUs;
-
   NvmlTime() {
-    setenv("MOCK_NVML", mock_.c_str(), 1);
-    EXPECT_NE(dlopen(ProgramPath("../mock-nvml/libnvidia-ml.so.1").c_str(), RTLD_NOW), nullptr);
-    for (const auto& [name, text] : {std::pair("init", ""),
-                                     {"count", "1"},
-                                     {"0/serial", "1"},
-                                     {"0/compute", "100 1"},
-                                     {"0/ring", ""}}) {
-      Set(name, text);
-    }
     host_.AddProcess(100, 1001);
-    Restart();
+    host_.AddProcess(200, 1002);
+    gpu_.Set("0/compute", "100 1 200 1");
+    Pass(5, 0, 0);
+    Read();
   }
 
-  void Set(const std::string& name, const std::string& text) const {
-    host_.Put(mock_ + "/" + name, text);
-  }
-  void Restart() { tally_ = std::make_unique<nvml::SampleTally>(Procfs(host_.procfs())); }
-
-  void Pass(int samples, int percent) {
+  void Pass(int samples, int pid, int percent) {
     for (int i = 0; i < samples; ++i) {
-      for (uint64_t* clock_us : {&boot_us_, &unix_us_}) *clock_us += kSecondUs / 5;
-      ring_.push_back(fmt::format("{} {} {}", percent > 0 ? 100 : 0, unix_us_, percent));
-      if (ring_.size() > 50) ring_.pop_front();
+      clock_.Pass(MockGpu::kSampleMs);
+      gpu_.TakeSample(pid, percent);
     }
-    Set("0/ring", fmt::format("{}", fmt::join(ring_, " ")));
   }
-
-  // The seconds that it charges.
-  double Read() {
-    const nvml::Library library = Must(nvml::Library::Load());
-    last_ = {};
-    const nvml::Visit visit{library, Must(library.Find("GPU-00000001")), boot_us_ * 1000, unix_us_};
-    EXPECT_TRUE(tally_->Charge(visit, state_.charged_to_ns() == 0, state_, last_).ok());
-    return last_.usage.empty() ? 0 : static_cast<double>(last_.usage[0].amount.time_us) / 1e6;
+  Charged Read() {
+    gpu_.Publish();
+    return device_.Read();
   }
-
-  void Idle(int seconds) {
-    for (int i = 0; i < seconds; ++i) {
-      Pass(5, 0);
-      EXPECT_EQ(Read(), 0);
-    }
+  void Account(int pid, int percent, int64_t start_us) const {
+    gpu_.Set(fmt::format("0/accounting/{}", pid), fmt::format("{} {}", percent, start_us));
   }
 
   FakeHost host_;
-  std::string mock_ = host_.sysfs() + "/../nvml";
-  uint64_t boot_us_ = 30 * kDayUs, unix_us_ = 20'000 * kDayUs;
-  std::deque<std::string> ring_;
-  std::unique_ptr<nvml::SampleTally> tally_;
-  nvml::State state_;
-  Report last_;
+  TestClock clock_;
+  MockGpu gpu_{host_, clock_};
+  ReadDevice device_{host_, MakeNvmlFinder, clock_.reader()};
 };
 
 TEST_F(NvmlTime, ABurstAfterAPauseCostsItsOwnLength) {
-  Read();
-  for (const bool each_sample : {false, true}) {
-    if (each_sample) Set("each_sample", "");
-    for (const int pause : {1, 4, 20}) {
-      Idle(pause);
-      Pass(3, 100);
-      Pass(2, 0);
-      EXPECT_NEAR(Read(), 0.6, 0.02) << pause << " " << each_sample;
+  for (const int pause : {1, 4, 20}) {
+    for (int second = 0; second < pause; ++second) {
+      Pass(5, 0, 0);
+      EXPECT_EQ(Read(), Charged());
     }
+    Pass(3, 100, 100);
+    Pass(2, 0, 0);
+    EXPECT_EQ(Read(), (Charged{{"1001", 600'000}})) << pause;
   }
 }
 
+TEST_F(NvmlTime, SamplesThatNameNobodyAreASoleHoldersOrElseUnattributed) {
+  Pass(5, 0, 50);
+  EXPECT_EQ(Read(), (Charged{{"-1 (unattributed)", 500'000}}));
+  gpu_.Set("0/compute", "200 1");
+  Pass(5, 0, 0);
+  Read();
+  Pass(5, 0, 50);
+  EXPECT_EQ(Read(), (Charged{{"1002", 500'000}}));
+}
+
+TEST_F(NvmlTime, ALightUserIsNotRoundedToNothing) {
+  Pass(1, 200, 4);
+  Pass(4, 0, 0);
+  EXPECT_EQ(Read(), (Charged{{"1002", 8000}}));
+}
+
+TEST_F(NvmlTime, AProcessThatEndsBeforeItsLastSampleIsStillKnown) {
+  host_.EndProcess(100);
+  gpu_.Set("0/compute", "200 1");
+  for (int i = 0; i < 3; ++i) {
+    clock_.Pass(10);
+    Read();
+  }
+  clock_.Pass(MockGpu::kSampleMs - 30);
+  gpu_.TakeSample(100, 5);
+  EXPECT_EQ(Read(), (Charged{{"1001", 10'000}}));
+}
+
+TEST_F(NvmlTime, AStallIsChargedOnlyAsFarAsTheRingReaches) {
+  Pass(150, 100, 100);
+  Pass(50, 200, 100);
+  EXPECT_EQ(Read(), (Charged{{"1002", 10'000'000}}));
+  EXPECT_EQ(device_.last.gap.value_or(Gap()).cause, "stalled");
+}
+
+TEST_F(NvmlTime, ASuspendIsNeitherWorkNorAGap) {
+  clock_.Suspend(28'800'000);
+  Pass(25, 100, 50);
+  EXPECT_EQ(Read(), (Charged{{"1001", 2'500'000}}));
+  EXPECT_FALSE(device_.last.gap);
+}
+
 TEST_F(NvmlTime, AShortDowntimeIsToldByTheSamples) {
-  Set("0/accounting/100", fmt::format("50 {}", unix_us_ - 10 * kDayUs));
-  Read();
-  Idle(30);
-  Set("0/accounting/100", fmt::format("51 {}", unix_us_ - 10 * kDayUs));
-  Pass(10, 100);
-  Restart();
-  EXPECT_NEAR(Read(), 2, 0.05);
-  EXPECT_FALSE(last_.gap);
+  Pass(10, 100, 100);
+  device_.Restart();
+  EXPECT_EQ(Read(), (Charged{{"1001", 2'000'000}}));
+  EXPECT_FALSE(device_.last.gap);
 }
 
-TEST_F(NvmlTime, AccountingGivesALongDowntimeOnce) {
-  const uint64_t start_us = unix_us_ - 40 * kSecondUs;
-  Set("0/accounting/100", fmt::format("25 {}", start_us));
-  EXPECT_EQ(Read(), 0);
-  // 10 s of its first 40, and then all of 60.
-  Pass(300, 100);
-  Set("0/accounting/100", fmt::format("70 {}", start_us));
-  Restart();
-  EXPECT_DOUBLE_EQ(Read(), 60);
-  Pass(500, 0);
-  Set("0/accounting/100", fmt::format("35 {}", start_us));
-  Restart();
-  EXPECT_EQ(Read(), 0);
-  EXPECT_FALSE(last_.gap);
-}
-
-TEST_F(NvmlTime, TheRoundingOfALongLifeIsNotCharged) {
-  const uint64_t start_us = unix_us_ - 10 * kDayUs;
-  Set("0/accounting/100", fmt::format("49 {}", start_us));
-  Read();
-  Pass(300, 50);
-  Set("0/accounting/100", fmt::format("50 {}", start_us));
-  Restart();
-  EXPECT_DOUBLE_EQ(Read(), 30);
-}
-
-TEST_F(NvmlTime, WithoutAccountingALongDowntimeIsAGap) {
-  Read();
-  Pass(300, 100);
-  Restart();
-  EXPECT_DOUBLE_EQ(Read(), 10);
-  EXPECT_TRUE(last_.gap);
+TEST_F(NvmlTime, AccountingGivesWhatALongDowntimeIsSureToHaveHeldOnce) {
+  const int64_t start_us = clock_.now.unix_us;
+  host_.AddProcess(300, 1003);
+  gpu_.Set("0/compute", "300 1");
+  // 60 s of its first 100, of which a whole percentage proves 59.
+  Pass(300, 300, 100);
+  Pass(200, 0, 0);
+  Account(300, 60, start_us);
+  device_.Restart();
+  EXPECT_EQ(Read(), (Charged{{"1003", 59'000'000}}));
+  Pass(500, 0, 0);
+  Account(300, 30, start_us);
+  device_.Restart();
+  EXPECT_EQ(Read(), Charged());
 }
 
 TEST_F(NvmlTime, ItGoesOnAfterTheClockIsSetBack) {
-  Pass(5, 100);
-  Read();
-  unix_us_ -= 3600 * kSecondUs;
-  Idle(10);
-  Pass(5, 80);
-  EXPECT_DOUBLE_EQ(Read(), 0.8);
-  Pass(5, 40);
-  EXPECT_DOUBLE_EQ(Read(), 0.4);
+  clock_.now.unix_us -= 3600 * kUsPerSecond;
+  Pass(5, 100, 80);
+  EXPECT_EQ(Read(), (Charged{{"1001", 800'000}}));
+  Pass(5, 100, 40);
+  EXPECT_EQ(Read(), (Charged{{"1001", 400'000}}));
+}
+
+TEST_F(NvmlTime, AnMpsServerPaysNothingButItsNameAloneIsNoExcuse) {
+  host_.AddProcess(700, 0, "/", "nvidia-cuda-mps");
+  gpu_.Set("0/compute", "700 1 100 1 200 1");
+  for (const auto& [clients, payer] :
+       {std::pair("", "0"), {"100 1", "1001"}, {"100 1 200 1", "-1 (unattributed)"}}) {
+    gpu_.Set("0/mps", clients);
+    Pass(5, 700, 90);
+    EXPECT_EQ(Read(), (Charged{{payer, 900'000}}));
+  }
+  EXPECT_THAT(device_.notes(), HasSubstr("MPS"));
 }
 
 }  // namespace

@@ -28,11 +28,13 @@ groups:
           summary: "accel{{ $labels.device }} on {{ $labels.instance }} loses {{ $value | humanizePercentage }} of its cycles to heat"
 
       - alert: AccelMemoryNearlyFull
-        expr: accel_memory_allocated_bytes / accel_memory_size_bytes > 0.9
+        expr: |
+          accel_memory_allocated_bytes / accel_memory_size_bytes > 0.9
+            or accel_region_used_bytes / accel_region_size_bytes > 0.9
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "{{ $labels.pool }} of accel{{ $labels.device }} on {{ $labels.instance }} is {{ $value | humanizePercentage }} full"
+          summary: "{{ $labels.pool }}{{ $labels.region }} of accel{{ $labels.device }} on {{ $labels.instance }} is {{ $value | humanizePercentage }} full"
 
       - alert: AccelMemoryFragmented
         expr: |

@@ -121,7 +121,9 @@ TEST(Prometheus, PromtoolHasNoComplaint) {
 }
 
 TEST(Prometheus, TheRulesPassTheirTestsAndNameOnlyRealMetrics) {
-  const std::string page = HttpDaemon("--no-mount --idle").Curl("/metrics");
+  const SharedGpu gpu;
+  const std::string page =
+      HttpDaemon(gpu.host.Flags() + "--source simulated --idle").Curl("/metrics");
   for (const std::string rules : {"alerts", "recording"}) {
     const Outcome outcome = Shell("promtool test rules " + RulesPath(rules + "_test.yml"));
     EXPECT_EQ(outcome.status, 0) << outcome.out << outcome.err;

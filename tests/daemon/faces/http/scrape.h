@@ -37,8 +37,9 @@ inline std::map<std::string, uint64_t> UidSeriesTimes(const Samples& samples) {
 
 class HttpDaemon : public TestDaemon {
  public:
-  explicit HttpDaemon(const std::string& args, const std::string& listen = "localhost:0")
-      : TestDaemon("--listen " + ShellQuote(listen) + " " + args) {}
+  explicit HttpDaemon(const std::string& args, const std::string& listen = "localhost:0",
+                      const std::string& prefix = "")
+      : TestDaemon("--listen " + ShellQuote(listen) + " " + args, prefix) {}
 
   std::string address() const {
     const std::string out = process().out();

@@ -24,7 +24,8 @@ struct DrmRig {
 
   FakeHost host;
   std::string folder;
-  ReadDevice device{host, UncachedDrmFinder};
+  TestClock clock;
+  ReadDevice device{host, UncachedDrmFinder, clock.reader()};
 };
 
 class Drm : public testing::Test, protected DrmRig {};
@@ -108,6 +109,7 @@ TEST_F(Drm, ShortClientsLeaveABoundedState) {
   device.Read();
   host.AddProcess(100, 1001);
   for (int id = 0; id < 600; ++id) {
+    clock.Pass(1000);
     host.Hold(100, 3, ClientText(static_cast<uint64_t>(id), 5));
     ASSERT_EQ(device.Read(), (Charged{{"1001", 5}}));
   }
@@ -205,12 +207,12 @@ TEST_F(Drm, EnergyIsTheCardsMeterAndNotItsPartsToo) {
 TEST_F(Drm, PowerAloneGivesEstimatedEnergy) {
   host.Put(folder + "/hwmon/hwmon0/power1_average", "50000000\n");
   host.Put(folder + "/hwmon/hwmon0/temp1_input", "-4500\n");
-  device.Read();
-  device.Read();
-  const MeterSpan meter = device.last.meter.value_or(MeterSpan());
-  EXPECT_GT(meter.span_ns, 0u);
-  EXPECT_NEAR(static_cast<double>(meter.energy_uj), 50 * static_cast<double>(meter.span_ns) / 1e3,
-              1.1);
+  // Two readings say nothing of a minute between them.
+  for (const int pause_ms : {0, 2000, 60'000}) {
+    clock.Pass(pause_ms);
+    device.Read();
+  }
+  EXPECT_EQ(device.energy_uj, (Charged{{"-1 (idle)", 100'000'000}}));
   EXPECT_EQ(device.last.condition.bases.energy, Basis::kEstimated);
   EXPECT_EQ(device.last.condition.temperature_mc, -4500);
 }
@@ -259,6 +261,7 @@ TEST(DrmSleep, AnIdleDeviceThatMaySleepIsLeftAlone) {
   const OpenWatch watch({rig.folder + "/hwmon/hwmon0/temp1_input"});
   int opened = 0;
   for (int i = 0; i < 50; ++i) {
+    rig.clock.Pass(100);
     rig.device.Read();
     opened += watch.Opened() ? 1 : 0;
   }
@@ -275,15 +278,16 @@ TEST(DrmDrivers, CyclesAreAShareOfTheTimeBetweenReadings) {
                               cycles, total));
     return rig.device.Read()["1001"];
   };
-  const auto now_us = [] { return ToNs(Clock::now().time_since_epoch()) / 1000; };
-  const uint64_t first = now_us();
   read(5000, 1'000'000);
-  const uint64_t second = now_us();
-  for (int i = 0; i < 100; ++i) rig.host.Put("filler", "");  // So that the span is not tiny.
-  const uint64_t third = now_us();
-  const uint64_t time_us = read(30'000, 1'100'000);
-  EXPECT_GE(time_us + 1, (third - second) / 4);
-  EXPECT_LE(time_us, (now_us() - first) / 4 + 1);
+  rig.clock.Pass(1000);
+  EXPECT_EQ(read(30'000, 1'100'000), 250'000u);
+  // Its clock may stop, or run on, while it or the machine sleeps.
+  rig.clock.Pass(1000);
+  rig.clock.Suspend(28'800'000);
+  EXPECT_EQ(read(80'000, 9'000'000), 500'000u);
+  rig.clock.Pass(5000);
+  rig.host.Put(rig.folder + "/power/runtime_suspended_time", "4000\n");
+  EXPECT_EQ(read(90'000, 9'100'000), 100'000u);
   EXPECT_EQ(rig.device.last.condition.bases.time, Basis::kEstimated);
 }
 
@@ -307,6 +311,115 @@ TEST(DrmDrivers, IntelsNpuIsUnattributedAndCountsOnce) {
   rig.device.Read();
   rig.host.AddDevice("0000:03:00.0", "intel_vpu", "accel0");
   EXPECT_EQ(read(110), 110u);
+}
+
+TEST(DrmSleep, ADriverThatFdinfoDoesNotWakeIsReadWhileItSleeps) {
+  for (const char* driver : {"panfrost", "msm_dpu"}) {
+    DrmRig rig(driver);
+    rig.host.Put(rig.folder + "/power/runtime_status", "suspended\n");
+    rig.device.Read();
+    rig.host.AddProcess(100, 1001);
+    rig.host.Hold(100, 3, ClientText(1, 25));
+    EXPECT_EQ(rig.device.Read(), (Charged{{"1001", 25}})) << driver;
+  }
+}
+
+TEST(DrmDrivers, PanthorsTimeWraps) {
+  DrmRig rig("panthor");
+  rig.host.AddProcess(100, 1001);
+  const auto read = [&](uint64_t busy_us) {
+    rig.host.Hold(100, 3, ClientText(1, busy_us));
+    return rig.device.Read()["1001"];
+  };
+  read(768'000'000);
+  EXPECT_EQ(read(100'000), 714'336u);  // 2^64 / 24 MHz is 768.614336 s.
+  EXPECT_EQ(read(300'000), 200'000u);
+}
+
+TEST_F(Drm, AnInstinctsSpareNodesAreDevicesOnlyOnceItIsPartitioned) {
+  const std::string gpu = host.AddDevice("0000:15:00.0", "amdgpu", "renderD129");
+  for (int node = 0; node < 7; ++node) {
+    host.AddDevice(fmt::format("amdgpu_xcp.{}", node), "", fmt::format("renderD{}", 130 + node));
+  }
+  for (const auto& [mode, parts] : {std::pair("SPX", 1u), {"DPX", 2u}, {"CPX", 8u}}) {
+    host.Put(gpu + "/current_compute_partition", mode);
+    EXPECT_EQ(ListDrmDevices(host.sysfs()).size(), 1 + parts) << mode;
+  }
+}
+
+// A card that may draw 320 W, with one client. Each reading is a second after the last.
+struct MeteredRig : DrmRig {
+  explicit MeteredRig(const std::string& driver) : DrmRig(driver) {
+    host.AddProcess(100, 1001);
+    host.Put(hwmon + "power1_cap", "320000000");
+    Second(0, 0);
+  }
+  void Second(uint64_t joules, uint64_t time_us) {
+    clock.Pass(1000);
+    host.Put(hwmon + "energy1_input", std::to_string(meter_uj += joules * 1'000'000));
+    host.Hold(100, 3, ClientText(1, busy_us += time_us));
+    device.Read();
+  }
+
+  std::string hwmon = folder + "/hwmon/hwmon0/";
+  uint64_t meter_uj = 900'000'000'000, busy_us = 0;
+};
+
+TEST(DrmEnergy, UnseenWorkIsNeitherABystandersNorIdle) {
+  MeteredRig rig("i915");
+  rig.Second(20, 0);
+  for (int second = 0; second < 60; ++second) rig.Second(300, second == 30 ? 10'000 : 0);
+  // 10 ms at 320 W, and 61 s less those at 20 W.
+  EXPECT_EQ(rig.device.energy_uj, (Charged{{"1001", 3'200'000},
+                                           {"-1 (idle)", 1'219'800'000},
+                                           {"-1 (unattributed)", 16'797'000'000}}));
+  EXPECT_EQ(rig.device.state().idle_power_uw(), 20'000'000u);
+}
+
+TEST(DrmEnergy, WithRocmOrACpuOnTheMeterNothingIsIdle) {
+  for (const bool apu : {false, true}) {
+    MeteredRig rig("amdgpu");
+    rig.host.Put(apu ? rig.hwmon + "in1_label" : "sys/class/kfd/kfd/proc/7/pasid", "vddnb\n");
+    rig.Second(100, 0);
+    rig.Second(100, 250'000);
+    EXPECT_EQ(rig.device.energy_uj,
+              (Charged{{"1001", 25'000'000}, {"-1 (unattributed)", 175'000'000}}));
+    EXPECT_FALSE(rig.device.state().has_idle_power_uw());
+  }
+}
+
+TEST(DrmEnergy, IdlePowerOutlastsARestartAndAReboot) {
+  MeteredRig rig("i915");
+  rig.Second(20, 0);
+  rig.device.Restart();
+  rig.Second(140, 400'000);
+  EXPECT_EQ(rig.device.energy_uj["1001"], 128'000'000u);
+  rig.host.Reboot();
+  rig.device.Restart();
+  rig.device.Read();
+  EXPECT_EQ(rig.device.state().idle_power_uw(), 20'000'000u);
+}
+
+TEST(DrmEnergy, ALeapIsNotChargedAndAGapIsNobodys) {
+  MeteredRig rig("i915");
+  for (const uint64_t joules : {100, 262'144, 0, 100}) rig.Second(joules, 1'000'000);
+  EXPECT_EQ(rig.device.energy_uj, (Charged{{"1001", 200'000'000}}));
+  // Its register wraps while we are down, so the meter shows too little.
+  rig.clock.Pass(3'600'000);
+  rig.device.Restart();
+  rig.Second(500, 0);
+  EXPECT_EQ(rig.device.energy_uj["-1 (unattributed)"], 500'000'000u);
+  EXPECT_FALSE(rig.device.state().has_idle_power_uw());
+}
+
+TEST_F(Drm, AChannelThatIsStuckAtZeroIsPassedOver) {
+  host.Put(folder + "/hwmon/hwmon0/energy1_input", "0");
+  for (const char* meter_uj : {"5000", "5700"}) {
+    host.Put(folder + "/hwmon/hwmon0/energy2_input", meter_uj);
+    clock.Pass(1000);
+    device.Read();
+  }
+  EXPECT_EQ(device.energy_uj, (Charged{{"-1 (idle)", 700}}));
 }
 
 TEST(DrmDrivers, SayHowToGetWhatIsMissing) {

@@ -1,0 +1,27 @@
+// Where a driver departs from the kernel's common format. One that is not listed needs nothing.
+#pragma once
+
+#include "driver/sources/drm/drm_devices.h"
+#include "driver/sources/hardware/hwmon.h"
+
+namespace accelstat {
+
+struct DriverQuirks {
+  std::string_view driver;
+  bool fdinfo_wakes = false;
+  bool sleeps_with_display = false;  // Its folder in sysfs is the display controller's.
+  bool lists_used_engines_only = false;
+  bool approximate = false;
+  bool time_wraps = false;
+  // The value of its `profiling` switch that turns all counters on, and the bit for time.
+  uint32_t profiling = 0, profiling_time_bit = 0;
+  std::string_view note;
+};
+
+DriverQuirks QuirksOf(std::string_view driver);
+
+// A note, if the device's meter now counts work that has no busy time. This may wake the device.
+std::string_view UnseenWork(const std::string& sysfs, const DrmDevice& device,
+                            const HwmonFiles& sensors, bool busy);
+
+}  // namespace accelstat
