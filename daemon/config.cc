@@ -71,12 +71,19 @@ void DeclareSources(Options& flags, Config& config) {
              "simulated, or replay with --replay");
   flags.Parsed("--sysfs", "DIR", config.roots.sysfs, ParseRoot,
                "Where to look for real devices. Default: /sys");
-  const auto parse_procfs = [](const std::string& text) -> absl::StatusOr<Procfs> {
+  const auto job_kinds = std::make_shared<JobKinds>();
+  config.roots.procfs = Procfs("/proc", job_kinds);
+  const auto parse_procfs = [&config](const std::string& text) -> absl::StatusOr<Procfs> {
     ACCEL_ASSIGN(std::string root, ParseRoot(text));
-    return Procfs(std::move(root));
+    return Procfs(std::move(root), config.roots.procfs.job_kinds());
   };
   flags.Parsed("--procfs", "DIR", config.roots.procfs, parse_procfs,
                "Where to look for processes and their jobs. Default: /proc");
+  flags.Each(
+      "--job-pattern", "KIND=PATTERN",
+      [job_kinds](const std::string& text) { return job_kinds->AddSitePattern(text); },
+      fmt::format("Cgroups that are jobs too, such as 'sge=sge/job_([0-9]+)'; up to {} times",
+                  JobKinds::kMaxSitePatterns));
 }
 
 // Gives the default, or says why the sources do not go with the other flags.

@@ -1,13 +1,18 @@
 #include "driver/host/procfs.h"
 
+#include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/nsfs.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "driver/host/cgroup.h"
+#include <algorithm>
+
 #include "driver/host/kernel_files.h"
 #include "proto/base/byte_window.h"
+#include "proto/base/fd.h"
 #include "proto/formats/recording.h"
 
 namespace accelstat {
@@ -46,9 +51,29 @@ Procfs::Kind KindOfProcfs(const std::string& root) {
   return pids == std::to_string(getpid()) ? Procfs::Kind::kOurs : Procfs::Kind::kForeign;
 }
 
+// The user who made the outermost user namespace between this one and ours, or 0 if it is ours.
+uid_t MakerOfNamespace(Fd inner) {
+  uid_t maker = 0;
+  while (Fd outer{ioctl(inner.get(), NS_GET_PARENT)}) {
+    if (ioctl(inner.get(), NS_GET_OWNER_UID, &maker) != 0) return 0;
+    inner = std::move(outer);
+  }
+  return maker;
+}
+
+// Each line of a uid_map is: the first uid inside, the first outside, and how many.
+bool MapsAlone(std::string_view uid_map, uid_t outside) {
+  return std::ranges::any_of(Split(uid_map, '\n'), [outside](std::string_view line) {
+    std::vector<std::string_view> words = Split(line, ' ');
+    std::erase(words, "");
+    return words.size() == 3 && ParseInteger<uid_t>(words[1]) == outside && words[2] == "1";
+  });
+}
+
 }  // namespace
 
-Procfs::Procfs(std::string root) : root_(std::move(root)), kind_(KindOfProcfs(root_)) {}
+Procfs::Procfs(std::string root, std::shared_ptr<const JobKinds> job_kinds)
+    : root_(std::move(root)), kind_(KindOfProcfs(root_)), job_kinds_(std::move(job_kinds)) {}
 
 uint64_t Procfs::BootId() const {
   const std::string id = ReadKernelText(root_ + "/sys/kernel/random/boot_id").value_or("");
@@ -68,26 +93,58 @@ std::string Procfs::Turnover() const {
   return text.ends_with(" 0") ? "" : text.substr(text.find('/') + 1);
 }
 
+// Process 1 always exists. Looking for it also honours the mount's gid= and our capabilities.
+bool Procfs::HidesProcesses() const {
+  return kind_ != Kind::kStandIn && !PathExists(root_ + "/1/stat");
+}
+
 std::optional<std::string> Procfs::Read(pid_t pid, std::string_view file) const {
   return ReadKernelText(fmt::format("{}/{}/{}", root_, pid, file));
 }
 
-std::optional<HostProcess> Procfs::Identify(pid_t pid, const HostProcess* known) const {
-  const std::string status = Read(pid, "status").value_or("");
-  // The real uid: a set-user-id program works for whoever started it.
+std::optional<uid_t> Procfs::RealUid(pid_t pid) const {
+  return RealUid(pid, Read(pid, "status").value_or(""));
+}
+
+// Not the effective uid: a set-user-id program works for whoever started it.
+std::optional<uid_t> Procfs::RealUid(pid_t pid, std::string_view status) const {
   std::optional<uid_t> uid = FirstNumber<uid_t>(StatusValue(status, "Uid:"));
   if (struct stat folder{}; !uid && kind_ == Kind::kStandIn &&
                             stat(fmt::format("{}/{}", root_, pid).c_str(), &folder) == 0) {
     uid = folder.st_uid;
   }
-  if (!uid) return std::nullopt;
-  const CgroupJob job = JobOfCgroups(Read(pid, "cgroup").value_or(""));
+  return uid;
+}
+
+// A rootless container runs under its user's subordinate uids, which have no name to send a bill
+// to. A container or guest that root made keeps its uids.
+uid_t Procfs::BilledUid(pid_t pid, uid_t real, std::string_view cgroups) const {
+  if (real == 0) return real;
+  if (Fd space{open(fmt::format("{}/{}/ns/user", root_, pid).c_str(), O_RDONLY | O_CLOEXEC)}) {
+    const uid_t maker = MakerOfNamespace(std::move(space));
+    return maker != 0 ? maker : real;
+  }
+  // That takes CAP_SYS_PTRACE. Anyone may read the map, and only a user or root can put that user
+  // into one. The cgroup tells the user's own container from a guest that root has lent a uid.
+  const uid_t user = UserOfCgroups(cgroups).value_or(0);
+  const bool users_own =
+      user != 0 && user != real && MapsAlone(Read(pid, "uid_map").value_or(""), user);
+  return users_own ? user : real;
+}
+
+std::optional<HostProcess> Procfs::Identify(pid_t pid, const HostProcess* known) const {
+  const std::string status = Read(pid, "status").value_or("");
+  const std::optional<uid_t> real = RealUid(pid, status);
+  if (!real) return std::nullopt;
+  const std::string cgroups = Read(pid, "cgroup").value_or("");
+  const uid_t uid = BilledUid(pid, *real, cgroups);
+  const CgroupJob job = job_kinds_->JobOf(cgroups);
   std::string command(StatusValue(status, "Name:"));
   if (command.empty()) command = Read(pid, "comm").value_or("");
   HostProcess process{
       pid,
       StartOf(Read(pid, "stat").value_or("")),
-      {static_cast<int32_t>(*uid), PrintableWithin(job.name, kMaxJobBytes), job.named_by_user},
+      {static_cast<int32_t>(uid), PrintableWithin(job.name, kMaxJobBytes), job.named_by_user},
       PrintableWithin(command, kMaxCommandBytes)};
   if (known != nullptr && known->start == process.start) {
     process.ancestors = known->ancestors;

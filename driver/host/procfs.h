@@ -7,6 +7,7 @@
 #include <string>
 #include <utility>
 
+#include "driver/host/cgroup.h"
 #include "driver/report/account.h"
 
 namespace accelstat {
@@ -19,23 +20,32 @@ class Procfs {
     kStandIn,  // Ordinary folders, as tests make them.
   };
 
-  explicit Procfs(std::string root = "/proc");
+  explicit Procfs(std::string root = "/proc",
+                  std::shared_ptr<const JobKinds> job_kinds = std::make_shared<JobKinds>());
 
   const std::string& root() const { return root_; }
   Kind kind() const { return kind_; }
+  const std::shared_ptr<const JobKinds>& job_kinds() const { return job_kinds_; }
   // Differs from boot to boot.
   uint64_t BootId() const;
   // Changes whenever a process or thread begins or ends. Empty if that cannot be told.
   std::string Turnover() const;
+  // Whether it is mounted with hidepid, and we are among those from whom it hides other users.
+  bool HidesProcesses() const;
 
   // Nothing if it has ended. The ancestors are taken from `known`, if that is the same process.
   std::optional<HostProcess> Identify(pid_t pid, const HostProcess* known = nullptr) const;
+  // The process's own uid. Its account has another if it runs in a user's rootless container.
+  std::optional<uid_t> RealUid(pid_t pid) const;
 
  private:
   std::optional<std::string> Read(pid_t pid, std::string_view file) const;
+  std::optional<uid_t> RealUid(pid_t pid, std::string_view status) const;
+  uid_t BilledUid(pid_t pid, uid_t real, std::string_view cgroups) const;
 
   std::string root_;
   Kind kind_;
+  std::shared_ptr<const JobKinds> job_kinds_;
 };
 
 // The processes of one reading of a device. Each is identified afresh, since it may have moved to
@@ -44,6 +54,7 @@ class ProcessCache {
  public:
   explicit ProcessCache(Procfs procfs) : procfs_(std::move(procfs)) {}
 
+  const Procfs& procfs() const { return procfs_; }
   void NextReading() { earlier_ = std::exchange(now_, {}); }
   // Null if it has ended.
   std::shared_ptr<const HostProcess> Living(pid_t pid);

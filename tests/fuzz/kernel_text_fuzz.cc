@@ -9,7 +9,8 @@
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace accelstat;
   const std::string_view text(reinterpret_cast<const char*>(data), size);
-  const std::string job = JobOfCgroups(text).name;
+  static const JobKinds kinds;
+  const std::string job = kinds.JobOf(text).name;
   if (!job.empty() && (job[0] == '(' || job.find(':') == std::string::npos)) std::abort();
 
   const absl::StatusOr<Fdinfo> info = ParseFdinfo(text);

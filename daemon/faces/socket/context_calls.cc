@@ -10,9 +10,11 @@ void DescribeContext(const Context& context, accel::v1::ContextInfo& out) {
   out.set_peak_memory_bytes(context.peak_memory_bytes);
 }
 
-absl::StatusOr<uid_t> OwnerOf(std::optional<uid_t> as_uid, const Peer& peer) {
+absl::StatusOr<uid_t> OwnerOf(std::optional<uid_t> as_uid, const Peer& peer,
+                              const HostProcess& process) {
   const uid_t uid = as_uid.value_or(peer.uid);
-  if (uid == peer.uid) return uid;
+  // In a rootless container, the process's account is that of the container's user.
+  if (uid == peer.uid) return static_cast<uid_t>(process.account.uid);
   ACCEL_TRY(peer.RequireAdmin("act as another uid"));
   if (static_cast<int32_t>(uid) != kOverflowUid) return uid;
   return Invalid("uid {} is the row of evicted uids; choose another", uid);
@@ -36,7 +38,7 @@ absl::StatusOr<Context*> ContextCalls::Find(Device& device, uint64_t id) {
 absl::StatusOr<accel::v1::ContextInfo> ContextCalls::Open(Device& device, HostProcess process,
                                                           std::optional<uid_t> as_uid) {
   if (closed_) return absl::CancelledError("the connection has closed");
-  ACCEL_ASSIGN(const uid_t owner, OwnerOf(as_uid, peer_));
+  ACCEL_ASSIGN(const uid_t owner, OwnerOf(as_uid, peer_, process));
   process.account.uid = static_cast<int32_t>(owner);
   ACCEL_ASSIGN(Context * context,
                device.source().runtime()->contexts.Open(peer_.uid, std::move(process)));

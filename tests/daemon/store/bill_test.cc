@@ -97,7 +97,19 @@ TEST(Bills, ClientsOfTheSimulatedDeviceHaveJobsToo) {
   EXPECT_EQ(JobTimes(daemon), (Sums{{"0 slurm:1", first_us}, {"0 slurm:2", both_us - first_us}}));
 }
 
-TEST(Bills, AJobIsChosenByItsWholeNameAndALongOneWidensOnlyItsRow) {
+TEST(Bills, ASitesPatternNamesJobs) {
+  const SharedGpu gpu;
+  gpu.host.AddProcess(100, 1001, "/sge/job_12");
+  const TestDaemon daemon("--job-pattern 'sge=sge/job_([0-9]+)' " + gpu.host.Flags() +
+                          "--job-pattern 'app=(infer)[.]service'");
+  gpu.Use(300, 100, 3'000'000);
+  EXPECT_EQ(JobTimes(daemon), (Sums{{"1001 sge:12", 300}, {"1002 app:infer", 100}}));
+  const Outcome wrong = Shell("acceld --job-pattern sge=job");
+  EXPECT_EQ(wrong.status, 2);
+  EXPECT_THAT(wrong.err, HasSubstr("gives no id"));
+}
+
+TEST(Bills, AJobIsChosenByItsNameAndALongOneWidensOnlyItsRow) {
   const SharedGpu gpu;
   gpu.host.AddProcess(300, 1003, "/" + std::string(240, 'n') + ".service");
   const TestDaemon daemon(gpu.host.Flags());

@@ -81,13 +81,28 @@ absl::Status ShowDevices(SysfsOverlay& overlay, const std::string& socket, uint3
 
 // acceld's flags that are passed on as they are, for it to check. A test keeps the list whole.
 constexpr std::pair<const char*, const char*> kDaemonOptions[] = {
-    {"--scenario", "FILE"},     {"--source", "KIND"},       {"--metrics-version", "1|2"},
-    {"--devices", "N"},         {"--speed", "X|max"},       {"--clock", "DATE"},
-    {"--form", "pages|packed"}, {"--mount", "DIR"},         {"--tree", "DIR"},
-    {"--state", "DIR"},         {"--listen", "HOST:PORT"},  {"--max-uid-series", "N"},
-    {"--admin-group", "GROUP"}, {"--max-age", "TIME"},      {"--poll", "TIME"},
-    {"--watchdog", "TIME"},     {"--memory-quota", "SIZE"}, {"--lifeline", "FD"},
-    {"--sysfs", "DIR"},         {"--procfs", "DIR"},        {"--max-job-series", "N"}};
+    {"--scenario", "FILE"},
+    {"--source", "KIND"},
+    {"--metrics-version", "1|2"},
+    {"--devices", "N"},
+    {"--speed", "X|max"},
+    {"--clock", "DATE"},
+    {"--form", "pages|packed"},
+    {"--mount", "DIR"},
+    {"--tree", "DIR"},
+    {"--state", "DIR"},
+    {"--listen", "HOST:PORT"},
+    {"--max-uid-series", "N"},
+    {"--admin-group", "GROUP"},
+    {"--max-age", "TIME"},
+    {"--poll", "TIME"},
+    {"--watchdog", "TIME"},
+    {"--memory-quota", "SIZE"},
+    {"--lifeline", "FD"},
+    {"--sysfs", "DIR"},
+    {"--procfs", "DIR"},
+    {"--max-job-series", "N"},
+    {"--job-pattern", "KIND=PATTERN"}};
 constexpr char kDaemonHelp[] = "Start a private acceld with this flag";
 
 struct ExecArgs {
