@@ -213,7 +213,7 @@ class DrmReader final : public DeviceReader {
     std::vector<std::string>& notes = condition.notes;
     condition.bases.time = ExplainTime(device, notes);
     if (gives_memory_) condition.bases.memory = Basis::kMeasured;
-    if (!scan.denied.empty()) {
+    if (!scan.denied.empty() || processes_.procfs().HidesProcesses()) {
       notes.emplace_back(
           "some processes cannot be read, and are not counted; to count all users, run acceld as "
           "root, or give it CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
