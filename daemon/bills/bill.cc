@@ -1,5 +1,6 @@
 #include "daemon/bills/bill.h"
 
+#include "daemon/bills/job_names.h"
 #include "daemon/bills/zone.h"
 #include "proto/base/uid.h"
 
@@ -99,7 +100,12 @@ absl::Status Bill::Start() {
   zone_ = zone.rules;
   ACCEL_ASSIGN(answer_, Sql::OpenTemporary());
   ACCEL_TRY(answer_->Script(kAnswerTable));
-  return history_->Read([this](History::Parts parts) { return ChooseRange(parts); });
+  return history_->Read([this](History::Parts parts) -> absl::Status {
+    std::optional<int64_t> uid;
+    if (request_.has_uid()) uid = ShownUid(request_.uid());
+    ACCEL_ASSIGN(job_, FindJobName(parts, request_.job(), uid, viewer_));
+    return ChooseRange(parts);
+  });
 }
 
 // Without `since` or `until`, the range extends to cover all that is stored, and the present.
@@ -188,7 +194,7 @@ absl::Status Bill::ReadSlice(Sql& part, int64_t end, std::vector<Line>& lines) c
 absl::Status Bill::AddLine(const Line& line) {
   const auto& [period, account, sum] = line;
   const std::string_view job = account.JobFor(viewer_);
-  if (request_.has_job() && job != request_.job()) return absl::OkStatus();
+  if (request_.has_job() && job != job_) return absl::OkStatus();
   const bool idle = job == kIdleJob;
   // A metered device that was never idle has 0, which is known only if all of its rows are seen.
   if (idle || (sum.metered && !request_.has_uid() && !request_.has_job())) {

@@ -48,6 +48,7 @@ class Bill {
   const accel::v1::HistoryRequest request_;
   const Viewer viewer_;
   absl::TimeZone zone_;
+  std::string job_;  // The whole name of the job that was asked for.
   std::unique_ptr<Sql> answer_;
 
   Period range_;

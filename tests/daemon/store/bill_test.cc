@@ -109,6 +109,71 @@ TEST(Bills, ASitesPatternNamesJobs) {
   EXPECT_THAT(wrong.err, HasSubstr("gives no id"));
 }
 
+// The job whose bill `text` gives, or the error.
+std::string JobMeantBy(TestHistory& history, const std::string& text,
+                       Viewer viewer = {.admin = true}, std::optional<int32_t> uid = {}) {
+  accel::v1::HistoryRequest request;
+  request.set_job(text);
+  if (uid) request.set_uid(*uid);
+  Bill bill = history.Begin(request, viewer);
+  const absl::StatusOr<accel::v1::History> whole = WholeBill(bill);
+  if (!whole.ok()) return ErrorOf(whole);
+  return JoinEach(whole->rows(), " ", [](const auto& row) { return row.job(); });
+}
+
+TEST(Bills, AJobIsFoundByWhatPeopleCopy) {
+  const std::string container = "container:0123456789ab" + std::string(52, 'c');
+  const std::string pod = "pod:a7ad5f51-5cf3-4367-8aea-33b020d34ab6";
+  TestHistory history;
+  for (const std::string& job : std::vector<std::string>{
+           container, pod, "slurm:421", "slurm:7", "pbs:7.head01", "pbs:48211.head01",
+           "htcondor:slot1_3@node4", "htcondor:slot1_30@node4", "unit:infer.service", "slurm:151",
+           "lxc:151", "(others)"}) {
+    history.Add(kMarch2025, {1000, job}, 5);
+  }
+  for (int i = 0; i < 9; ++i) history.Add(kMarch2025, {1001, fmt::format("lsf:9{}", i)}, 5);
+  history.Add(kMarch2025, {1001, "lsf:151"}, 5);
+  for (const auto& [text, job] : std::map<std::string, std::string>{
+           {container, container},
+           {"container:0123456789ab", container},
+           {"0123456789ab", container},
+           {"a7ad5f51", pod},
+           {"pod:a7ad5f51-5cf3-4...", pod},
+           {"421", "slurm:421"},
+           {"7", "slurm:7"},
+           {"pbs:7", "pbs:7.head01"},
+           {"48211", "pbs:48211.head01"},
+           {"slot1_3", "htcondor:slot1_3@node4"},
+           {"infer", "unit:infer.service"},
+           {"(others)", "(others)"},
+           {"151", "'151' matches several jobs; give one of lsf:151, lxc:151, slurm:151"},
+           {"lsf:9...",
+            "'lsf:9...' matches several jobs; give one of lsf:90, lsf:91, lsf:92, lsf:93, lsf:94 "
+            "and more"}}) {
+    EXPECT_EQ(JobMeantBy(history, text), job);
+  }
+  for (const char* text : {"42", "slurm:42", "0123", "lsf:421", "slurm:", "%", "(none)"}) {
+    EXPECT_THAT(JobMeantBy(history, text), testing::StartsWith("no job matches")) << text;
+  }
+  EXPECT_EQ(JobMeantBy(history, "151", {.admin = true}, 1001), "lsf:151");
+  EXPECT_THAT(JobMeantBy(history, "421", {.admin = true}, 1001), HasSubstr("no job of uid 1001"));
+}
+
+TEST(Bills, LookingForAJobTellsNothingOfOthersPrivateNames) {
+  TestHistory with, without;
+  for (TestHistory* history : {&with, &without}) {
+    history->Add(kMarch2025, {1000, "unit:app-a.service"}, 5);
+  }
+  with.Add(kMarch2025, {1003, "unit:app-diary.scope", true}, 5);
+  with.Add(kMarch2025, {1003, "unit:app-a.service", true}, 5);
+  for (const char* text : {"unit:app-diary.scope", "app-diary", "app-...", "...", "app-a"}) {
+    EXPECT_EQ(JobMeantBy(with, text, {1002}), JobMeantBy(without, text, {1002})) << text;
+    EXPECT_EQ(JobMeantBy(with, text, {1002}, 1003), JobMeantBy(without, text, {1002}, 1003));
+  }
+  EXPECT_EQ(JobMeantBy(with, "app-diary", {1003}), "unit:app-diary.scope");
+  EXPECT_EQ(JobMeantBy(with, "app-diary"), "unit:app-diary.scope");
+}
+
 TEST(Bills, AJobIsChosenByItsNameAndALongOneWidensOnlyItsRow) {
   const SharedGpu gpu;
   gpu.host.AddProcess(300, 1003, "/" + std::string(240, 'n') + ".service");
@@ -119,7 +184,10 @@ TEST(Bills, AJobIsChosenByItsNameAndALongOneWidensOnlyItsRow) {
   gpu.host.Hold(300, 3, ClientText(3, 5));
   Settle(daemon);
   EXPECT_EQ(SumsOf(daemon.CtlJson("report --job slurm:7")), (Sums{{"1001 slurm:7", 300}}));
-  EXPECT_THAT(Shell(daemon.Ctl("report --job 7")).err, HasSubstr("lacks its kind, as in slurm:"));
+  EXPECT_EQ(SumsOf(daemon.CtlJson("report --job 7")), (Sums{{"1001 slurm:7", 300}}));
+  const Outcome none = Shell(daemon.Ctl("report --csv --job 8"));
+  EXPECT_EQ(std::pair(none.status, none.out), std::pair(1, std::string()));
+  EXPECT_THAT(none.err, HasSubstr("no job matches '8'"));
   EXPECT_THAT(Output(daemon.Ctl("report --job '(idle)'")), HasSubstr("and 2.000000 J idle"));
   EXPECT_EQ(daemon.CtlJson("report --job '(idle)'")["idle_energy_uj"], 2'000'000);
   EXPECT_EQ(daemon.CtlJson("report --job slurm:7")["idle_energy_uj"], nullptr);

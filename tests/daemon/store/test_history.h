@@ -47,11 +47,11 @@ class TestHistory {
   }
   void Flush() { Must(history_->Write(std::exchange(batch_, {}))); }
 
-  Bill Begin(const accel::v1::HistoryRequest& request = {}) {
+  Bill Begin(const accel::v1::HistoryRequest& request = {}, Viewer viewer = {.admin = true}) {
     Flush();
     BillScope scope{.devices = {{0, {}}}, .now = kMarch2025};
     if (request.all_devices()) scope.devices[1];
-    return {history_, scope, request, {.admin = true}};
+    return {history_, scope, request, viewer};
   }
   absl::StatusOr<accel::v1::History> Ask(const accel::v1::HistoryRequest& request = {}) {
     Bill bill = Begin(request);

@@ -255,7 +255,8 @@ TEST(Defaults, NamesThatAUserChoseAreForThatUserAndAdmins) {
     return SumsOf(Json::parse(Output(AsUser(1002) + daemon.Ctl("report --json " + options))));
   };
   EXPECT_EQ(others_bill("--per job --uid 1003"), (Sums{{"1003 (private)", 80}}));
-  EXPECT_EQ(others_bill("--job unit:app-diary-300.scope"), Sums());
+  EXPECT_THAT(Shell(AsUser(1002) + daemon.Ctl("report --job unit:app-diary-300.scope")).err,
+              HasSubstr("no job matches"));
   daemon.Scrape();
   EXPECT_EQ(
       Microseconds(

@@ -29,12 +29,8 @@ absl::StatusOr<HistoryRequest::Period> ParseReportPeriod(const std::string& text
 }
 
 absl::StatusOr<std::string> ParseJobName(const std::string& text) {
-  std::string name(Trim(text));
-  if (name.find(':') != std::string::npos || name.starts_with('(')) return name;
-  return Invalid(
-      "{} lacks its kind, as in slurm:4211, pod:UID, container:ID or unit:NAME; 'report --per job' "
-      "lists the jobs",
-      Quote(text));
+  if (!Trim(text).empty()) return std::string(Trim(text));
+  return Invalid("give a job's name or id; 'report --per job' lists them");
 }
 
 absl::StatusOr<Zone> ParseZoneOrLocal(const std::string& text) {
@@ -185,7 +181,7 @@ Run DeclareReport(Options& options) {
                  "A row for each uid, or for each job of each uid. Default: uid");
   options.Parsed("--uid", "U|NAME", arguments->uid, ParseUid, "Only this user");
   options.Parsed("--job", "NAME", arguments->job, ParseJobName,
-                 "Only this job, such as slurm:4211");
+                 "Only this job: slurm:4211, 4211, or a short id as top shows it");
   options.Flag("--idle", arguments->idle,
                "Also rows of idle energy, so that all add up to the meter");
   options.Text("--state", "DIR|FILE", arguments->state,
