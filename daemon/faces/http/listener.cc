@@ -1,4 +1,5 @@
 #include <arpa/inet.h>
+#include <spdlog/spdlog.h>
 #include <sys/socket.h>
 
 #include "daemon/faces/http/server.h"
@@ -29,6 +30,18 @@ std::optional<IpAddress> ParseIp(const std::string& host, uint16_t port) {
   return std::nullopt;
 }
 
+// At boot the address may not be up yet, and usage must be counted meanwhile.
+bool BindEarly(int fd, const IpAddress& address, socklen_t bytes, const std::string& host) {
+  if (bind(fd, &address.any, bytes) == 0) return true;
+  const int on = 1;
+  if (errno != EADDRNOTAVAIL || setsockopt(fd, IPPROTO_IP, IP_FREEBIND, &on, sizeof on) != 0 ||
+      bind(fd, &address.any, bytes) != 0) {
+    return false;
+  }
+  spdlog::warn("--listen: this machine has no address {} yet; HTTP is served once it does", host);
+  return true;
+}
+
 absl::StatusOr<TcpListener> BindTcp(const std::string& host, uint16_t port) {
   std::optional<IpAddress> address = ParseIp(host, port);
   if (!address) return Invalid("{} is not an IP address", Quote(host));
@@ -38,7 +51,7 @@ absl::StatusOr<TcpListener> BindTcp(const std::string& host, uint16_t port) {
   socklen_t bytes = v6 ? sizeof address->v6 : sizeof address->v4;
   if (!fd || setsockopt(fd.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
       (v6 && setsockopt(fd.get(), IPPROTO_IPV6, IPV6_V6ONLY, &off, sizeof off) != 0) ||
-      bind(fd.get(), &address->any, bytes) != 0 || listen(fd.get(), SOMAXCONN) != 0 ||
+      !BindEarly(fd.get(), *address, bytes, host) || listen(fd.get(), SOMAXCONN) != 0 ||
       getsockname(fd.get(), &address->any, &bytes) != 0) {
     const absl::Status why = SystemError("cannot listen on {}:{}", host, port);
     return Error(why.code(), "{}; give --listen another address or port", Message(why));

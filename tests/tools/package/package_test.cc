@@ -118,6 +118,16 @@ TEST(Package, AFailedStartLeavesARunningDaemonItsSocket) {
   EXPECT_EQ(running.Number("inference_count"), 0u);
 }
 
+TEST(Package, TheUnitOutlastsASlowBootAndMayMakeDeviceNodes) {
+  const std::string unit = Slurp(SourcePath("tools/packaging/acceld.service"));
+  const size_t service = unit.find("\n[Service]\n");
+  EXPECT_THAT(unit.substr(0, service), testing::AllOf(HasSubstr("\nAfter=nss-user-lookup.target\n"),
+                                                      HasSubstr("\nStartLimitIntervalSec=0\n")));
+  EXPECT_THAT(unit.substr(service),
+              testing::AllOf(HasSubstr("\nCapabilityBoundingSet=CAP_MKNOD\n"),
+                             Not(testing::ContainsRegex("\n(PrivateDevices|Device[A-Za-z]+)="))));
+}
+
 TEST(Package, BuildsThroughFetchContent) {
   const Outcome head = Shell("git -C " + ShellQuote(SourcePath("")) + " rev-parse HEAD");
   if (head.status != 0) GTEST_SKIP() << "needs a git checkout";

@@ -131,6 +131,18 @@ TEST(Listen, APortInUseIsRefusedAndIsFreeAgainAfterAStop) {
   EXPECT_EQ(HttpDaemon(kQuiet, address).Code("/metrics"), "200");
 }
 
+TEST(Listen, AnAddressThatComesUpLaterIsServed) {
+  if (Shell("unshare --net true").status != 0) GTEST_SKIP() << "needs a network namespace";
+  // The namespace has only a loopback device, which gets the address.
+  const TestDaemon daemon(std::string(kQuiet) + " --listen 192.0.2.7:9464",
+                          "unshare --net sh -c 'busybox ip link set lo up && exec \"$@\"' - ");
+  EXPECT_THAT(daemon.process().err(), HasSubstr("no address 192.0.2.7 yet"));
+  const std::string inside = fmt::format("nsenter --net --target {} ", daemon.process().pid());
+  Output(inside + "busybox ip address add 192.0.2.7/32 dev lo");
+  EXPECT_THAT(Output(inside + "curl -sSf --noproxy '*' http://192.0.2.7:9464/metrics"),
+              HasSubstr("accel_"));
+}
+
 TEST(Listen, NoHostMeansAll) {
   const HttpDaemon daemon(kQuiet, ":0");
   EXPECT_THAT(daemon.address(), AnyOf(StartsWith("[::]:"), StartsWith("0.0.0.0:")));
