@@ -169,7 +169,8 @@ void DeclareServing(Options& flags, Config& config, bool& no_mount, bool& no_sta
   flags.Parsed("--watchdog", "TIME", config.device.watchdog, TimeOfAtLeast(milliseconds(100)),
                "How long firmware may be silent before it is restarted. Default: 5s");
   flags.Parsed("--memory-quota", "SIZE", config.device.quota, ParseQuota,
-               "For each uid on each device: bytes (512M), or a share of each pool (25%)");
+               "For each uid on each device: bytes (512M), or a share of each pool (25%). Default: "
+               "half of what others have left, and no limit for admins");
   flags.Parsed("--lifeline", "FD", config.lifeline, ParseLifeline,
                "Stop when this pipe is closed, as it is when the test that holds it ends");
   flags.Exclusive({"--mount", "--no-mount"});

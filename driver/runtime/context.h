@@ -52,6 +52,7 @@ struct Context {
   std::map<uint64_t, Network> networks;
   std::map<uint64_t, Program> programs;
   Probes probes;
+  bool of_admin = false;  // An admin opened it, perhaps for another uid.
   bool has_submitted = false;
   uint32_t tag = 0;
 

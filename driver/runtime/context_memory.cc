@@ -15,10 +15,26 @@ AllocateRequest PlainRequest(BufferType type, uint64_t size) {
   return request;
 }
 
+// A fixed share would let a few users fill the pool. This one always leaves room for another.
+absl::Status CheckShare(const DeviceMemory& memory, BufferType type, uid_t uid, uint64_t wanted) {
+  const uint64_t held = memory.HeldBy(type, uid);
+  const uint64_t share = (held + memory.Figures(type).total_bytes_free()) / 2;
+  if (wanted <= share && held <= share - wanted) return absl::OkStatus();
+  return Error(absl::StatusCode::kResourceExhausted,
+               "over quota: uid {} holds {} B of {} and asks for {} B, but may have {} B, half of "
+               "what others have left; acceld's --memory-quota sets another limit",
+               uid, held, accel::v1::BufferType_Name(type), wanted, share);
+}
+
 }  // namespace
 
-absl::Status ContextMemory::CheckQuota(uid_t uid, const AllocateRequest& request) const {
+absl::Status ContextMemory::CheckQuota(const Context& context,
+                                       const AllocateRequest& request) const {
   ACCEL_ASSIGN(const uint64_t wanted, memory_.Footprint(request));
+  const uid_t uid = context.owner.uid;
+  if (quota_.bytes == 0 && quota_.percent == 0) {
+    return context.of_admin ? absl::OkStatus() : CheckShare(memory_, request.type(), uid, wanted);
+  }
   const auto check = [&](uint64_t held, uint64_t limit, std::string_view where) {
     if (limit == 0 || (wanted <= limit && held <= limit - wanted)) return absl::OkStatus();
     return Error(
@@ -39,7 +55,7 @@ absl::StatusOr<accel::v1::Buffer> ContextMemory::Take(Context& context,
   Lease lease;
   if (!context.tenant()) {
     ACCEL_ASSIGN(lease, context.budget->Take({price::kBuffer, Item::kBuffer, context.device}));
-    ACCEL_TRY(CheckQuota(context.owner.uid, request));
+    ACCEL_TRY(CheckQuota(context, request));
   }
   ACCEL_ASSIGN(accel::v1::Buffer buffer, memory_.Allocate(request, context.owner));
   context.buffers[{buffer.type(), buffer.address()}] = {own, std::move(lease)};

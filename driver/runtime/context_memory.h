@@ -6,7 +6,8 @@
 
 namespace accelstat {
 
-// For each uid on each device. 0 means no limit.
+// For each uid on each device. 0 means no limit. With neither, a user who is not an admin may hold
+// half of what the others have left of each pool.
 struct MemoryQuota {
   uint64_t bytes = 0;    // Over all pools.
   uint32_t percent = 0;  // Of each pool.
@@ -31,7 +32,7 @@ class ContextMemory {
  private:
   absl::StatusOr<accel::v1::Buffer> Take(Context& context,
                                          const accel::v1::AllocateRequest& request, bool own);
-  absl::Status CheckQuota(uid_t uid, const accel::v1::AllocateRequest& request) const;
+  absl::Status CheckQuota(const Context& context, const accel::v1::AllocateRequest& request) const;
   absl::Status Give(Context& context, Context::BufferKey key);
 
   DeviceMemory& memory_;

@@ -1,3 +1,5 @@
+#include <sys/syscall.h>
+
 #include <csignal>
 #include <deque>
 
@@ -154,6 +156,44 @@ TEST(Contexts, LimitsHoldPerUidAndAreGivenBack) {
   contexts.pop_front();
   EXPECT_TRUE(contexts[0].Submit(second).ok() && contexts[0].Allocate(DRAM, 1).ok() &&
               DeviceContext::Open(client).ok());
+}
+
+TEST(Contexts, OnlyAdminsMayGoBeforeOtherUsers) {
+  SKIP_UNLESS_ROOT();
+  const TestDaemon daemon("--no-mount --idle --speed max --admin-group 4242");
+  const std::string high = daemon.Ctl("run mobilenet --priority high");
+  EXPECT_THAT(Shell(AsUser(5002) + high).err, HasSubstr("may not use the priority high"));
+  Output(AsUser(5002) + daemon.Ctl("run mobilenet --priority low"));
+  Output(AsUser(5002, 4242) + high);
+  Output(high + " --as-uid 5002");
+  EXPECT_EQ(daemon.Number("inference_count"), 3u);
+}
+
+// The kernel notes the effective uid of whoever connects.
+Client ConnectAs(const TestDaemon& daemon, uid_t uid) {
+  EXPECT_EQ(syscall(SYS_setresuid, -1, uid, -1), 0);
+  absl::StatusOr<Client> client = Client::Connect(daemon.socket());
+  EXPECT_EQ(syscall(SYS_setresuid, -1, 0, -1), 0);
+  return Must(std::move(client));
+}
+
+TEST(Contexts, ByDefaultAUserLeavesAsMuchMemoryAsTheyTake) {
+  SKIP_UNLESS_ROOT();
+  constexpr uint64_t kGiB = 1 << 30;  // There are 12, less a few bytes.
+  const TestDaemon daemon("--no-mount --idle");
+  Client one = ConnectAs(daemon, 5001), two = ConnectAs(daemon, 5002), root = daemon.Connect();
+  DeviceContext first = Must(DeviceContext::Open(one)), again = Must(DeviceContext::Open(one)),
+                second = Must(DeviceContext::Open(two)), admin = Must(DeviceContext::Open(root));
+  EXPECT_THAT(ErrorOf(first.Allocate(DRAM, 7 * kGiB)), HasSubstr("half of what others have left"));
+  Must(first.Allocate(DRAM, 5 * kGiB));
+  EXPECT_THAT(ErrorOf(again.Allocate(DRAM, 2 * kGiB)), HasSubstr("over quota"));
+  EXPECT_THAT(ErrorOf(second.Allocate(DRAM, 4 * kGiB)), HasSubstr("over quota"));
+  Must(second.Allocate(DRAM, 3 * kGiB));
+  Must(admin.Allocate(DRAM, 4 * kGiB - (1 << 20)));
+
+  const TestDaemon unlimited("--no-mount --idle --memory-quota 100%");
+  Client user = ConnectAs(unlimited, 5001);
+  EXPECT_TRUE(Must(DeviceContext::Open(user)).Allocate(DRAM, 11 * kGiB).ok());
 }
 
 TEST(Contexts, AQuotaCountsAllOfAUidsContexts) {

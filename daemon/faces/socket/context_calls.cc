@@ -42,6 +42,7 @@ absl::StatusOr<accel::v1::ContextInfo> ContextCalls::Open(Device& device, HostPr
   process.account.uid = static_cast<int32_t>(owner);
   ACCEL_ASSIGN(Context * context,
                device.source().runtime()->contexts.Open(peer_.uid, std::move(process)));
+  context->of_admin = peer_.admin;
   open_[{&device, context->owner.context}] = context;
   accel::v1::ContextInfo info;
   DescribeContext(*context, info);
@@ -87,6 +88,10 @@ absl::Status ContextCalls::CallOn(Context& context, Contexts& contexts,
     case Request::kSubmit: {
       if (request.submit().priority() == accel::v1::SubmitRequest::REALTIME) {
         ACCEL_TRY(peer_.RequireAdmin("use the real-time class"));
+      }
+      // Priorities are strict, so high work would keep every other user waiting.
+      if (request.submit().priority() == accel::v1::SubmitRequest::HIGH) {
+        ACCEL_TRY(peer_.RequireAdmin("use the priority high"));
       }
       ACCEL_ASSIGN(const uint64_t job, contexts.Submit(context, request.submit()));
       response.mutable_job()->set_id(job);

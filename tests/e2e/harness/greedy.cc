@@ -175,7 +175,7 @@ void ProbeActions(Greed& greed) {
 
 void HugeInputs(Greed& greed) {
   const GreedySocket& socket = greed.Connect();
-  LoadAndSubmit(socket, LoadTinyLayers(InNewContext(socket), 1000, uint64_t{10} << 30), 4);
+  LoadAndSubmit(socket, LoadTinyLayers(InNewContext(socket), 1000, uint64_t{5} << 30), 4);
 }
 
 void MappedPage(Greed& greed) {

@@ -204,7 +204,7 @@ Run DeclareRun(Options& options) {
   options.Number("--count", "N", args->count, 1, 100'000'000,
                  "Inferences, one after another. Default: 1");
   options.Parsed("--priority", "P", args->priority, ParsePriority,
-                 "low, normal, high, or for admins realtime");
+                 "low or normal; for admins also high or realtime");
   options.Flag("--all-clusters", args->all_clusters,
                "Join all of the chip's clusters for each job");
   options.Parsed("--as-uid", "N|NAME", args->as_uid, ParseUid, "For admins: charge that user");
