@@ -100,6 +100,22 @@ void Harm(const TestDaemon& daemon, const std::string& commands) {
                      daemon.mount(), daemon.process().pid(), commands));
 }
 
+TEST(PlainTree, TouchingClearsNothingButWritingTheSameTextDoes) {
+  const TestDaemon daemon(kHeldTree);
+  const std::string file = daemon.Usage("inference_count");
+  const auto count_after = [&](const std::string& command) {
+    Output(command + " " + file + " && " + daemon.Ctl("advance 0"));
+    return Slurp(file);
+  };
+  for (const char* write : {"echo 1 >", "echo 1 >>", ": >", "echo 7 1<>"}) {
+    Output(daemon.Ctl("run mobilenet --step"));
+    for (const char* touch : {"touch -m", "touch", "touch -a", "touch -m -d 2020-01-01"}) {
+      EXPECT_EQ(count_after(touch), "1\n") << touch;
+    }
+    EXPECT_EQ(count_after(write), "0\n") << write;
+  }
+}
+
 TEST(PlainTree, MendsLinksFoldersAndReplacedFiles) {
   const TestDaemon daemon(std::string("--devices 2 ") + kHeldTree);
   Output(daemon.Ctl("run mobilenet --step"));

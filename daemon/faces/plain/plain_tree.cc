@@ -3,7 +3,7 @@
 #include <spdlog/spdlog.h>
 
 #include <deque>
-#include <set>
+#include <map>
 
 #include "daemon/blocking_thread.h"
 #include "daemon/faces/plain/tree_folder.h"
@@ -100,7 +100,8 @@ class PlainTree final : public FileFace {
  private:
   struct DeviceFiles {
     std::map<ino_t, Text> on_disk;  // Null if it must be written again.
-    std::set<ino_t> clearing;
+    // The files that are being checked or cleared, and whether each has changed again meanwhile.
+    std::map<ino_t, bool> clearing;
     bool wanted = false;
     bool updating = false;
     std::vector<OnDone> waiting;  // For the next update.
@@ -131,12 +132,33 @@ class PlainTree final : public FileFace {
     const Tree::Node& file = tree_.at(node);
     if (file.attribute == nullptr) return OnBrokenFrame();
     DeviceFiles& files = devices_[file.device->index()];
-    files.on_disk[node] = nullptr;
-    if (change != WriteWatch::Change::kWritten || !file.attribute->clear) return UpdateSoon(files);
-    if (!files.clearing.insert(node).second) return;
-    file.device->Clear(*file.attribute, [this, &files, node] {
+    if (change != WriteWatch::Change::kWritten || !file.attribute->clear) {
+      files.on_disk[node] = nullptr;
+      return UpdateSoon(files);
+    }
+    const auto [entry, added] = files.clearing.try_emplace(node);
+    entry->second = !added;
+    if (added) ClearUnlessTouched(files, node);
+  }
+
+  void ClearUnlessTouched(DeviceFiles& files, ino_t node) {
+    const auto finish = [this, &files, node] {
       files.clearing.erase(node);
       UpdateSoon(files);
+    };
+    const auto touched = std::make_shared<bool>();
+    const auto check = [folder = folder_, path = tree_.PathOf(node), touched] {
+      *touched = folder->WasOnlyTouched(path);
+      return absl::OkStatus();
+    };
+    disk_.Run(check, [this, &files, node, touched, finish](const absl::Status&) {
+      stalled_ = false;
+      if (*touched) {
+        const bool again = std::exchange(files.clearing[node], false);
+        return again ? ClearUnlessTouched(files, node) : finish();
+      }
+      files.on_disk[node] = nullptr;
+      tree_.at(node).device->Clear(*tree_.at(node).attribute, finish);
     });
   }
 

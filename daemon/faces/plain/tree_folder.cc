@@ -178,7 +178,7 @@ absl::Status TreeFolder::MakeLinks(const std::vector<Link>& links) const {
   return status;
 }
 
-absl::Status TreeFolder::Write(const std::vector<File>& files, std::optional<gid_t> group) const {
+absl::Status TreeFolder::Write(const std::vector<File>& files, std::optional<gid_t> group) {
   absl::Status status;
   Walk walk(root_.get(), Walk::kMake);
   for (const File& file : files) {
@@ -189,7 +189,7 @@ absl::Status TreeFolder::Write(const std::vector<File>& files, std::optional<gid
 }
 
 absl::Status TreeFolder::Replace(int folder, const std::string& name, const File& file,
-                                 std::optional<gid_t> group) const {
+                                 std::optional<gid_t> group) {
   if (folder < 0) return Failure(file.path, "open its folder");
   const auto create = [this] {
     return Fd(openat(root_.get(), kDraftName, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
@@ -203,8 +203,40 @@ absl::Status TreeFolder::Replace(int folder, const std::string& name, const File
   mode_t mode = file.mode & ALLPERMS;
   if (!group || fchown(draft.get(), geteuid(), *group) != 0) mode &= ~mode_t{S_IWGRP};
   fchmod(draft.get(), mode);
+  if ((mode & S_IWUSR) != 0) StampFile(draft.get(), file);
   if (renameat(root_.get(), kDraftName, folder, name.c_str()) == 0) return absl::OkStatus();
   return Failure(file.path, "replace");
+}
+
+// `echo 1 >` may leave the text as it was, but it frees a block that we keep past the file's end.
+// And the time is set from the exact clock, so that even a touch in the same tick changes it.
+void TreeFolder::StampFile(int fd, const File& file) {
+  constexpr off_t kLargestBlock = 64 << 10;
+  timespec times[2] = {{.tv_nsec = UTIME_OMIT}};
+  clock_gettime(CLOCK_REALTIME, &times[1]);
+  const off_t spare = static_cast<off_t>(file.text->size()) + kLargestBlock;
+  if (struct stat info{}; fallocate(fd, FALLOC_FL_KEEP_SIZE, spare, 1) == 0 &&
+                          futimens(fd, times) == 0 && fstat(fd, &info) == 0) {
+    stamps_[file.path] = {file.text, info.st_mtim, info.st_blocks};
+  } else {
+    stamps_.erase(file.path);
+  }
+}
+
+bool TreeFolder::WasOnlyTouched(const std::string& path) const {
+  Walk walk(root_.get(), Walk::kStop);
+  const Place place = walk.To(path);
+  const Fd file(
+      openat(place.folder, place.name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+  const auto found = stamps_.find(path);
+  struct stat now {};
+  if (found == stamps_.end() || !file || fstat(file.get(), &now) != 0) return false;
+  const auto& [text, modified, blocks] = found->second;
+  // With our own time, it is not the file that was changed: we have replaced that one since.
+  if (now.st_mtim.tv_sec == modified.tv_sec && now.st_mtim.tv_nsec == modified.tv_nsec)
+    return false;
+  const absl::StatusOr<std::string> read = ReadToEnd(file.get(), text->size() + 1);
+  return now.st_blocks >= blocks && read.ok() && *read == *text;
 }
 
 void TreeFolder::RemoveEntries() const {

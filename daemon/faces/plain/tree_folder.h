@@ -1,7 +1,8 @@
 #pragma once
 
-#include <sys/types.h>
+#include <sys/stat.h>
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -46,24 +47,36 @@ class TreeFolder {
   absl::Status MakeFolders(const std::vector<std::string>& paths) const;
   absl::Status MakeLinks(const std::vector<Link>& links) const;
   // Replaces each file at one instant. It and its folders are made if need be.
-  absl::Status Write(const std::vector<File>& files, std::optional<gid_t> group) const;
+  absl::Status Write(const std::vector<File>& files, std::optional<gid_t> group);
+  // Whether someone has set this writable file's time, as `touch -m` does, and not written to it.
+  // inotify reports both alike. If in doubt, the answer is no.
+  bool WasOnlyTouched(const std::string& path) const;
   // Leaves what others have put there, and the folders that hold it.
   void RemoveEntries() const;
 
  private:
+  // A writable file as we left it.
+  struct Stamp {
+    std::shared_ptr<const std::string> text;
+    timespec modified;
+    blkcnt_t blocks;
+  };
+
   TreeFolder(std::string path, Fd root) : path_(std::move(path)), root_(std::move(root)) {}
   static absl::StatusOr<TreeFolder> Open(const std::string& path);
 
   absl::Status LockMarker(int flags);
   absl::Status WriteMarker() const;
   absl::Status Replace(int folder, const std::string& name, const File& file,
-                       std::optional<gid_t> group) const;
+                       std::optional<gid_t> group);
+  void StampFile(int fd, const File& file);
   absl::Status Failure(std::string_view path, std::string_view action) const;
 
   std::string path_;
   Fd root_;
   Fd marker_;
   std::vector<std::string> entries_;
+  std::map<std::string, Stamp> stamps_;
 };
 
 }  // namespace accelstat
