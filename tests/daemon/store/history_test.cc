@@ -1,5 +1,6 @@
 #include <random>
 
+#include "driver/sources/replay/replay_source.h"
 #include "tests/daemon/store/test_history.h"
 
 namespace accelstat {
@@ -167,6 +168,24 @@ TEST(History, UsageIsBookedToWhenItHappened) {
   // However it is cut, no microsecond is lost.
   history.Add({.covers = {12'345, 40 * kDay * kUsPerSecond + 6}, .usage = {{{8}, {1'000'003}}}});
   EXPECT_EQ(TimesOfHistory(Must(history.Ask()))[8], 1'000'003u);
+}
+
+TEST(History, AGapBeforeAStartWithTheClockBehindEndsWhenTheClockIsRight) {
+  struct Gaps : Tap {
+    void OnReport(const Report& report) override {
+      if (report.gap) last = report.gap->time;
+    }
+    Interval last;
+  };
+  ReplaySource source({}, std::make_shared<Tape>(), std::nullopt);
+  Device device({}, source, [](Clock::time_point) {});
+  const auto gaps = std::make_shared<Gaps>();
+  device.AddTap(gaps);
+  device.Restore(device.ledger(), {.until_us = 5000});
+  device.OnReport({.covers = {0, 10}, .gap = Gap{gap::kDown}});
+  device.OnReport({.covers = {10, 20}});
+  device.OnReport({.covers = {8990, 9000}});
+  EXPECT_EQ(std::pair(gaps->last.start_us, gaps->last.end_us), std::pair(5000L, 9000L));
 }
 
 TEST(History, AUidThatHopsBetweenScopesLosesOnlyItsOwnDetail) {
