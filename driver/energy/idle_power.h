@@ -17,8 +17,9 @@ class IdleLearner {
 
  private:
   MeterSpan quiet_;
-  bool was_busy_ = false;  // Since the meter last moved.
-  bool was_held_ = false;  // During the quiet.
+  uint64_t settling_ns_ = 0;  // What is left of that time after work.
+  bool was_busy_ = false;     // Since the meter last moved.
+  bool was_held_ = false;     // During the quiet.
 };
 
 }  // namespace accelstat
