@@ -102,9 +102,10 @@ absl::StatusOr<Stretch> FromRing(const Visit& visit, Ring ring, State& state) {
   }
   const uint64_t age_us = Less(static_cast<uint64_t>(visit.now.unix_us), newest_us);
   const uint64_t to_ns = Less(visit.now.awake_ns, std::min(age_us, UsualStepUs(ring)) * 1000);
-  const uint64_t missed_us = Less(Less(to_ns, state.charged_to_ns()) / 1000, sum.length_us);
+  // Within the time that the driver keeps, a lack of samples means that it took none.
+  const uint64_t open_us = Less(to_ns, state.charged_to_ns()) / 1000;
   const bool follows = std::ranges::count(ring, last_us, &DeviceSample::timestamp_us) > 0;
-  if (!follows && missed_us > kShortestStepUs / 2) stretch.missed_us = missed_us;
+  if (!follows && open_us > kSamplesKeptUs) stretch.missed_us = Less(open_us, sum.length_us);
   state.set_charged_to_ns(to_ns);
   state.set_last_sample_us(newest_us);
   return stretch;

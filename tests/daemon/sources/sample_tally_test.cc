@@ -82,6 +82,16 @@ TEST_F(NvmlTime, AStallIsChargedOnlyAsFarAsTheRingReaches) {
   EXPECT_EQ(device_.last.gap.value_or(Gap()).cause, "stalled");
 }
 
+TEST_F(NvmlTime, AWatchedTimeWithoutSamplesIsNoGap) {
+  for (int second = 0; second < 30; ++second) {
+    clock_.Pass(1000);
+    Read();
+  }
+  Pass(5, 100, 50);
+  EXPECT_EQ(Read(), (Charged{{"1001", 500'000}}));
+  EXPECT_FALSE(device_.last.gap);
+}
+
 TEST_F(NvmlTime, ASuspendIsNeitherWorkNorAGap) {
   clock_.Suspend(28'800'000);
   Pass(25, 100, 50);
