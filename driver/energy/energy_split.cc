@@ -8,6 +8,7 @@ namespace {
 
 // A meter that has stood still through this many accounts is stuck, and they get no energy.
 constexpr size_t kMaxWaitingAccounts = 1 << 17;
+constexpr uint64_t kLongestLagUs = 2'000'000;
 
 // The part of the energy that was drawn while nobody was busy, at idle power.
 uint64_t IdleEnergy(const MeterSpan& meter, uint64_t quiet_us) {
@@ -41,14 +42,14 @@ void EnergySplit::Split(Report& report) {
   const uint64_t quiet_uj =
       sees_all && meter.idle_uw ? idle_uj : std::max(idle_uj, EnergyUj(meter.mean_uw(), quiet_us));
   if (idle_uj > 0) report.usage.push_back({{kNobodyUid, std::string(kIdleJob)}, {0, idle_uj}});
-  const uint64_t unpaid_uj =
-      quiet_uj - idle_uj + ChargeBusy(meter.energy_uj - quiet_uj, busy_us, meter.most_uw, report);
+  uint64_t unpaid_uj = ChargeBusy(meter.energy_uj - quiet_uj, busy_us, meter.most_uw, report);
+  if (!sees_all) allowances_.clear();
+  unpaid_uj = quiet_uj - idle_uj + ChargeAllowances(unpaid_uj, meter.span_us(), report);
   if (unpaid_uj > 0) report.usage.push_back({Unattributed(), {0, unpaid_uj}});
 }
 
 uint64_t EnergySplit::ChargeBusy(uint64_t energy_uj, uint64_t busy_us, uint64_t most_uw,
                                  Report& report) {
-  ByAccount earlier_uj = std::exchange(allowance_uj_, {});
   uint64_t unpaid_uj = 0;
   for (const auto& [account, time_us] : std::exchange(waiting_us_, {})) {
     // Each takes its part of what is left, so the last one takes what rounding has left over.
@@ -57,14 +58,25 @@ uint64_t EnergySplit::ChargeBusy(uint64_t energy_uj, uint64_t busy_us, uint64_t 
     energy_uj -= part_uj;
     uint64_t paid_uj = part_uj;
     if (most_uw > 0) {
-      const uint64_t most_uj = EnergyUj(most_uw, time_us) + earlier_uj[account];
+      const uint64_t most_uj = EnergyUj(most_uw, time_us) + allowances_[account].energy_uj;
       paid_uj = std::min(part_uj, most_uj);
-      allowance_uj_[account] = std::min(most_uj - paid_uj, EnergyUj(most_uw, kUsPerSecond));
+      allowances_[account] = {std::min(most_uj - paid_uj, EnergyUj(most_uw, kUsPerSecond))};
     }
     unpaid_uj += part_uj - paid_uj;
     if (paid_uj > 0) report.usage.push_back({account, {0, paid_uj}});
   }
   return unpaid_uj + energy_uj;
+}
+
+uint64_t EnergySplit::ChargeAllowances(uint64_t energy_uj, uint64_t span_us, Report& report) {
+  for (auto& [account, allowance] : allowances_) {
+    const uint64_t paid_uj = std::min(energy_uj, allowance.energy_uj);
+    if (paid_uj > 0) report.usage.push_back({account, {0, paid_uj}});
+    energy_uj -= paid_uj;
+    allowance = {allowance.energy_uj - paid_uj, allowance.age_us + span_us};
+  }
+  std::erase_if(allowances_, [](const auto& entry) { return entry.second.age_us > kLongestLagUs; });
+  return energy_uj;
 }
 
 }  // namespace accelstat

@@ -15,15 +15,18 @@ class EnergySplit {
   void Split(Report& report);
 
  private:
-  using ByAccount = std::map<Account, uint64_t>;
-
-  // Returns what the accounts have not paid.
+  // Both return what the accounts have not paid.
   uint64_t ChargeBusy(uint64_t energy_uj, uint64_t busy_us, uint64_t most_uw, Report& report);
+  uint64_t ChargeAllowances(uint64_t energy_uj, uint64_t span_us, Report& report);
 
-  ByAccount waiting_us_;  // Since the meter last moved, which may be several reports ago.
-  // What an account could have paid and did not. A meter moves in steps, so the next span may hold
-  // some of this one's energy.
-  ByAccount allowance_uj_;
+  std::map<Account, uint64_t>
+      waiting_us_;  // Since the meter last moved, which may be several reports ago.
+  // What an account could have paid and did not. Sensors lag and move in steps, so the next spans
+  // may hold some of this one's energy.
+  struct Allowance {
+    uint64_t energy_uj = 0, age_us = 0;
+  };
+  std::map<Account, Allowance> allowances_;
 };
 
 }  // namespace accelstat

@@ -21,8 +21,10 @@ std::vector<JobKind> BuiltInJobKinds() {
       {"slurm", "(.*_)?slurmstepd[.]scope/job_([0-9]+)"},
       // From Slurm 26.05, the path has the job's unique id in place of its number.
       {"slurm", "(.*_)?slurmstepd[.]scope/(s[0-9A-HJKMNP-TV-Z]{13})"},
-      {"pbs", "pbs_jobs[.]service/(jobid|jobs)/([0-9].*)"},
+      {"pbs", "(pbs_jobs|pbspro)[.]service/(jobid|jobs)/([0-9].*)"},
+      {"pbs", "pbspro[.]slice/pbspro-([0-9].*)[.]slice"},
       {"lsf", "lsf/.+/job[.]([0-9][^.]*)[.].*"},
+      {"lsf", "lsf/.+/job[.]([0-9][^.]*)"},
       {"htcondor", "htcondor/.*_(slot[0-9].*)"},
       // A UUID, or a static pod's hash. A reader in a pod sees ".." in place of "kubepods".
       {"pod", "(kubepods|burstable|besteffort|[.][.])/pod([0-9a-f-]{32,36})", JobRank::kPod},

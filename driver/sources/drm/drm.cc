@@ -175,12 +175,14 @@ class DrmReader final : public DeviceReader {
     } else {
       hwmon_.Read(files, now_ns, state, report);
       guard_.NoteRead(device.folder, busy, now_ns);
-      unseen_work_ = UnseenWork(sysfs_, device, files, busy);
+      uint64_t busy_us = 0;
+      for (const Usage& usage : report.usage) busy_us += usage.amount.time_us;
+      const uint64_t span_us = std::max<uint64_t>((now_ns - read_at_ns_) / 1000, 1);
+      unseen_work_ = UnseenWork::Of(sysfs_, device, files, Scaled(busy_us, 100, span_us));
       vram_bytes_ = ReadKernelNumber(device.folder + "/mem_info_vram_total");
     }
-    if (report.meter && !unseen_work_.empty()) {
-      report.meter->seen = std::max(report.meter->seen, Evidence::kSome);
-    }
+    read_at_ns_ = now_ns;
+    if (report.meter) report.meter->seen = std::max(report.meter->seen, unseen_work_.seen);
     for (RegionUse& region : report.condition.memory) {
       if (region.name == "vram") region.total_bytes = vram_bytes_;
     }
@@ -226,14 +228,14 @@ class DrmReader final : public DeviceReader {
     if (!fault_.empty())
       notes.push_back("a client's fdinfo is not as expected: " + Printable(fault_));
     if (!quirks_.note.empty()) notes.emplace_back(quirks_.note);
-    if (!unseen_work_.empty()) notes.emplace_back(unseen_work_);
+    if (!unseen_work_.note.empty()) notes.emplace_back(unseen_work_.note);
     if (!gives_memory_) {
       notes.emplace_back(has_had_clients_ || PathExists(device.folder + kWholeDeviceTime)
                              ? "no memory: the driver gives none in fdinfo; a newer kernel may"
                              : "no memory: it is known per client, and none has been read yet");
     }
     if (condition.bases.energy == Basis::kUnknown) {
-      notes.emplace_back("no energy: the driver has no sensor of energy or power in hwmon");
+      notes.emplace_back("no energy: the driver has no working sensor of energy or power in hwmon");
     }
   }
 
@@ -247,8 +249,8 @@ class DrmReader final : public DeviceReader {
   ClientTally tally_;
   Hwmon hwmon_;
   SleepGuard guard_;
-  uint64_t read_whole_at_ns_ = 0, slept_ms_ = UINT64_MAX, suspended_ns_ = 0;
-  std::string_view unseen_work_;
+  uint64_t read_at_ns_ = 0, read_whole_at_ns_ = 0, slept_ms_ = UINT64_MAX, suspended_ns_ = 0;
+  UnseenWork unseen_work_;
   std::optional<uint64_t> vram_bytes_;
 
   std::set<pid_t> holders_;

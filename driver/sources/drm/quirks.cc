@@ -1,5 +1,7 @@
 #include "driver/sources/drm/quirks.h"
 
+#include <sys/sysmacros.h>
+
 #include <algorithm>
 
 #include "driver/host/kernel_files.h"
@@ -18,6 +20,26 @@ constexpr DriverQuirks kDriverQuirks[] = {
     {.driver = "panthor", .time_wraps = true, .profiling = 3, .profiling_time_bit = 2},
 };
 
+// ROCm's driver knows a GPU by an id of its own. If that cannot be found, any process counts.
+bool HasRocmProcess(const std::string& sysfs, const DrmDevice& device) {
+  const std::string kfd = sysfs + "/class/kfd/kfd/";
+  const std::vector<std::string> pids = ListFolder(kfd + "proc");
+  if (pids.empty()) return false;
+  const std::string key =
+      fmt::format("\ndrm_render_minor {}\n", minor(device.nodes.rbegin()->second));
+  for (const std::string& node : ListFolder(kfd + "topology/nodes")) {
+    const std::string folder = fmt::format("{}topology/nodes/{}/", kfd, node);
+    const std::string lines =
+        fmt::format("\n{}\n", ReadKernelText(folder + "properties").value_or(""));
+    if (lines.find(key) == std::string::npos) continue;
+    const std::string id = ReadKernelText(folder + "gpu_id").value_or("");
+    return std::ranges::any_of(pids, [&](const std::string& pid) {
+      return ReadKernelNumber(fmt::format("{}proc/{}/vram_{}", kfd, pid, id)) > 0;
+    });
+  }
+  return true;
+}
+
 }  // namespace
 
 DriverQuirks QuirksOf(std::string_view driver) {
@@ -27,19 +49,22 @@ DriverQuirks QuirksOf(std::string_view driver) {
   return found == std::end(kDriverQuirks) ? DriverQuirks() : *found;
 }
 
-std::string_view UnseenWork(const std::string& sysfs, const DrmDevice& device,
-                            const HwmonFiles& sensors, bool busy) {
-  if (device.driver != "amdgpu") return "";
-  if (sensors.has_northbridge)
-    return "its power includes the CPU's, so most energy is unattributed";
-  if (PartitionsOf(device) > 1) {
-    return "its power includes that of its other partitions, so most energy is unattributed";
+UnseenWork UnseenWork::Of(const std::string& sysfs, const DrmDevice& device,
+                          const HwmonFiles& sensors, uint64_t busy_percent) {
+  if (device.driver != "amdgpu") return {};
+  if (sensors.has_northbridge) {
+    return {Evidence::kNothing, "all energy is unattributed: its power includes the CPU's"};
   }
-  // This gauge covers ROCm too, but it lags, so a few percent prove nothing by themselves.
+  if (PartitionsOf(device) > 1) {
+    return {Evidence::kNothing, "all energy is unattributed: its power includes its partitions'"};
+  }
+  // This gauge covers ROCm too, but it is of another moment, so a few percent prove nothing.
   const std::optional<uint64_t> percent = ReadKernelNumber(device.folder + "/gpu_busy_percent");
-  const bool has_rocm = !ListFolder(sysfs + "/class/kfd/kfd/proc").empty();
-  const bool unseen = has_rocm ? percent != 0 : !busy && percent >= 10;
-  return unseen ? "it may be busy now with work that fdinfo does not show" : "";
+  const bool has_rocm = HasRocmProcess(sysfs, device);
+  const bool unseen =
+      percent ? *percent >= busy_percent + 10 && (has_rocm || busy_percent == 0) : has_rocm;
+  if (!unseen) return {};
+  return {Evidence::kSome, "it may be busy now with work that fdinfo does not show"};
 }
 
 }  // namespace accelstat

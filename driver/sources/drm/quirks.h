@@ -20,8 +20,14 @@ struct DriverQuirks {
 
 DriverQuirks QuirksOf(std::string_view driver);
 
-// A note, if the device's meter now counts work that has no busy time. This may wake the device.
-std::string_view UnseenWork(const std::string& sysfs, const DrmDevice& device,
-                            const HwmonFiles& sensors, bool busy);
+// Work that the device's meter now counts, but that has no busy time.
+struct UnseenWork {
+  // This may wake the device. `busy_percent` is what fdinfo shows.
+  static UnseenWork Of(const std::string& sysfs, const DrmDevice& device, const HwmonFiles& sensors,
+                       uint64_t busy_percent);
+
+  Evidence seen = Evidence::kAll;
+  std::string_view note;
+};
 
 }  // namespace accelstat

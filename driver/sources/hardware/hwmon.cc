@@ -28,10 +28,15 @@ HwmonFiles HwmonFiles::Of(const std::string& folder) {
       if (input && name.starts_with("energy")) files.energy.push_back(path);
       if (name == "in1_label") files.has_northbridge = ReadKernelText(path) == "vddnb";
       if (!name.starts_with("power")) continue;
-      if (name.ends_with("_cap") || name.ends_with("_crit")) files.limits.push_back(path);
-      if (!input && !name.ends_with("_average")) continue;
       const std::string channel = path.substr(0, path.rfind('_') + 1);
-      if (files.power.empty() || files.power[0].starts_with(channel)) files.power.push_back(path);
+      const auto add = [&](std::vector<std::string>& paths) {
+        if (paths.empty() || paths[0].starts_with(channel)) paths.push_back(path);
+      };
+      if (name.ends_with("_cap") || name.ends_with("_crit") ||
+          name.substr(name.find('_') + 1) == "max") {
+        add(files.limits);
+      }
+      if (input || name.ends_with("_average")) add(files.power);
     }
   }
   return files;
@@ -52,11 +57,12 @@ void Hwmon::Read(const HwmonFiles& files, uint64_t now_ns, SourceState& state, R
   for (const std::string& path : files.power) {
     if (!power_uw_) power_uw_ = ReadPowerUw(path);
   }
-  uint64_t limit_uw = 0;
+  most_uw_ = kMostPowerUw;
   for (const std::string& path : files.limits) {
-    limit_uw = std::max(limit_uw, ReadPowerUw(path).value_or(0));
+    // A limit of 0 is switched off.
+    if (const uint64_t uw = ReadPowerUw(path).value_or(0); uw > 0)
+      most_uw_ = std::min(most_uw_, uw);
   }
-  if (limit_uw > 0) most_uw_ = limit_uw;
   Repeat(files, now_ns, state, report);
   if (!files.energy.empty()) ReadEnergy(files, now_ns, *state.mutable_meter(), report);
 }
@@ -75,6 +81,7 @@ void Hwmon::ReadEnergy(const HwmonFiles& files, uint64_t now_ns, accel::state::M
   const std::optional<uint64_t> meter_uj = ReadKernelNumber(files.energy[meter.channel()]);
   if (!meter_uj) return;
   report.meter = ReadMeter(meter, *meter_uj, now_ns, most_uw_);
+  if (meter.energy_uj().highest() == 0) report.condition.bases.energy = Basis::kUnknown;
   if (!report.meter || report.meter->span_ns == 0) return;
   report.meter->span_ns -= std::min(report.meter->span_ns, std::exchange(slept_ns_, 0));
 }

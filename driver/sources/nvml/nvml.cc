@@ -59,8 +59,10 @@ class NvmlReader final : public DeviceReader {
     if (absl::IsAborted(open.status())) return Asleep(state);
     if (!open.ok()) return Away(open.status(), !absl::IsNotFound(open.status()) || has_read_);
     const auto listing = std::ranges::find(open->gpus, uuid_, &nvml::Listing::uuid);
-    if (listing == open->gpus.end())
-      return Away(absl::NotFoundError("NVML does not list it"), false);
+    if (listing == open->gpus.end()) {
+      // One that has been read since the boot has not been taken out.
+      return Away(absl::NotFoundError("NVML does not list it"), state.charged_to_ns() > 0);
+    }
     Report report = listing->failure.ok() ? ReadListed(*open->library, *listing, source)
                                           : Away(listing->failure, true);
     report.condition.pci_address = listing->pci_address;

@@ -106,6 +106,7 @@ void SampleTally::NoteHolders(const Library::Processes& running, uint64_t now_ns
     holder.use.memory_bytes = process.memory_bytes;
     holder.use.closed = false;
     holder.uses_mps = process.uses_mps;
+    has_mps_ |= process.uses_mps;
   }
 }
 
@@ -123,19 +124,24 @@ uint64_t SampleTally::Share(const Stretch& stretch, size_t engine, bool knows_ho
     return left_us;
   }
   // In halves of a percent: a process that is named has worked, even if its mean rounds to 0.
-  std::map<uint32_t, uint64_t> halves;
-  uint64_t all_halves = 0;
+  Named now;
   for (const ProcessSample& sample : stretch.named.value_or(std::vector<ProcessSample>())) {
     const bool all_rounded = sample.sm + sample.encoder + sample.decoder == 0;
-    const uint64_t own = sample.*percent == 0 && all_rounded ? 1 : 2 * uint64_t{sample.*percent};
-    halves[sample.pid] += own;
-    all_halves += own;
+    if (sample.*percent > 0) now.halves[sample.pid] += 2 * uint64_t{sample.*percent};
+    if (all_rounded) ++now.halves[sample.pid];
   }
-  for (const auto& [pid, own] : halves) {
-    if (own == 0) continue;
-    // Rounding explains one percent more at most. The rest was in samples that name nobody.
-    give(holders_[pid], std::min(Scaled(stretch.busy_us[engine], own, all_halves),
-                                 stretch.length_us * (own / 2 + 1) / 100));
+  // A sample names a process only if one was active at its instant, so light work often has no
+  // name for a while. A whole second of work without one is not chance.
+  Named& named = named_[engine];
+  if (now.halves.empty()) now = {named.halves, named.nameless_us + left_us};
+  named = std::move(now);
+  if (named.nameless_us > kUsPerSecond) named.halves.clear();
+  uint64_t all_halves = 0;
+  for (const auto& [pid, halves] : named.halves) all_halves += halves;
+  for (const auto& [pid, halves] : named.halves) {
+    const auto holder = holders_.find(pid);
+    if (holder == holders_.end()) continue;
+    give(holder->second, Scaled(stretch.busy_us[engine], halves, all_halves));
   }
   return left_us;
 }
@@ -144,14 +150,16 @@ uint64_t SampleTally::Share(const Stretch& stretch, size_t engine, bool knows_ho
 // done the work. Any process can take the server's name, so that alone proves nothing.
 ProcessUse* SampleTally::Payer(Holder& holder) {
   if (!holder.use.process) return nullptr;
-  if (holder.uses_mps || !holder.use.process->command.starts_with("nvidia-cuda-mps")) {
-    return &holder.use;
-  }
+  if (!holder.use.process->command.starts_with("nvidia-cuda-mps")) return &holder.use;
+  // The server holds less memory than a program that computes.
+  has_mps_ |= holder.use.process->account.uid == 0 &&
+              holder.use.memory_bytes.value_or(UINT64_MAX) < 64 << 20;
+  if (!has_mps_) return &holder.use;
   std::vector<ProcessUse*> clients;
   for (auto& [pid, other] : holders_) {
-    if (other.uses_mps) clients.push_back(&other.use);
+    if (other.uses_mps && &other != &holder) clients.push_back(&other.use);
   }
-  if (clients.empty()) return &holder.use;
+  if (clients.empty()) return nullptr;
   const bool one_account = std::ranges::all_of(clients, [&](const ProcessUse* client) {
     return client->process && client->process->account == clients[0]->process->account;
   });
@@ -179,10 +187,9 @@ bool SampleTally::CatchUp(const Visit& visit, uint64_t missed_us, const State& s
 
 void SampleTally::Book(const Visit& visit, bool first, State& state, Report& report) {
   State living;
-  bool strangers = false, mps = false;
+  bool strangers = false;
   for (const auto& [pid, holder] : holders_) {
     const ProcessUse& use = holder.use;
-    mps |= holder.uses_mps;
     strangers |= !use.process && !use.closed;
     if (!use.process) continue;
     for (const EngineTime& engine : use.engines) AddEngineTime(engine, report.engines);
@@ -202,7 +209,7 @@ void SampleTally::Book(const Visit& visit, bool first, State& state, Report& rep
   std::erase_if(holders_, [&state](const auto& entry) {
     return entry.second.use.closed && entry.second.gone_at_ns <= state.charged_to_ns();
   });
-  if (mps) {
+  if (has_mps_) {
     report.condition.notes.emplace_back(
         "MPS hides which of its clients works, so their time is unattributed unless they are of "
         "one uid and job");

@@ -23,6 +23,12 @@ class SampleTally {
     uint64_t gone_at_ns = 0;
   };
 
+  // Whom an engine's samples have named last, and how much work has had no name since.
+  struct Named {
+    std::map<uint32_t, uint64_t> halves;  // Of a percent, by pid.
+    uint64_t nameless_us = 0;
+  };
+
   Holder& Identify(uint32_t pid);
   void NoteHolders(const Library::Processes& running, uint64_t now_ns, const State& state);
   // Returns the time that has no owner.
@@ -34,7 +40,8 @@ class SampleTally {
 
   const Procfs procfs_;
   std::map<uint32_t, Holder> holders_;
-  bool has_read_ = false, lost_time_ = false;
+  std::array<Named, std::size(kEngines)> named_;
+  bool has_read_ = false, lost_time_ = false, has_mps_ = false;
 };
 
 }  // namespace accelstat::nvml

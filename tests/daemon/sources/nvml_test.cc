@@ -8,9 +8,6 @@ namespace accelstat {
 namespace {
 
 using testing::AllOf;
-using testing::Ge;
-using testing::Le;
-using testing::Pair;
 
 class Nvml : public testing::Test {
  protected:
@@ -62,10 +59,9 @@ TEST_F(Nvml, TimeIsTheRingsAndEnergyTheMeters) {
   for (const int pid : {100, 100, 100, 200, 999, 0})
     ring += fmt::format("{} {} 60 ", pid, at_us += 200'000);
   Set({{"0/ring", ring}, {"0/energy_mj", "5009"}});
-  EXPECT_THAT(JobTimes(daemon),
-              testing::ElementsAre(Pair("-1 (unattributed)", AllOf(Ge(210'000u), Le(240'000u))),
-                                   Pair("1001 slurm:7", AllOf(Ge(360'000u), Le(372'000u))),
-                                   Pair("1002", AllOf(Ge(120'000u), Le(132'000u)))));
+  // Of 720 ms, in the proportion 3:1:1.
+  EXPECT_EQ(JobTimes(daemon),
+            (Sums{{"-1 (unattributed)", 144'000}, {"1001 slurm:7", 432'000}, {"1002", 144'000}}));
   WaitUntil("the samples have passed the meter",
             [&] { return DeviceOf(daemon)["sensors"]["energy_microjoules"] == 9000; });
   const Json device = DeviceOf(daemon);
@@ -121,6 +117,19 @@ TEST_F(Nvml, ALostGpuIsUnwellAndClosedAndLeavesTheOther) {
     daemon.Stop(SIGTERM);
     EXPECT_FALSE(IsOpen("0") || IsOpen("1"));
   }
+}
+
+TEST_F(Nvml, OneThatNvmlDropsWithoutARebootIsLost) {
+  AddSecondGpu();
+  TestDaemon daemon(flags_, prefix_);
+  daemon.Stop(SIGTERM);
+  Set({{"count", "1"}});
+  daemon.Start(flags_, prefix_);
+  EXPECT_EQ(Shell(daemon.Ctl("status")).status, 1);
+  daemon.Stop(SIGTERM);
+  host_.Reboot();
+  daemon.Start(flags_, prefix_);
+  EXPECT_EQ(DeviceOf(daemon, 1)["health"]["status"], "absent");
 }
 
 TEST_F(Nvml, OneThatIsLostFromTheStartIsListed) {

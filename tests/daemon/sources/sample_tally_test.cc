@@ -57,6 +57,16 @@ TEST_F(NvmlTime, SamplesThatNameNobodyAreASoleHoldersOrElseUnattributed) {
   EXPECT_EQ(Read(), (Charged{{"1002", 500'000}}));
 }
 
+TEST_F(NvmlTime, AnIdleHolderTakesNothingFromAJobThatIsNamedNowAndThen) {
+  Pass(2, 100, 50);
+  Pass(3, 0, 50);
+  EXPECT_EQ(Read(), (Charged{{"1001", 500'000}}));
+  Pass(5, 0, 50);
+  EXPECT_EQ(Read(), (Charged{{"1001", 500'000}}));
+  Pass(5, 0, 100);
+  EXPECT_EQ(Read(), (Charged{{"-1 (unattributed)", 1'000'000}}));
+}
+
 TEST_F(NvmlTime, ALightUserIsNotRoundedToNothing) {
   Pass(1, 200, 4);
   Pass(4, 0, 0);
@@ -132,7 +142,7 @@ TEST_F(NvmlTime, ItGoesOnAfterTheClockIsSetBack) {
 
 TEST_F(NvmlTime, AnMpsServerPaysNothingButItsNameAloneIsNoExcuse) {
   host_.AddProcess(700, 0, "/", "nvidia-cuda-mps");
-  gpu_.Set("0/compute", "700 1 100 1 200 1");
+  gpu_.Set("0/compute", "700 2000000000 100 1 200 1");
   for (const auto& [clients, payer] :
        {std::pair("", "0"), {"100 1", "1001"}, {"100 1 200 1", "-1 (unattributed)"}}) {
     gpu_.Set("0/mps", clients);

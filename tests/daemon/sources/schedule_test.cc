@@ -15,6 +15,7 @@ constexpr uint64_t kIdleW = 30, kLimitW = 400, kTickUs = uint64_t{kTickMs} * 100
 struct Tick {
   int user = 0, percent = 0;
   uint64_t busy_w = 0;
+  bool named = true;  // By NVML's sample.
 
   uint64_t busy_us() const { return kTickUs * static_cast<uint64_t>(percent) / 100; }
   uint64_t energy_uj() const { return busy_w * busy_us() + kIdleW * (kTickUs - busy_us()); }
@@ -31,6 +32,8 @@ std::vector<Tick> RandomHistory(std::mt19937& random) {
     const int partner = between(0, 2) == 0 ? between(0, kUsers - 1) : work.user;
     for (int samples = between(150, 250); samples > 0; --samples) {
       ticks.insert(ticks.end(), kTicksPerSample, work);
+      // Among several, a name that is left to chance would make the split one too.
+      ticks.back().named = partner != work.user || between(1, 100) <= work.percent;
       if (between(0, 1) == 0) continue;
       std::for_each(ticks.end() - kTicksPerSample, ticks.end(), [&](Tick& t) { t.user = partner; });
     }
@@ -69,7 +72,8 @@ class World {
     power_uw_ = tick.energy_uj() * 1'000'000 / kTickUs;
     // A meter moves in steps.
     if (++ticks_ % 2 == 0) meter_uj = energy_uj;
-    if (ticks_ % kTicksPerSample == 0) gpu_.TakeSample(100 + tick.user, tick.percent);
+    if (ticks_ % kTicksPerSample == 0)
+      gpu_.TakeSample(tick.named ? 100 + tick.user : 0, tick.percent);
   }
 
   void Publish() const {

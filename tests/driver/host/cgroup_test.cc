@@ -22,6 +22,8 @@ const std::map<std::string, std::string> kOwnersPaths = {
     {"/pbs_jobs.service/jobid/48211.head01", "pbs:48211.head01"},
     {"/pbs_jobs.service/jobid/48212[3].head01", "pbs:48212[3].head01"},
     {"/pbs_jobs.service/jobs/48300", "pbs:48300"},
+    {"/pbspro.service/jobid/77.head", "pbs:77.head"},
+    {"/pbspro.slice/pbspro-78.head.slice", "pbs:78.head"},
     {"/lsf/cluster1/job.55177.2290.1700000400/tsk.55177.2301", "lsf:55177"},
     {"/lsf/cluster1/job.55178[2].2290.1700000400", "lsf:55178[2]"},
     {"/htcondor/condor_var_lib_condor_execute_slot1_3@node4", "htcondor:slot1_3@node4"},

@@ -351,7 +351,8 @@ TEST_F(Drm, AnInstinctsSpareNodesAreDevicesOnlyOnceItIsPartitioned) {
 struct MeteredRig : DrmRig {
   explicit MeteredRig(const std::string& driver) : DrmRig(driver) {
     host.AddProcess(100, 1001);
-    host.Put(hwmon + "power1_cap", "320000000");
+    host.Put(hwmon + (driver == "i915" ? "power1_max" : "power1_cap"), "320000000");
+    host.Put(hwmon + "power1_crit", "640000000");
     Second(0, 0);
   }
   void Second(uint64_t joules, uint64_t time_us) {
@@ -382,10 +383,30 @@ TEST(DrmEnergy, WithRocmOrACpuOnTheMeterNothingIsIdle) {
     rig.host.Put(apu ? rig.hwmon + "in1_label" : "sys/class/kfd/kfd/proc/7/pasid", "vddnb\n");
     rig.Second(100, 0);
     rig.Second(100, 250'000);
-    EXPECT_EQ(rig.device.energy_uj,
-              (Charged{{"1001", 25'000'000}, {"-1 (unattributed)", 175'000'000}}));
+    EXPECT_EQ(rig.device.energy_uj["1001"], apu ? 0u : 25'000'000u);
+    EXPECT_EQ(rig.device.energy_uj["-1 (unattributed)"], apu ? 200'000'000u : 175'000'000u);
     EXPECT_FALSE(rig.device.state().has_idle_power_uw());
   }
+}
+
+TEST(DrmEnergy, RocmOnAnotherGpuChangesNothing) {
+  MeteredRig rig("amdgpu");
+  const std::string kfd = "sys/class/kfd/kfd/";
+  rig.host.Put(kfd + "topology/nodes/1/properties", "simd_count 8\ndrm_render_minor 128\n");
+  rig.host.Put(kfd + "topology/nodes/1/gpu_id", "5100\n");
+  rig.host.Put(kfd + "proc/7/vram_5100", "0\n");
+  rig.host.Put(kfd + "proc/7/vram_6200", "4096\n");
+  rig.Second(20, 0);
+  rig.Second(140, 400'000);
+  EXPECT_EQ(rig.device.energy_uj["1001"], 128'000'000u);
+}
+
+TEST(DrmEnergy, EnergyThatASensorShowsLateIsStillTheJobs) {
+  MeteredRig rig("i915");
+  rig.Second(20, 0);
+  rig.Second(170, 1'000'000);
+  rig.Second(170, 0);
+  EXPECT_EQ(rig.device.energy_uj, (Charged{{"1001", 320'000'000}, {"-1 (idle)", 40'000'000}}));
 }
 
 TEST(DrmEnergy, IdlePowerOutlastsARestartAndAReboot) {
@@ -414,6 +435,8 @@ TEST(DrmEnergy, ALeapIsNotChargedAndAGapIsNobodys) {
 
 TEST_F(Drm, AChannelThatIsStuckAtZeroIsPassedOver) {
   host.Put(folder + "/hwmon/hwmon0/energy1_input", "0");
+  device.Read();
+  EXPECT_EQ(device.last.condition.bases.energy, Basis::kUnknown);
   for (const char* meter_uj : {"5000", "5700"}) {
     host.Put(folder + "/hwmon/hwmon0/energy2_input", meter_uj);
     clock.Pass(1000);
