@@ -22,6 +22,13 @@ TEST(History, AnyRangeSumsWhatHappenedInItAfterMerging) {
         events.emplace_back(now, below(2), below(5) - 2, below(1'000'000) + 1);
     history.Add(when, {uid}, time_us, device);
   }
+  // The last batch may have had all minutes merged. That frees room, so the next does not.
+  history.Flush();
+  for (int64_t when = kMarch2025 + 120 * kDay - 120; when < kMarch2025 + 120 * kDay; when += 60) {
+    events.emplace_back(when, 0, 1, 5);
+    history.Add(when, {1}, 5);
+    history.Flush();
+  }
   for (const int64_t seconds : {int64_t{60}, int64_t{900}, kDay}) {
     EXPECT_GT(history.CountRows(fmt::format("seconds = {}", seconds)), 0) << seconds;
   }
