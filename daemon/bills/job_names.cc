@@ -62,8 +62,9 @@ struct JobSearch {
         name.size() - name.find(':') > kShortIdBytes) {
       return StartingWith(name);
     }
-    // PBS's server, HTCondor's host and the suffix of a unit may be left out.
+    // PBS's server, an array's index, HTCondor's host and the suffix of a unit may be left out.
     ACCEL_TRY(StartingWith(name + "."));
+    ACCEL_TRY(StartingWith(name + "["));
     return StartingWith(name + "@");
   }
 };

@@ -61,7 +61,7 @@ absl::StatusOr<std::vector<Entry>> ListOf(const Ask& ask) {
   for (uint32_t capacity = kFirstEntries;; capacity *= 4) {
     std::vector<Entry> entries(capacity);
     uint32_t count = capacity;
-    const absl::Status status = ask(entries.data(), &count);
+    absl::Status status = ask(entries.data(), &count);
     if (absl::IsOutOfRange(status) && capacity < kMaxEntries) continue;
     if (!status.ok() && !absl::IsNotFound(status)) return status;
     entries.resize(status.ok() ? std::min(count, capacity) : 0);
@@ -91,8 +91,8 @@ absl::StatusOr<std::shared_ptr<const Library>> Library::Start() {
     return Error(absl::StatusCode::kNotFound, "{}; it comes with NVIDIA's driver",
                  Printable(dlerror()));
   }
-  const auto library = std::make_shared<Library>(handle);
-  const absl::Status started = At(kLibraryName, library->Call("nvmlInit_v2"));
+  auto library = std::make_shared<Library>(handle);
+  absl::Status started = At(kLibraryName, library->Call("nvmlInit_v2"));
   if (started.ok()) return library;
   library->handle_ = nullptr;
   return started;

@@ -126,7 +126,7 @@ TEST(Bills, AJobIsFoundByWhatPeopleCopy) {
   const std::string pod = "pod:a7ad5f51-5cf3-4367-8aea-33b020d34ab6";
   TestHistory history;
   for (const std::string& job : std::vector<std::string>{
-           container, pod, "slurm:421", "slurm:7", "pbs:7.head01", "pbs:48211.head01",
+           container, pod, "slurm:421", "slurm:7", "pbs:7.head01", "pbs:48211.head01", "lsf:551[7]",
            "htcondor:slot1_3@node4", "htcondor:slot1_30@node4", "unit:infer.service", "slurm:151",
            "lxc:151", "(others)"}) {
     history.Add(kMarch2025, {1000, job}, 5);
@@ -143,6 +143,7 @@ TEST(Bills, AJobIsFoundByWhatPeopleCopy) {
            {"7", "slurm:7"},
            {"pbs:7", "pbs:7.head01"},
            {"48211", "pbs:48211.head01"},
+           {"551", "lsf:551[7]"},
            {"slot1_3", "htcondor:slot1_3@node4"},
            {"infer", "unit:infer.service"},
            {"(others)", "(others)"},
