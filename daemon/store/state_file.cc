@@ -17,6 +17,20 @@ namespace {
 
 constexpr uint64_t kShortestLogBytes = 16 << 10, kLongestLogBytes = 2 << 20;
 
+// Where the last whole frame that ends a transaction ends, by SQLite's format of the log. A kill in
+// mid-write leaves more bytes than that, but nobody has seen what they hold.
+uint64_t CommittedBytes(const std::string& log) {
+  constexpr uint64_t kHeaderBytes = 32, kFrameBytes = 24 + 1024;
+  const Fd fd(open(log.c_str(), O_RDONLY | O_CLOEXEC));
+  uint64_t frames = (std::max(FileBytes(log), kHeaderBytes) - kHeaderBytes) / kFrameBytes;
+  for (; frames > 0; --frames) {
+    uint32_t pages_after_commit = 0;
+    const auto at = static_cast<off_t>(kHeaderBytes + (frames - 1) * kFrameBytes + 4);
+    if (pread(fd.get(), &pages_after_commit, 4, at) != 4 || pages_after_commit != 0) break;
+  }
+  return frames == 0 ? 0 : kHeaderBytes + frames * kFrameBytes;
+}
+
 }  // namespace
 
 StateFile::StateFile(std::string folder, FolderLock lock)
@@ -53,7 +67,7 @@ Sql::Opened StateFile::Open() {
 }
 
 absl::Status StateFile::EmptyLog(Sql& sql) {
-  const uint64_t log_bytes = FileBytes(path_ + "-wal");
+  const uint64_t log_bytes = CommittedBytes(path_ + "-wal");
   const absl::StatusOr<uint64_t> valid_bytes = sql.EmptyLog();
   log_was_cut_ = valid_bytes.value_or(log_bytes) < log_bytes;
   fstat(guard_.get(), &known_);

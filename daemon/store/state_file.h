@@ -22,7 +22,7 @@ class StateFile {
 
   // Opens the database for writing.
   Sql::Opened Open();
-  // Whether that found a log whose end SQLite had to drop, as after damage or a kill in mid-write.
+  // Whether that found a damaged log, from which SQLite had to drop whole transactions.
   bool log_was_cut() const { return log_was_cut_; }
 
   // What has been done to the file behind our back since it was opened.

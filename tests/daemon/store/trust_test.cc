@@ -88,6 +88,20 @@ TEST(Gaps, ADamagedByteInAKilledDaemonsLogIsOne) {
   }
 }
 
+TEST(Gaps, AWriteThatAKillCutShortIsNone) {
+  const TempDir state;
+  TestFirmware firmware("--idle");
+  const std::string args =
+      fmt::format("--no-mount --max-age 0 --state {} --device {}", state.path(), firmware.path());
+  TestDaemon daemon(args);
+  // These reports change nothing, so their numbers are not stored.
+  for (int i = 0; i < 5; ++i) daemon.CtlJson("stats");
+  daemon.Stop(SIGKILL);
+  Output("head -c 1500 /dev/zero >> " + state / "state.db-wal");
+  daemon.Start(args);
+  EXPECT_EQ(daemon.Number("firmware/gap_count"), 0u);
+}
+
 TEST_F(KeptGpu, AFileThatIsRemovedOrReplacedIsWrittenAgainWithNothingLost) {
   Output(daemon_.Ctl("backup " + dir_ / "early.db"));
   uint64_t used_us = 500;
