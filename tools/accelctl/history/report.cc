@@ -99,7 +99,7 @@ void WarnOfHistory(const HistoryRequest& request, const accel::v1::History& hist
                      history.gaps_size() - kGapsWarnedOf));
   }
   if (history.simulated_left_out()) {
-    Warn("simulated usage is left out of a bill for real devices; --device N shows it");
+    Warn("simulated usage is left out of a bill for real devices; --device simulated shows it");
   }
 }
 
