@@ -1,5 +1,7 @@
 #include "daemon/store/bookings.h"
 
+#include "driver/report/counters.h"
+
 namespace accelstat {
 namespace {
 
@@ -10,8 +12,7 @@ constexpr int64_t kLongestSpreadUs = 400 * kDaySeconds * kUsPerSecond;
 Amount PartOf(const Amount& amount, int64_t part_us, int64_t whole_us) {
   if (part_us >= whole_us) return amount;
   const auto scale = [=](uint64_t value) {
-    return static_cast<uint64_t>(__uint128_t{value} * static_cast<uint64_t>(part_us) /
-                                 static_cast<uint64_t>(whole_us));
+    return Scaled(value, static_cast<uint64_t>(part_us), static_cast<uint64_t>(whole_us));
   };
   return {scale(amount.time_us), scale(amount.energy_uj)};
 }

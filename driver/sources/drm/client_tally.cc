@@ -108,8 +108,7 @@ uint64_t TimeToTheWrap(uint64_t busy_ns) {
 }
 
 uint64_t PerSecond(uint64_t count, uint64_t per) {
-  return static_cast<uint64_t>(
-      std::min<__uint128_t>(__uint128_t{count} * 1'000'000'000 / per, INT64_MAX));
+  return std::min<uint64_t>(Scaled(count, 1'000'000'000, per), INT64_MAX);
 }
 
 }  // namespace
