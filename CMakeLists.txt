@@ -12,7 +12,7 @@ set(ACCEL_SANITIZE "" CACHE STRING "Value for -fsanitize=, such as address,undef
 
 include(tools/cmake/settings.cmake)
 include(tools/cmake/dependencies.cmake)
-include(tools/cmake/snoop.cmake)
+include(tools/cmake/bpf.cmake)
 include(tools/cmake/targets.cmake)
 
 accel_precompile(accel_pch tools/cmake/precompiled.h)

@@ -5,6 +5,13 @@ accel_library(accel_daemon DIRS .+identity+sources+sources/*+store/live
                                 faces+faces/fuse+faces/mapped+faces/plain+faces/socket faces/http
               LINK accel_store accel_cli Boost::headers PkgConfig::FUSE3 Threads::Threads)
 target_compile_definitions(accel_daemon PRIVATE FUSE_USE_VERSION=35)
+if(ACCEL_BPF_LACKS)
+  accel_sources(accel_daemon sources/bpf/absent)
+  target_compile_definitions(accel_daemon PRIVATE ACCEL_BPF_LACKS="${ACCEL_BPF_LACKS}")
+else()
+  accel_sources(accel_daemon sources/bpf/libbpf)
+  accel_bpf_object(accel_daemon sources/bpf/clients.bpf.c)
+endif()
 accel_program(acceld MAIN main.cc LINK accel_daemon)
 add_dependencies(acceld accel-fwsim)
 accel_hot(accel_store accel_daemon)

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "daemon/sources/bpf/bpf_events.h"
 #include "daemon/sources/devices.h"
 #include "proto/base/cli/command_line.h"
 #include "proto/base/cli/moment.h"
@@ -79,6 +80,8 @@ void DeclareSources(Options& flags, Config& config) {
   };
   flags.Parsed("--procfs", "DIR", config.roots.procfs, parse_procfs,
                "Where to look for processes and their jobs. Default: /proc");
+  flags.Flag("--no-bpf", config.no_bpf,
+             "Poll the clients of real devices, even with the rights to follow kernel events");
   flags.Each(
       "--job-pattern", "KIND=PATTERN",
       [job_kinds](const std::string& text) { return job_kinds->AddSitePattern(text); },
@@ -90,6 +93,9 @@ void DeclareSources(Options& flags, Config& config) {
 absl::Status SettleSources(const Options& flags, Config& config) {
   const OpenSources usual = config.replay_files.empty() ? OpenFirmware : OpenReplay;
   if (config.sources.empty()) config.sources = {usual};
+  config.roots.events = config.no_bpf
+                            ? std::make_shared<NoKernelEvents>("acceld was given --no-bpf")
+                            : MakeBpfEvents(config.roots.procfs);
   const auto has = [&config](OpenSources open) {
     return std::ranges::count(config.sources, open) > 0;
   };

@@ -23,6 +23,7 @@ struct Config {
   std::optional<gid_t> admin_group;
   std::vector<OpenSources> sources;
   HostRoots roots;
+  bool no_bpf = false;
   DeviceOptions device;
   uint32_t devices = 1;
   std::vector<std::string> firmware_args;  // For the firmware that we start.

@@ -9,13 +9,13 @@ BUILD_PACKAGES=(
   libncurses-dev libonnx-dev libprotobuf-dev libspdlog-dev libsqlite3-dev libtomlplusplus-dev
   nlohmann-json3-dev zlib1g-dev
 )
-# Only `accelctl snoop` needs these.
+# Without these, acceld can only poll real devices, and there is no `accelctl snoop`.
 # shellcheck disable=SC2034
-SNOOP_PACKAGES=(clang libbpf-dev systemtap-sdt-dev)
+BPF_PACKAGES=(clang libbpf-dev systemtap-sdt-dev)
 WHEEL_PACKAGES=(python3-protobuf python3-setuptools python3-wheel)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
-  "${SNOOP_PACKAGES[@]}" "${WHEEL_PACKAGES[@]}"
+  "${BPF_PACKAGES[@]}" "${WHEEL_PACKAGES[@]}"
   bsdextrautils busybox-static curl dpkg-dev file git procps sqlite3 tmux tzdata xxd
   lm-sensors prometheus prometheus-node-exporter
   python3-pip python3-pytest python3-pytest-xdist python3-venv

@@ -70,6 +70,7 @@ absl::Status BillScope::ListGaps(History::Parts parts, Period range, bool from_s
       devices, [&](const auto& entry) { return since_of(entry.second) < range.end; });
 
   out.clear_gaps();
+  out.clear_polled();
   for (const auto& [slot, record] : devices) {
     // A device that came later is no gap in the bills of the months before it.
     if (from_start && (since_of(record) < range.end || !any_has_begun)) {
@@ -84,6 +85,11 @@ absl::Status BillScope::ListGaps(History::Parts parts, Period range, bool from_s
                             served != answering.end() ? gap::kStalled : gap::kDown});
     }
     AppendGaps(std::move(gaps[slot]), DeviceName(slot, record), range, out);
+    if (record.has_polled_since_unix_us() &&
+        record.polled_since_unix_us() / kUsPerSecond < range.end &&
+        record.polled_until_unix_us() / kUsPerSecond >= range.start) {
+      out.add_polled(DeviceName(slot, record));
+    }
   }
   return absl::OkStatus();
 }

@@ -12,7 +12,8 @@ struct BillScope {
   static absl::StatusOr<BillScope> Of(DeviceRecords records, std::optional<uint32_t> index,
                                       std::string_view id, bool wants_real, int64_t now);
 
-  // The gaps within a range. With `from_start`, the time before each device's history counts too.
+  // The gaps within a range, and the devices that were polled in it. With `from_start`, the time
+  // before each device's history counts too.
   absl::Status ListGaps(History::Parts parts, Period range, bool from_start,
                         accel::v1::History& out) const;
 

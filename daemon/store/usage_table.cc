@@ -61,9 +61,17 @@ absl::Status AddUsage(Sql& sql, const UsageKey& key, const Sum& sum) {
 }
 
 absl::Status AddGap(Sql& sql, const GapRow& gap) {
+  // A cause that lasts, such as a user who keeps the kernel's maps full, must not add a row a
+  // second.
+  ACCEL_ASSIGN(
+      const std::optional<int64_t> start,
+      sql.Number("DELETE FROM gaps WHERE rowid = (SELECT max(rowid) FROM gaps WHERE device = ?1) "
+                 "AND cause = ?4 AND ?2 BETWEEN start_unix_s AND end_unix_s AND end_unix_s <= ?3 "
+                 "AND checksum IS " ACCEL_GAP_CHECKSUM " RETURNING start_unix_s",
+                 {gap.slot, gap.start_unix_s, gap.end_unix_s, gap.cause}));
   return sql.Run("INSERT INTO gaps SELECT *, " ACCEL_GAP_CHECKSUM
                  " FROM (SELECT ? AS device, ? AS start_unix_s, ? AS end_unix_s, ? AS cause)",
-                 {gap.slot, gap.start_unix_s, gap.end_unix_s, gap.cause});
+                 {gap.slot, start.value_or(gap.start_unix_s), gap.end_unix_s, gap.cause});
 }
 
 absl::Status CheckPages(Sql& sql, std::string_view table) {

@@ -1,8 +1,11 @@
 // Reading sysfs and procfs, where any file may vanish, fail or block.
 #pragma once
 
+#include <dirent.h>
+
 #include <cstdint>
 #include <ctime>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -18,6 +21,11 @@ template <typename Number = uint64_t>
 std::optional<Number> ReadKernelNumber(const std::string& path) {
   return ParseInteger<Number>(ReadKernelText(path).value_or(""));
 }
+
+struct CloseFolder {
+  void operator()(DIR* folder) const { closedir(folder); }
+};
+using OpenFolder = std::unique_ptr<DIR, CloseFolder>;
 
 // The names in a folder, with hwmon2 before hwmon10. None if it cannot be read.
 std::vector<std::string> ListFolder(const std::string& path);

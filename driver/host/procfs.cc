@@ -132,20 +132,30 @@ uid_t Procfs::BilledUid(pid_t pid, uid_t real, std::string_view cgroups) const {
   return users_own ? user : real;
 }
 
+std::optional<uid_t> Procfs::BilledUid(pid_t pid) const {
+  const std::optional<uid_t> real = RealUid(pid);
+  return real ? BilledUid(pid, *real, Read(pid, "cgroup").value_or("")) : real;
+}
+
+HostProcess Procfs::Describe(pid_t pid, uint64_t start, uid_t billed_uid, std::string_view cgroups,
+                             std::string_view command) const {
+  const CgroupJob job = job_kinds_->JobOf(cgroups);
+  return {pid,
+          start,
+          {static_cast<int32_t>(billed_uid), PrintableWithin(job.name, kMaxJobBytes),
+           job.named_by_user},
+          PrintableWithin(command, kMaxCommandBytes)};
+}
+
 std::optional<HostProcess> Procfs::Identify(pid_t pid, const HostProcess* known) const {
   const std::string status = Read(pid, "status").value_or("");
   const std::optional<uid_t> real = RealUid(pid, status);
   if (!real) return std::nullopt;
   const std::string cgroups = Read(pid, "cgroup").value_or("");
-  const uid_t uid = BilledUid(pid, *real, cgroups);
-  const CgroupJob job = job_kinds_->JobOf(cgroups);
   std::string command(StatusValue(status, "Name:"));
   if (command.empty()) command = Read(pid, "comm").value_or("");
-  HostProcess process{
-      pid,
-      StartOf(Read(pid, "stat").value_or("")),
-      {static_cast<int32_t>(uid), PrintableWithin(job.name, kMaxJobBytes), job.named_by_user},
-      PrintableWithin(command, kMaxCommandBytes)};
+  HostProcess process = Describe(pid, StartOf(Read(pid, "stat").value_or("")),
+                                 BilledUid(pid, *real, cgroups), cgroups, command);
   if (known != nullptr && known->start == process.start) {
     process.ancestors = known->ancestors;
     process.ancestors_read_at = known->ancestors_read_at;
@@ -168,6 +178,11 @@ std::shared_ptr<const HostProcess> ProcessCache::Living(pid_t pid) {
     entry->second = std::make_shared<const HostProcess>(*std::move(process));
   }
   return entry->second;
+}
+
+std::shared_ptr<const HostProcess> ProcessCache::Afresh(pid_t pid) {
+  if (const auto known = now_.extract(pid); known && known.mapped()) earlier_[pid] = known.mapped();
+  return Living(pid);
 }
 
 std::shared_ptr<const HostProcess> ProcessCache::Earlier(pid_t pid) const {

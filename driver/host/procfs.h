@@ -35,6 +35,11 @@ class Procfs {
 
   // Nothing if it has ended. The ancestors are taken from `known`, if that is the same process.
   std::optional<HostProcess> Identify(pid_t pid, const HostProcess* known = nullptr) const;
+  // A process from the facts that its files in procfs would give. It has no ancestors yet.
+  HostProcess Describe(pid_t pid, uint64_t start, uid_t billed_uid, std::string_view cgroups,
+                       std::string_view command) const;
+  // The uid of Identify's account, at less cost.
+  std::optional<uid_t> BilledUid(pid_t pid) const;
   // The process's own uid. Its account has another if it runs in a user's rootless container.
   std::optional<uid_t> RealUid(pid_t pid) const;
 
@@ -58,6 +63,8 @@ class ProcessCache {
   void NextReading() { earlier_ = std::exchange(now_, {}); }
   // Null if it has ended.
   std::shared_ptr<const HostProcess> Living(pid_t pid);
+  // The same between two readings, when what this reading knew is too old.
+  std::shared_ptr<const HostProcess> Afresh(pid_t pid);
   // As of the reading before, or null.
   std::shared_ptr<const HostProcess> Earlier(pid_t pid) const;
 

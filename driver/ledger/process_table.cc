@@ -35,6 +35,9 @@ void ProcessTable::Add(const Report& report) {
     row.process = use.process;
     row.memory_bytes.reset();
   }
+  for (const auto& [ancestor, weak] : families_) {
+    if (const std::shared_ptr<Family> family = weak.lock()) family->left_work = false;
+  }
   for (const ProcessUse& use : report.processes) {
     AddToFamilies(use);
     const auto found = rows_.find(key_of(use));
@@ -47,12 +50,14 @@ void ProcessTable::Add(const Report& report) {
 }
 
 void ProcessTable::AddToFamilies(const ProcessUse& use) {
-  if (use.time_us == 0 || families_.empty()) return;
+  if ((use.time_us == 0 && !use.left_work) || families_.empty()) return;
   for (const pid_t ancestor : use.process->ancestors) {
     for (auto [next, end] = families_.equal_range(ancestor); next != end; ++next) {
       const std::shared_ptr<Family> family = next->second.lock();
       // In an older list of ancestors, the pid may be that of a process that has ended.
-      if (family && family->since <= use.process->ancestors_read_at) family->time_us += use.time_us;
+      if (!family || family->since > use.process->ancestors_read_at) continue;
+      family->time_us += use.time_us;
+      family->left_work |= use.left_work;
     }
   }
 }

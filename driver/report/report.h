@@ -127,6 +127,7 @@ struct ProcessUse {
   std::vector<EngineTime> engines;
   std::optional<uint64_t> memory_bytes;
   bool closed = false;
+  bool left_work = false;  // It is closed, but its work still runs.
 };
 
 // How a figure is come by. Numbered as in accel.proto.
@@ -162,6 +163,7 @@ struct Condition {
   bool time_held = false;
   bool absent = false;  // It has been unplugged, or its driver has lost it.
   bool failed = false;  // It is absent through a fault, so the report covers no time.
+  bool polled = false;  // The end of a client, or all of a short one, may have been missed.
   std::string pci_address;
   std::optional<uint32_t> nvml_index;
   Bases bases;
@@ -184,7 +186,8 @@ inline constexpr char kStalled[] = "stalled";  // The daemon or the device's dri
 inline constexpr char kReset[] = "reset";      // Firmware ended before it had reported everything.
 inline constexpr char kSkipped[] = "skipped";  // Reports went to another driver, or were lost.
 inline constexpr char kCleared[] = "cleared";  // Someone cleared the device's own counters.
-inline constexpr char kDamaged[] = "damaged";  // That part of the state could not be read.
+inline constexpr char kOverflow[] = "overflow";  // The kernel had no room for some events.
+inline constexpr char kDamaged[] = "damaged";    // That part of the state could not be read.
 }  // namespace gap
 
 struct Gap {

@@ -11,7 +11,6 @@ if(ACCEL_SNOOP_LACKS)
   set_property(SOURCE snoop/absent/snooper.cc
                PROPERTY COMPILE_DEFINITIONS ACCEL_SNOOP_LACKS="${ACCEL_SNOOP_LACKS}")
 else()
-  add_subdirectory(../bpf bpf)
+  accel_bpf_object(accel_commands ../bpf/snoop.bpf.c)
   target_sources(accel_commands PRIVATE snoop/libbpf/snooper.cc)
-  target_link_libraries(accel_commands PRIVATE accel_bpf)
 endif()

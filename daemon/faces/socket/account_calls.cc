@@ -90,6 +90,7 @@ absl::Status Session::ViewProcesses(const Request& request, Device& device) {
         const auto family = families_.find(device.index());
         if (follow && family != families_.end()) {
           list.set_followed_us(family->second.first->time_us);
+          list.set_followed_work_runs(family->second.first->left_work);
         }
         return SendPages(id, ProcessPages(connection_.budget(), std::move(list)));
       });

@@ -5,11 +5,12 @@
 namespace accelstat {
 
 HardwareSource::HardwareSource(Loop& loop, DeviceInfo info, std::unique_ptr<DeviceReader> reader,
-                               Reporter::Options options, Clock::duration patience)
+                               Reporter::Options options, Clock::duration patience, Bell& bell)
     : info_(std::move(info)),
       reader_(std::move(reader)),
       options_(std::move(options)),
-      thread_(loop, patience, [this] { OnHang(); }) {}
+      thread_(loop, patience, [this] { OnHang(); }),
+      subscription_(bell.Subscribe([this] { OnBell(); })) {}
 
 HardwareSource::~HardwareSource() {
   if (hung_) thread_.Abandon();
@@ -31,19 +32,51 @@ void HardwareSource::Sample() {
   Poll();
 }
 
+void HardwareSource::OnBell() {
+  bell_rang_ = true;
+  Poll();
+}
+
 void HardwareSource::Poll() {
-  if (!wanted_ || stopped_ || !thread_.idle()) return;
-  if (Clock::now() < next_read_at_) return listener().WakeAt(next_read_at_);
+  if (!reporter_ || stopped_ || !thread_.idle()) return;
+  const Clock::time_point now = Clock::now();
+  if (wanted_ && now >= next_read_at_) return Read();
+  const bool glances = wants_glance_ || bell_rang_;
+  if (glances && now >= next_glance_at_) return Glance();
+  if (wanted_) listener().WakeAt(next_read_at_);
+  if (glances) listener().WakeAt(next_glance_at_);
+}
+
+void HardwareSource::Read() {
   wanted_ = false;
   next_read_at_ = Clock::now() + info_.least_interval;
   const auto report = std::make_shared<Report>();
-  const auto read = [reporter = reporter_, report] {
-    *report = reporter->Next();
+  Run([report](Reporter& reporter) { *report = reporter.Next(); },
+      [this, report] {
+        if (std::exchange(hung_, false)) spdlog::info("{} answers again", info_.id);
+        listener().OnReport(std::move(*report));
+      });
+}
+
+void HardwareSource::Glance() {
+  next_glance_at_ = Clock::now() + kGlanceInterval;
+  Run([opened = std::exchange(bell_rang_, false)](
+          Reporter& reporter) { reporter.reader().Glance(opened); },
+      // Only a report ends a hang.
+      [this] { wanted_ |= hung_; });
+}
+
+void HardwareSource::Run(std::function<void(Reporter&)> step, std::function<void()> then) {
+  const auto wants_glance = std::make_shared<bool>();
+  const auto job = [reporter = reporter_, step = std::move(step), wants_glance] {
+    step(*reporter);
+    *wants_glance = reporter->reader().WantsGlance();
     return absl::OkStatus();
   };
-  thread_.Run(read, [this, report](const absl::Status&) {
-    if (std::exchange(hung_, false)) spdlog::info("{} answers again", info_.id);
-    listener().OnReport(std::move(*report));
+  thread_.Run(job, [this, then = std::move(then), wants_glance](const absl::Status&) {
+    wants_glance_ = *wants_glance;
+    then();
+    Poll();
   });
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/blocking_thread.h"
+#include "daemon/sources/hardware/bell.h"
 #include "driver/sources/hardware/reader.h"
 
 namespace accelstat {
@@ -11,7 +12,7 @@ class HardwareSource final : public Source {
  public:
   // A read that takes `patience` has hung.
   HardwareSource(Loop& loop, DeviceInfo info, std::unique_ptr<DeviceReader> reader,
-                 Reporter::Options options, Clock::duration patience);
+                 Reporter::Options options, Clock::duration patience, Bell& bell);
   ~HardwareSource() override;
 
   DeviceInfo info() const override { return info_; }
@@ -22,6 +23,11 @@ class HardwareSource final : public Source {
   void Poll() override;
 
  private:
+  void Read();
+  void Glance();
+  // Runs `step` on the thread. Then it plans the next glance, and calls `then` on the loop.
+  void Run(std::function<void(Reporter&)> step, std::function<void()> then);
+  void OnBell();
   void OnHang();
 
   DeviceInfo info_;
@@ -29,7 +35,9 @@ class HardwareSource final : public Source {
   Reporter::Options options_;
   std::shared_ptr<Reporter> reporter_;  // For the thread alone.
   BlockingThread thread_;
-  Clock::time_point next_read_at_;
+  Bell::Subscription subscription_;
+  Clock::time_point next_read_at_, next_glance_at_;
+  bool wants_glance_ = false, bell_rang_ = false;
   bool wanted_ = false, hung_ = false, stopped_ = false;
 };
 

@@ -63,6 +63,7 @@ void Lookout::Look(Kind& kind) {
   kind.thread->Run(find, [this, &kind, search](const absl::Status&) {
     kind.latest = std::move(*search);
     kind.hung = false;
+    if (!kind.latest.devices.empty()) bell_.Connect(kind.host.events, kind.latest.node_folders);
     const bool at_start = !std::exchange(kind.answered, true) && !kind.was_accounted;
     if (on_started_) return StartIfAllHaveAnswered();
     for (const DeviceInfo& info : kind.latest.devices) Give(kind, info, at_start);
@@ -97,7 +98,7 @@ void Lookout::Give(Kind& kind, DeviceInfo info, bool at_start) {
   on_found_(std::make_unique<HardwareSource>(
       loop_, std::move(info), std::move(reader),
       Reporter::Options{kind.host, options_.poll_interval, at_start},
-      std::min<Clock::duration>(options_.watchdog, kReadPatience)));
+      std::min<Clock::duration>(options_.watchdog, kReadPatience), bell_));
 }
 
 std::vector<std::string> Lookout::FruitlessSearches() const {

@@ -4,6 +4,7 @@
 #include <set>
 
 #include "daemon/blocking_thread.h"
+#include "daemon/sources/hardware/bell.h"
 #include "driver/runtime/options.h"
 #include "driver/sources/hardware/reader.h"
 
@@ -18,7 +19,11 @@ class Lookout {
   using OnFound = std::function<void(std::unique_ptr<Source>)>;
 
   Lookout(Loop& loop, DeviceOptions options, OnFound on_found)
-      : loop_(loop), options_(std::move(options)), on_found_(std::move(on_found)), timer_(loop) {}
+      : loop_(loop),
+        options_(std::move(options)),
+        on_found_(std::move(on_found)),
+        timer_(loop),
+        bell_(loop) {}
   ~Lookout();
 
   // A kind that it has already is passed over.
@@ -58,6 +63,7 @@ class Lookout {
   std::vector<DeviceInfo> saved_;
   std::function<void()> on_started_;  // Empty once it has been called.
   Timer timer_;
+  Bell bell_;
   bool stopped_ = false;
 };
 

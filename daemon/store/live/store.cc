@@ -39,6 +39,13 @@ void NoteCovered(const Interval& covers, accel::state::Device& record) {
   record.set_until_unix_us(covers.end_us);
 }
 
+void NotePolled(const Interval& covers, accel::state::Device& record) {
+  if (!record.has_polled_since_unix_us() || covers.start_us < record.polled_since_unix_us()) {
+    record.set_polled_since_unix_us(covers.start_us);
+  }
+  record.set_polled_until_unix_us(std::max(record.polled_until_unix_us(), covers.end_us));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(Loop& loop, const std::string& folder,
@@ -201,6 +208,7 @@ void Store::Append(uint32_t device, const Report& report, std::function<void()> 
   record.set_number(report.position.number);
   record.set_idle(idle);
   NoteCovered(report.covers, record);
+  if (report.condition.polled) NotePolled(report.covers, record);
   if (stays_idle) {
     if (mode_ == Mode::kSaving && Clock::now() > flushed_at_ + kCheckInterval) Settle(false, {});
     return then();

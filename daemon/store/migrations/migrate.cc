@@ -233,6 +233,11 @@ class Migration {
       record.mutable_about()->set_index(slot);
       record.mutable_about()->set_served(true);
     }
+    // Those versions had no kernel events.
+    if (record.about().source() == "drm" && record.has_since_unix_us()) {
+      record.set_polled_since_unix_us(record.since_unix_us());
+      record.set_polled_until_unix_us(record.until_unix_us());
+    }
     // Nor did they note what damage had cost, so all the time before it is in doubt.
     const int64_t since = record.since_unix_us() / kUsPerSecond;
     const int64_t until = whole_ ? recovered_at_ : record.until_unix_us() / kUsPerSecond + 1;

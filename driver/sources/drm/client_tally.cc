@@ -21,43 +21,29 @@ uint64_t ValueOr0(const google::protobuf::Map<std::string, uint64_t>& map, const
   return found == map.end() ? 0 : found->second;
 }
 
-// These open a device for a session and keep a copy, but give it no work. They must be root's,
-// since a user can give any name to a unit.
-bool OnlyKeepsDescriptors(const HostProcess& process) {
-  const std::string& job = process.account.job;
-  return process.account.uid == 0 &&
-         (process.pid == 1 || job == "unit:init.scope" || job == "unit:systemd-logind.service" ||
-          job == "unit:seatd.service");
-}
-
-bool IsOwner(const HostProcess& process, const DrmState::Client& client) {
-  return client.owner_pid() == process.pid && client.owner_start() == process.start;
-}
-
-// The kernel names no owner. So the one that has been charged stays the owner while it holds the
-// client. A new one is a user's process before root's, and a parent before the child that it
-// forked.
-const Sighting& ChooseOwner(const std::vector<const Sighting*>& holders,
-                            const DrmState::Client& client) {
-  const auto rank = [&](const Sighting* holder) {
-    const HostProcess& process = *holder->process;
-    return std::tuple(OnlyKeepsDescriptors(process), !IsOwner(process, client),
-                      process.account.uid == 0, process.start, process.ancestors.size(),
-                      process.pid);
-  };
-  return **std::ranges::min_element(holders, {}, rank);
-}
-
 // Ids start again when a driver is loaded again. A reused id with a new owner and lower counters is
 // a new client.
-bool IsReusedId(const Sighting& owner, const DrmState::Client& client) {
-  if (!client.has_gone_at_ns() || IsOwner(*owner.process, client)) return false;
-  return std::ranges::any_of(owner.info.engines, [&](const auto& entry) {
+bool IsReusedId(Holders holders, const DrmState::Client& client) {
+  if (holders.empty() || !client.has_gone_at_ns() || IsOwner(*LikelyOwner(holders, client), client))
+    return false;
+  return std::ranges::any_of(holders[0]->info.engines, [&](const auto& entry) {
     const auto& [name, engine] = entry;
     const uint64_t charged =
         ValueOr0(engine.busy_ns ? client.busy_ns() : client.busy_cycles(), EngineName(name));
     return charged > (engine.busy_ns ? engine.busy_ns : engine.busy_cycles).value_or(UINT64_MAX);
   });
+}
+
+// Earlier releases knew a client by the last id in its fdinfo.
+void RenameSecondId(const Sighting& sighting, DrmState& state) {
+  auto& clients = *state.mutable_clients();
+  const uint64_t id = sighting.info.client_id.value_or(0),
+                 second = sighting.info.second_client_id.value_or(id);
+  if (clients.contains(id) || !clients.contains(second)) return;
+  const DrmState::Client client = clients[second];
+  if (client.has_payer() || !IsOwner(*sighting.process, client)) return;
+  clients.erase(second);
+  clients[id] = client;
 }
 
 void NoteGone(const std::set<uint64_t>& sighted, const std::set<pid_t>& unread, uint64_t now_ns,
@@ -113,22 +99,35 @@ uint64_t PerSecond(uint64_t count, uint64_t per) {
 
 }  // namespace
 
-void ClientTally::Charge(const std::vector<Sighting>& sightings, const std::set<pid_t>& unread,
-                         bool first, uint64_t now_ns, DrmState& state, Report& report) {
-  NoteClocks(sightings, now_ns);
+void ClientTally::Charge(const Clients& clients, bool first, uint64_t now_ns, DrmState& state,
+                         Report& report) {
+  NoteClocks(clients.sightings);
   fault_.clear();
-  std::map<uint64_t, Holders> clients;
-  for (const Sighting& sighting : sightings) {
-    clients[sighting.info.client_id.value_or(0)].push_back(&sighting);
+  std::map<uint64_t, Witnesses> by_id;
+  for (const Sighting& sighting : clients.sightings) {
+    RenameSecondId(sighting, state);
+    by_id[sighting.info.client_id.value_or(0)].holders.push_back(&sighting);
   }
+  for (const auto& [id, traced] : clients.traced) by_id[id].traced = &traced;
+
   std::set<uint64_t> sighted;
-  for (const auto& [id, holders] : clients) {
-    sighted.insert(id);
-    ProcessUse& use = report.processes.emplace_back(ChargeClient(id, holders, first, state));
-    use.memory_bytes = AddMemory(holders.back()->info, report.condition.memory);
+  for (const auto& [id, witnesses] : by_id) {
+    const auto& [holders, traced] = witnesses;
+    // One that has only been opened needs no room in the state.
+    if (holders.empty() && !traced->has_work && traced->used_at_ns == 0) {
+      report.processes.push_back({traced->owner});
+      continue;
+    }
+    ProcessUse& use = report.processes.emplace_back(ChargeClient(id, witnesses, first, state));
+    if (!use.closed && !holders.empty())
+      use.memory_bytes = AddMemory(holders.back()->info, report.condition.memory);
     report.ChargeTo(use.process->account, use.time_us);
     for (const EngineTime& engine : use.engines) AddEngineTime(engine, report.engines);
+    if (!use.closed || use.left_work) sighted.insert(id);
+    if (traced != nullptr && traced->spent) state.mutable_clients()->erase(id);
   }
+  std::erase_if(memos_, [&by_id](const auto& entry) { return !by_id.contains(entry.first); });
+  const std::set<pid_t>& unread = clients.unread;
   NoteGone(sighted, unread, now_ns, state);
   const auto was_unread = std::exchange(*state.mutable_unread_pids(), {});
   for (const pid_t pid : was_unread) {
@@ -137,68 +136,106 @@ void ClientTally::Charge(const std::vector<Sighting>& sightings, const std::set<
 }
 
 // All clients show the same clock, so its rate also serves for a client that is new.
-void ClientTally::NoteClocks(const std::vector<Sighting>& sightings, uint64_t now_ns) {
-  std::map<std::string, uint64_t> latest;
+void ClientTally::NoteClocks(const std::vector<Sighting>& sightings) {
+  std::map<std::string, std::pair<uint64_t, uint64_t>>
+      latest;  // The cycles, and when they were read.
   for (const Sighting& sighting : sightings) {
     for (const auto& [name, engine] : sighting.info.engines) {
-      if (engine.total_cycles) latest[name] = std::max(latest[name], *engine.total_cycles);
+      if (engine.total_cycles)
+        latest[name] = std::max(latest[name], {*engine.total_cycles, sighting.at_ns});
     }
   }
-  for (const auto& [name, cycles] : latest) {
+  for (const auto& [name, reading] : latest) {
+    const auto [cycles, now_ns] = reading;
     const auto [entry, added] = clocks_.try_emplace(name, EngineClock{cycles, now_ns});
     EngineClock& clock = entry->second;
-    if (cycles == clock.cycles || now_ns == clock.at_ns) continue;
+    if (cycles == clock.cycles || now_ns <= clock.at_ns) continue;
     if (cycles > clock.cycles) clock.hz = PerSecond(cycles - clock.cycles, now_ns - clock.at_ns);
     clock.cycles = cycles;
     clock.at_ns = now_ns;
   }
 }
 
-ProcessUse ClientTally::ChargeClient(uint64_t id, const Holders& holders, bool first,
+ProcessUse ClientTally::ChargeClient(uint64_t id, const Witnesses& witnesses, bool first,
                                      DrmState& state) {
-  bool is_new = !state.clients().contains(id);
+  const Holders holders = witnesses.holders;
+  const TracedClient* traced = witnesses.traced;
+  const bool seen_opened = traced != nullptr && traced->seen_opened;
   DrmState::Client& client = (*state.mutable_clients())[id];
-  const Sighting& owner = ChooseOwner(holders, client);
-  if (IsReusedId(owner, client)) {
-    client.Clear();
-    is_new = true;
-  }
+  // What the state has of a client that this daemon saw opened is of another, with the same id.
+  if (seen_opened ? !memos_.contains(id) : IsReusedId(holders, client)) client.Clear();
+  client.clear_gone_at_ns();
+  Memo& memo = memos_[id];
+
+  ProcessUse use{memo.owner.Choose(LikelyOwner(holders, client), traced, client)};
+  const bool is_past = holders.empty() || holders[0]->is_past;
+  use.closed = traced != nullptr ? traced->closed : is_past;
   const bool was_unread = std::ranges::any_of(holders, [&](const Sighting* holder) {
     return std::ranges::count(state.unread_pids(), holder->process->pid) > 0;
   });
-  const bool uncharged = is_new && (first || was_unread);
-  client.set_owner_pid(owner.process->pid);
-  client.set_owner_start(owner.process->start);
-  client.clear_gone_at_ns();
+  const bool uncharged = client.busy_ns().empty() && !seen_opened && (first || was_unread);
+  const bool counted = ChargeCounters(holders, uncharged, client, state, use);
+  if (traced == nullptr) return use;
 
-  ProcessUse use{owner.process};
+  if (traced->has_work) uses_scheduler_ = true;
+  if (seen_opened && use.time_us > 0 && !uses_scheduler_) uses_scheduler_ = false;
+  use.left_work = traced->closed && traced->running_ns > 0;
+  const uint64_t done_us = traced->done_ns / 1000;
+  memo.covered_us += use.time_us;
+  if (counted) {
+    // Some counters include running work and others lag, so their growth says how far they reach.
+    // Bounds keep a counter that drifts from the events from being made up for at the end.
+    const uint64_t most_us = done_us + traced->running_ns / 1000;
+    memo.covered_us =
+        uncharged ? most_us : std::min(std::max(memo.covered_us, memo.done_us), most_us);
+  }
+  memo.done_us = done_us;
+  if (counted && !is_past && !use.closed) return use;
+  if (const uint64_t time_us = Raise(memo.covered_us, done_us); time_us > 0) {
+    client.set_ahead_us(client.ahead_us() + time_us);
+    AddEngineTime({kSchedulerEngine, time_us}, use.engines);
+    use.time_us += time_us;
+  }
+  return use;
+}
+
+bool ClientTally::ChargeCounters(Holders holders, bool uncharged, DrmState::Client& client,
+                                 DrmState& state, ProcessUse& use) {
+  bool has_counters = quirks_.lists_used_engines_only && !holders.empty(), all_told = true;
   for (const Sighting* holder : holders) {
     for (const auto& [name, engine] : holder->info.engines) {
       if (!engine.busy_ns && !engine.busy_cycles) continue;
-      const uint64_t time_us = ChargeEngine(client, name, engine, uncharged, state);
+      const std::optional<uint64_t> growth_us =
+          ChargeEngine(client, name, engine, uncharged, state);
+      has_counters = true;
+      all_told &= growth_us.has_value();
+      const uint64_t paid_us = std::min(growth_us.value_or(0), client.ahead_us());
+      client.set_ahead_us(uncharged ? 0 : client.ahead_us() - paid_us);
+      const uint64_t time_us = growth_us.value_or(0) - paid_us;
       const auto capacity = std::min<uint64_t>(engine.capacity.value_or(1), UINT32_MAX);
       AddEngineTime({EngineName(name), time_us, static_cast<uint32_t>(capacity)}, use.engines);
       use.time_us += time_us;
     }
   }
-  return use;
+  return has_counters && all_told;
 }
 
-uint64_t ClientTally::ChargeEngine(DrmState::Client& client, const std::string& name,
-                                   const DrmEngine& engine, bool uncharged, DrmState& state) {
+std::optional<uint64_t> ClientTally::ChargeEngine(DrmState::Client& client, const std::string& name,
+                                                  const DrmEngine& engine, bool uncharged,
+                                                  DrmState& state) {
   const std::string key = EngineName(name);
   uint64_t& charged_ns = (*client.mutable_busy_ns())[key];
   const uint64_t before_ns = charged_ns;
   gives_time_ = true;
   if (engine.busy_ns) {
-    if (wraps_ && *engine.busy_ns > 0 && *engine.busy_ns + kLeastWrapNs < before_ns) {
+    if (quirks_.time_wraps && *engine.busy_ns > 0 && *engine.busy_ns + kLeastWrapNs < before_ns) {
       charged_ns = *engine.busy_ns;
       return (TimeToTheWrap(before_ns) + charged_ns) / 1000;
     }
     // A first value is not charged, so only all ones is known to be wrong.
     const bool checked = !uncharged || *engine.busy_ns == UINT64_MAX;
     if (checked && !IsPossible(*engine.busy_ns - std::min(*engine.busy_ns, before_ns), name))
-      return 0;
+      return std::nullopt;
     Raise(charged_ns, *engine.busy_ns);
   } else {
     from_cycles_ = true;
@@ -208,9 +245,9 @@ uint64_t ClientTally::ChargeEngine(DrmState::Client& client, const std::string& 
     uint64_t& charged_cycles = (*client.mutable_busy_cycles())[key];
     const uint64_t counter = std::max(engine.busy_cycles.value_or(0), charged_cycles);
     if (uncharged) charged_cycles = counter;
+    if (counter == charged_cycles) return 0;
     // Until the rate is known, the cycles wait.
-    if (hz == 0 || counter == charged_cycles) return 0;
-    if (!IsPossible(PerSecond(counter - charged_cycles, hz), name)) return 0;
+    if (hz == 0 || !IsPossible(PerSecond(counter - charged_cycles, hz), name)) return std::nullopt;
     charged_ns += PerSecond(Raise(charged_cycles, counter), hz);
     (*state.mutable_engine_hz())[key] = hz;
   }

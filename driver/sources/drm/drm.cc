@@ -6,11 +6,10 @@
 #include "driver/ledger/process_table.h"
 #include "driver/report/counters.h"
 #include "driver/sources/drm/client_tally.h"
-#include "driver/sources/drm/descriptor_scan.h"
+#include "driver/sources/drm/client_watch.h"
 #include "driver/sources/drm/quirks.h"
 #include "driver/sources/hardware/hwmon.h"
 #include "driver/sources/hardware/sleep_guard.h"
-#include "proto/base/file.h"
 
 namespace accelstat {
 namespace {
@@ -26,48 +25,43 @@ class DrmReader final : public DeviceReader {
       : sysfs_(roots.sysfs),
         now_(roots.now),
         id_(std::move(id)),
-        scan_(std::move(scan)),
-        scan_interval_(scan_interval),
-        processes_(roots.procfs) {}
+        events_(roots.events),
+        watch_(roots, std::move(scan), scan_interval) {}
 
   Report Read(SourceState& state, bool first) override {
     DrmState& drm = *state.mutable_drm();
     const std::vector<DrmDevice> devices = ListDrmDevices(sysfs_);
     const auto device = std::ranges::find(devices, id_, &DrmDevice::id);
     if (device == devices.end()) return Absent("it is unplugged, or has no driver", drm);
-    const auto scan = scan_->Latest(*device, scan_interval_);
-    if (!scan.ok()) return Absent(std::string(Message(scan.status())), drm);
+    const absl::StatusOr<bool> in_use = watch_.Locate(*device);
+    if (!in_use.ok()) return Absent(std::string(Message(in_use.status())), drm);
+    // Whoever uses the device has woken it anyway, and may not stay long.
+    if (*in_use) guard_.Rouse();
     quirks_ = QuirksOf(device->driver);
-    std::vector<HeldNode> held = (*scan)->held;
-    std::erase_if(held, [&device](const HeldNode& node) { return !node.IsOf(*device); });
-    NoteHolders(held);
+    tally_.set_quirks(quirks_);
 
     Report report;
     const bool asleep = !quirks_.sleeps_with_display && IsAsleep(device->folder);
     NotePauses(*device);
-    std::set<pid_t> unread = (*scan)->denied;
-    if (quirks_.fdinfo_wakes && (asleep || guard_.resting(now_().awake_ns))) {
-      unread.insert(holders_.begin(), holders_.end());
-      RepeatClients(report);
-    } else {
-      ReadClients(held, first, unread, drm, report);
-    }
-    if (first) {
-      drm.mutable_unread_pids()->Add(unread.begin(), unread.end());
-      drm.set_device_busy_unread(true);
-    }
+    ChargeClients(!quirks_.fdinfo_wakes || (!asleep && !guard_.resting(now_().awake_ns)), first,
+                  drm, report);
     ReadWholeDevice(*device, drm, report);
     // A Mali sleeps between any two jobs.
     report.condition.suspended = asleep && report.usage.empty();
     ReadSensors(*device, asleep, state, report);
-    Explain(*device, **scan, report.condition);
+    Explain(*device, report);
     return report;
   }
+
+  void Glance(bool opened) override {
+    if (NeedsGlances()) watch_.Glance(opened);
+  }
+  bool WantsGlance() const override { return NeedsGlances() && watch_.WantsGlance(); }
 
  private:
   Report Absent(std::string why, DrmState& state) {
     Report report = AbsentReport(std::move(why));
-    tally_.Charge({}, {}, false, now_().awake_ns, state, report);
+    tally_.Charge(watch_.ReadLast(), false, now_().awake_ns, state, report);
     tally_.NoteSleep();
     NoteAway(*state.mutable_device_busy_us());
     hwmon_.Forget();
@@ -86,68 +80,50 @@ class DrmReader final : public DeviceReader {
     if (slept_ms > before_ms || suspended_ns_ > before_ns + kLeastSuspendNs) tally_.NoteSleep();
   }
 
-  // A new process has woken the device anyway, and may not stay long.
-  void NoteHolders(const std::vector<HeldNode>& held) {
-    const std::set<pid_t> before = std::exchange(holders_, {});
-    for (const HeldNode& node : held) holders_.insert(node.pid);
-    if (!std::ranges::includes(before, holders_)) guard_.Rouse();
+  // OK if events tell all of the clients' time, or else why not.
+  absl::Status Exact() const {
+    ACCEL_TRY(watch_.traced());
+    if (!quirks_.outside_scheduler && tally_.uses_scheduler().value_or(true))
+      return events_->hears_work();
+    return Invalid("its driver does not use the kernel's GPU scheduler");
   }
 
-  // The process comes first: if its descriptor can still be read afterwards, it had not yet left
-  // its cgroup by ending.
-  absl::StatusOr<Sighting> Sight(const HeldNode& node) {
-    const std::shared_ptr<const HostProcess> process = processes_.Living(node.pid);
-    if (!process || !node.StillHeld()) return absl::UnavailableError("closed");
-    const absl::StatusOr<std::string> text =
-        ReadFile(node.folder + "/fdinfo/" + node.fd, kMaxFdinfoBytes);
-    if (absl::IsOutOfRange(text.status())) return text.status();
-    if (!text.ok() || !node.StillHeld()) return absl::UnavailableError("closed");
-    ACCEL_ASSIGN(Fdinfo info, ParseFdinfo(*text));
-    if (!info.client_id) return Invalid("it has no drm-client-id, so it cannot be counted once");
-    return Sighting{process, std::move(info)};
+  // An unknown driver is glanced at until it has shown that it uses the scheduler.
+  bool NeedsGlances() const {
+    return !has_only_total_ && !(Exact().ok() && tally_.uses_scheduler());
   }
 
-  void ReadClients(const std::vector<HeldNode>& held, bool first, std::set<pid_t>& unread,
-                   DrmState& state, Report& report) {
-    processes_.NextReading();
-    fault_.clear();
-    std::vector<Sighting> sightings;
-    for (const HeldNode& node : held) {
-      absl::StatusOr<Sighting> sighting = Sight(node);
-      if (sighting.ok()) {
-        if (!sighting->info.warnings.empty()) fault_ = sighting->info.warnings[0];
-        sightings.push_back(*std::move(sighting));
-      } else if (absl::IsUnavailable(sighting.status())) {
-        unread.insert(node.pid);
-        continue;
-      } else if (!absl::IsNotFound(sighting.status())) {
-        fault_ = Message(sighting.status());
-      }
-      has_had_clients_ = true;
+  void ChargeClients(bool fdinfo, bool first, DrmState& state, Report& report) {
+    const Clients clients = watch_.Read(fdinfo);
+    tally_.Charge(clients, first, now_().awake_ns, state, report);
+    if (watch_.TakeLoss()) report.gap = {gap::kOverflow};
+    if (first) {
+      state.mutable_unread_pids()->Add(clients.unread.begin(), clients.unread.end());
+      state.set_device_busy_unread(true);
     }
-    tally_.set_wraps(quirks_.time_wraps);
-    tally_.Charge(sightings, unread, first, now_().awake_ns, state, report);
-    if (!tally_.fault().empty()) fault_ = tally_.fault();
-    speaks_fdinfo_ |= !sightings.empty();
+    if (!fdinfo) return RepeatMemory(report);
+    speaks_fdinfo_ |= !clients.sightings.empty();
     gives_memory_ |= !report.condition.memory.empty();
     last_memory_ = report.condition.memory;
     last_processes_.clear();
     for (const ProcessUse& use : report.processes) {
-      last_processes_.push_back({.process = use.process, .memory_bytes = use.memory_bytes});
+      if (!use.closed)
+        last_processes_.push_back({.process = use.process, .memory_bytes = use.memory_bytes});
     }
   }
 
-  void RepeatClients(Report& report) {
+  void RepeatMemory(Report& report) {
     const auto has_left = [this](const ProcessUse& use) {
-      return !holders_.contains(use.process->pid);
+      return !watch_.holders().contains(use.process->pid);
     };
     if (std::erase_if(last_processes_, has_left) > 0) last_memory_.clear();
-    report.processes = last_processes_;
+    report.processes.insert(report.processes.end(), last_processes_.begin(), last_processes_.end());
     report.condition.memory = last_memory_;
   }
 
   void ReadWholeDevice(const DrmDevice& device, DrmState& state, Report& report) {
-    if (tally_.gives_time() || now_().awake_ns < read_whole_at_ns_) return;
+    has_only_total_ = !tally_.gives_time() && PathExists(device.folder + kWholeDeviceTime);
+    if (!has_only_total_ || now_().awake_ns < read_whole_at_ns_) return;
     read_whole_at_ns_ = now_().awake_ns + ToNs(kWholeDeviceInterval);
     const std::optional<uint64_t> busy_us = ReadKernelNumber(device.folder + kWholeDeviceTime);
     if (!busy_us || *busy_us > kMostGrowthUs) return;
@@ -188,12 +164,28 @@ class DrmReader final : public DeviceReader {
     }
   }
 
-  Basis ExplainTime(const DrmDevice& device, std::vector<std::string>& notes) const {
-    if (!tally_.gives_time() && PathExists(device.folder + kWholeDeviceTime)) {
+  Basis ExplainTime(const DrmDevice& device, Report& report) const {
+    std::vector<std::string>& notes = report.condition.notes;
+    if (has_only_total_) {
       notes.emplace_back(
           "all time is unattributed: the driver gives one total, and none per process");
       return Basis::kMeasured;
     }
+    const absl::Status exact = Exact();
+    report.condition.polled = !exact.ok();
+    if (exact.ok()) {
+      notes.emplace_back("clients are followed by kernel events (BPF), so short ones count too");
+      const bool from_events =
+          !tally_.gives_time() ||
+          std::ranges::count(report.engines, kSchedulerEngine, &EngineTime::name) > 0;
+      const bool estimated = quirks_.approximate || tally_.from_cycles() ||
+                             (quirks_.firmware_schedules && from_events);
+      return estimated ? Basis::kEstimated : Basis::kMeasured;
+    }
+    notes.push_back(
+        fmt::format("clients are polled, so short ones may be missed: {}", Message(exact)));
+    if (watch_.traced().ok())
+      notes.emplace_back("kernel events (BPF) tell whose a client is, and when to read it");
     if (quirks_.profiling != 0) {
       const std::string path = device.folder + "/profiling";
       const auto profiling = ReadKernelNumber<uint32_t>(path);
@@ -204,33 +196,25 @@ class DrmReader final : public DeviceReader {
       }
     }
     const bool may_be_unused = quirks_.lists_used_engines_only && speaks_fdinfo_;
-    if (has_had_clients_ && !tally_.gives_time() && !may_be_unused) {
+    if (watch_.has_had_clients() && !tally_.gives_time() && !may_be_unused) {
       notes.emplace_back("no time: the driver gives none in fdinfo; a newer kernel may");
       return Basis::kUnknown;
     }
     return quirks_.approximate || tally_.from_cycles() ? Basis::kEstimated : Basis::kMeasured;
   }
 
-  void Explain(const DrmDevice& device, const ScanResult& scan, Condition& condition) const {
+  void Explain(const DrmDevice& device, Report& report) const {
+    Condition& condition = report.condition;
     std::vector<std::string>& notes = condition.notes;
-    condition.bases.time = ExplainTime(device, notes);
+    condition.bases.time = ExplainTime(device, report);
     if (gives_memory_) condition.bases.memory = Basis::kMeasured;
-    if (!scan.denied.empty() || processes_.procfs().HidesProcesses()) {
-      notes.emplace_back(
-          "some processes cannot be read, and are not counted; to count all users, run acceld as "
-          "root, or give it CAP_SYS_PTRACE and CAP_DAC_READ_SEARCH");
-    }
-    if (scan.over_limit) {
-      notes.push_back(
-          fmt::format("a process holds over {} descriptors of devices; the rest are not read",
-                      kMaxDescriptorsOfProcess));
-    }
-    if (!fault_.empty())
-      notes.push_back("a client's fdinfo is not as expected: " + Printable(fault_));
+    watch_.Explain(notes);
+    if (!tally_.fault().empty())
+      notes.push_back("a client's fdinfo is not as expected: " + Printable(tally_.fault()));
     if (!quirks_.note.empty()) notes.emplace_back(quirks_.note);
     if (!unseen_work_.note.empty()) notes.emplace_back(unseen_work_.note);
     if (!gives_memory_) {
-      notes.emplace_back(has_had_clients_ || PathExists(device.folder + kWholeDeviceTime)
+      notes.emplace_back(watch_.has_had_clients() || has_only_total_
                              ? "no memory: the driver gives none in fdinfo; a newer kernel may"
                              : "no memory: it is known per client, and none has been read yet");
     }
@@ -242,10 +226,9 @@ class DrmReader final : public DeviceReader {
   const std::string sysfs_;
   const HostClock now_;
   const std::string id_;
-  const std::shared_ptr<DescriptorScan> scan_;
-  const Clock::duration scan_interval_;
+  const std::shared_ptr<KernelEvents> events_;
   DriverQuirks quirks_;
-  ProcessCache processes_;
+  ClientWatch watch_;
   ClientTally tally_;
   Hwmon hwmon_;
   SleepGuard guard_;
@@ -253,11 +236,9 @@ class DrmReader final : public DeviceReader {
   UnseenWork unseen_work_;
   std::optional<uint64_t> vram_bytes_;
 
-  std::set<pid_t> holders_;
   std::vector<ProcessUse> last_processes_;
   std::vector<RegionUse> last_memory_;
-  std::string fault_;
-  bool has_had_clients_ = false, speaks_fdinfo_ = false, gives_memory_ = false;
+  bool has_only_total_ = false, speaks_fdinfo_ = false, gives_memory_ = false;
 };
 
 class DrmFinder final : public DeviceFinder {
@@ -271,12 +252,15 @@ class DrmFinder final : public DeviceFinder {
     Search search{.looked_for = fmt::format(
                       "no GPU or NPU in {0}/class/drm (cardN, renderDN) or {0}/class/accel "
                       "(accelN), apart from NVIDIA's and mere displays",
-                      Printable(roots_.sysfs))};
+                      Printable(roots_.sysfs)),
+                  .node_folders = {"/dev/dri", "/dev/accel"}};
     for (const DrmDevice& device : ListDrmDevices(roots_.sysfs)) {
       search.devices.push_back({.id = device.id,
                                 .chip = &RealChip(device.driver),
                                 .sensors = HwmonFiles::Of(device.folder).sensors()});
     }
+    // After the listing, so that the scheduler of each device in it is loaded.
+    if (!search.devices.empty()) roots_.events->ListenToDrm();
     return search;
   }
 

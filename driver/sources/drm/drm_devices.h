@@ -9,6 +9,8 @@
 
 namespace accelstat {
 
+inline constexpr uint32_t kDrmMajor = 226, kAccelMajor = 261;  // Of /dev/dri and /dev/accel.
+
 struct DrmDevice {
   std::string id;  // The name of its folder, such as a PCI address. Node numbers are not stable.
   std::string folder;  // With its links followed.

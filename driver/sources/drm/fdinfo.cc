@@ -85,7 +85,8 @@ absl::Status ReadFdinfoLine(Fdinfo& info, std::string_view key, std::string_view
   } else if (key == "drm-client-name") {
     info.client_name = value;
   } else if (key == "drm-client-id") {
-    ACCEL_ASSIGN(info.client_id, ParseDrmFigure(value, kPlainUnits));
+    std::optional<uint64_t>& id = info.client_id ? info.second_client_id : info.client_id;
+    ACCEL_ASSIGN(id, ParseDrmFigure(value, kPlainUnits));
   } else if (key.starts_with("amdxdna") &&
              (key.ends_with("-internal-alloc") || key.ends_with("-external-alloc"))) {
     ACCEL_ASSIGN(const uint64_t bytes, ParseDrmFigure(value, kByteUnits));

@@ -41,6 +41,8 @@ struct Fdinfo {
   std::string driver;
   std::string pci_address;  // Empty on a SoC.
   std::optional<uint64_t> client_id;
+  // Around Linux 6.5, amdgpu follows the kernel's id with one of its own.
+  std::optional<uint64_t> second_client_id;
   std::string client_name;  // The client's own choice.
   std::map<std::string, DrmEngine> engines;
   std::map<std::string, DrmRegion> regions;

@@ -14,10 +14,21 @@ constexpr DriverQuirks kDriverQuirks[] = {
      .lists_used_engines_only = true,
      .note = "ROCm compute is not counted, and its energy is unattributed: the kernel gives no "
              "time for work that goes through /dev/kfd. Vulkan, OpenGL and video are counted"},
-    {.driver = "xe", .fdinfo_wakes = true, .approximate = true},
+    {.driver = "i915", .outside_scheduler = true},
+    {.driver = "intel_vpu", .outside_scheduler = true},
+    {.driver = "habanalabs", .outside_scheduler = true},
+    {.driver = "qaic", .outside_scheduler = true},
+    {.driver = "xe", .fdinfo_wakes = true, .approximate = true, .firmware_schedules = true},
+    {.driver = "amdxdna", .firmware_schedules = true},
+    {.driver = "nouveau", .firmware_schedules = true},
+    {.driver = "powervr", .firmware_schedules = true},
     {.driver = "msm", .sleeps_with_display = true},
     {.driver = "panfrost", .approximate = true, .profiling = 1, .profiling_time_bit = 1},
-    {.driver = "panthor", .time_wraps = true, .profiling = 3, .profiling_time_bit = 2},
+    {.driver = "panthor",
+     .time_wraps = true,
+     .firmware_schedules = true,
+     .profiling = 3,
+     .profiling_time_bit = 2},
 };
 
 // ROCm's driver knows a GPU by an id of its own. If that cannot be found, any process counts.

@@ -7,18 +7,23 @@
 #include <vector>
 
 #include "driver/energy/idle_power.h"
+#include "driver/host/kernel_events.h"
 #include "driver/host/moment.h"
 #include "driver/host/procfs.h"
 #include "driver/sources/source.h"
 
 namespace accelstat {
 
-// The roots of the kernel's files, and its clocks.
+// The roots of the kernel's files, its clocks and its events.
 struct HostRoots {
   std::string sysfs = "/sys";
   Procfs procfs;
   HostClock now = Moment::Now;
+  std::shared_ptr<KernelEvents> events =
+      std::make_shared<NoKernelEvents>("nothing listens to the kernel");
 };
+
+inline constexpr std::chrono::milliseconds kGlanceInterval(100);
 
 // Reads one device, which it knows by its id alone: it may be away, or come back renumbered.
 class DeviceReader {
@@ -30,11 +35,18 @@ class DeviceReader {
   virtual Report Read(SourceState& state, bool first) = 0;
   // How long the driver keeps the usage of a process that has ended. A longer pause is a gap.
   virtual std::chrono::seconds KeepsUsageFor() const { return {}; }
+
+  // A glance, between two readings, notes the counters of clients that may end before the next.
+  // With `opened`, some device has just been opened, or a client has begun to work.
+  virtual void Glance(bool /*opened*/) {}
+  // Asked after each reading and glance. If so, the next glance comes after kGlanceInterval.
+  virtual bool WantsGlance() const { return false; }
 };
 
 struct Search {
   std::vector<DeviceInfo> devices;
-  std::string looked_for;  // To show if there are none.
+  std::string looked_for;                 // To show if there are none.
+  std::vector<std::string> node_folders;  // An open of a file in one of these prompts a glance.
 };
 
 class DeviceFinder {
@@ -64,6 +76,7 @@ class Reporter {
         saved_until_us_(saved.until_us) {}
 
   Report Next();
+  DeviceReader& reader() { return *reader_; }
 
  private:
   // Says which time the report covers, and whether some of it went unseen.

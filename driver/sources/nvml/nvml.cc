@@ -45,7 +45,7 @@ MeterSpan EnergyOfStretch(MeterSpan meter, const nvml::Stretch& stretch, uint64_
 class NvmlReader final : public DeviceReader {
  public:
   NvmlReader(std::shared_ptr<nvml::Catalog> catalog, const DeviceInfo& info, const HostRoots& host)
-      : catalog_(std::move(catalog)), uuid_(info.id), host_(host), tally_(host.procfs) {}
+      : catalog_(std::move(catalog)), uuid_(info.id), host_(host), tally_(host) {}
 
   std::chrono::seconds KeepsUsageFor() const override {
     return std::chrono::seconds(nvml::kSamplesKeptUs / kUsPerSecond);
@@ -76,6 +76,9 @@ class NvmlReader final : public DeviceReader {
     nvml::State& state = *source.mutable_nvml();
     const std::string folder = catalog_->FolderOf(listing);
     if (IsAsleep(folder)) return Asleep(state);
+    // Whoever has opened a node has woken the GPU anyway, and may not stay long.
+    const uint64_t opens = host_.events->NvidiaOpens();
+    if (std::exchange(opens_, opens) != opens) guard_.Rouse();
     if (guard_.resting(host_.now().awake_ns)) {
       state.set_charged_to_ns(host_.now().awake_ns);
       return last_;
@@ -190,6 +193,7 @@ class NvmlReader final : public DeviceReader {
   nvml::SampleTally tally_;
   SleepGuard guard_;
   uint64_t slept_ns_ = 0;  // Since the meter last moved.
+  uint64_t opens_ = 0;
   bool has_read_ = false;
   Report last_;  // Without its usage.
 };
@@ -209,6 +213,7 @@ class NvmlFinder final : public DeviceFinder {
                                 .version = open->version,
                                 .sensors = gpu.sensors});
     }
+    if (!search.devices.empty()) host_.events->ListenToNvidia();
     return search;
   }
 

@@ -52,7 +52,11 @@ void SampleTally::Charge(const Visit& visit, const absl::StatusOr<Library::Proce
                          const Stretch& stretch, bool first, State& state, Report& report) {
   NoteHolders(running.value_or(Library::Processes()), visit.now.awake_ns, state);
   for (const ProcessSample& sample : stretch.named.value_or(std::vector<ProcessSample>())) {
-    if (!holders_.contains(sample.pid)) Identify(sample.pid).use.closed = true;
+    if (holders_.contains(sample.pid)) continue;
+    // It has come and gone since the last reading, so procfs may have another process by its pid.
+    holders_[sample.pid].use = {.process = events_->NvidiaOpener(static_cast<pid_t>(sample.pid)),
+                                .closed = true};
+    if (!holders_[sample.pid].use.process) Identify(sample.pid);
   }
   for (size_t engine = 0; !first && engine < std::size(kEngines); ++engine) {
     if (stretch.busy_us[engine] == 0) continue;
@@ -74,6 +78,12 @@ void SampleTally::Charge(const Visit& visit, const absl::StatusOr<Library::Proce
         "{}: {}", stretch.has_time ? "time is unattributed unless one process is alone" : "no time",
         WhyNoSamples(stretch.named.status())));
   }
+  const absl::Status hears = events_->hears_nvidia();
+  notes.push_back(
+      hears.ok()
+          ? "the owners of short processes are known from kernel events (BPF)"
+          : fmt::format("processes are polled, so the time of a short one may be unattributed: {}",
+                        Message(hears)));
   if (lost_time_) {
     notes.emplace_back(
         "time from while acceld was down is missing; to keep it in future, run as root: "
@@ -89,6 +99,7 @@ SampleTally::Holder& SampleTally::Identify(uint32_t pid) {
   std::optional<HostProcess> process =
       procfs_.Identify(static_cast<pid_t>(pid), holder.use.process.get());
   if (process) holder.use.process = std::make_shared<const HostProcess>(*std::move(process));
+  if (!holder.use.process) holder.use.process = events_->NvidiaOpener(static_cast<pid_t>(pid));
   return holder;
 }
 

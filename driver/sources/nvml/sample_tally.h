@@ -1,6 +1,6 @@
 #pragma once
 
-#include "driver/host/procfs.h"
+#include "driver/sources/hardware/reader.h"
 #include "driver/sources/nvml/stretch.h"
 
 namespace accelstat::nvml {
@@ -8,7 +8,7 @@ namespace accelstat::nvml {
 // Splits a GPU's busy time among its processes. What has no known owner is unattributed.
 class SampleTally {
  public:
-  explicit SampleTally(Procfs procfs) : procfs_(std::move(procfs)) {}
+  explicit SampleTally(const HostRoots& host) : procfs_(host.procfs), events_(host.events) {}
 
   // With `first`, the stretch is from before accounting began.
   void Charge(const Visit& visit, const absl::StatusOr<Library::Processes>& running,
@@ -18,7 +18,7 @@ class SampleTally {
   // A process that may have worked in the time that is not charged yet. One that has ended is kept
   // until the samples have passed that, since its cgroup cannot be read any more.
   struct Holder {
-    ProcessUse use;  // Its process is null if procfs does not have it.
+    ProcessUse use;  // Its process is null if neither procfs nor an open has told of it.
     bool uses_mps = false;
     uint64_t gone_at_ns = 0;
   };
@@ -39,6 +39,7 @@ class SampleTally {
   void Book(const Visit& visit, bool first, State& state, Report& report);
 
   const Procfs procfs_;
+  const std::shared_ptr<KernelEvents> events_;
   std::map<uint32_t, Holder> holders_;
   std::array<Named, std::size(kEngines)> named_;
   bool has_read_ = false, lost_time_ = false, has_mps_ = false;

@@ -195,6 +195,19 @@ TEST(History, AGapBeforeAStartWithTheClockBehindEndsWhenTheClockIsRight) {
   EXPECT_EQ(std::pair(gaps->last.start_us, gaps->last.end_us), std::pair(5000L, 9000L));
 }
 
+TEST(History, GapsOfOneCauseThatTouchAreOneRow) {
+  TestHistory history;
+  for (const int64_t second : {0, 1, 2, 3, 10}) {
+    const Interval time{(kMarch2025 + second) * kUsPerSecond,
+                        (kMarch2025 + second + 1) * kUsPerSecond};
+    history.Add(
+        {.covers = time, .gap = Gap{second == 3 ? gap::kStalled : gap::kOverflow, true, time}});
+  }
+  EXPECT_EQ(history.CountRows("true", "gaps"), 3);
+  // A row includes the second in which its gap ends.
+  EXPECT_EQ(history.CountRows("end_unix_s - start_unix_s = 4 AND cause = 'overflow'", "gaps"), 1);
+}
+
 TEST(History, AUidThatHopsBetweenScopesLosesOnlyItsOwnDetail) {
   TestHistory history;
   for (int32_t uid = 1; uid < 200; ++uid) history.Add(kMarch2025 - 3000, {uid, "slurm:1"}, 5);

@@ -58,11 +58,13 @@ class TestHistory {
     return WholeBill(bill);
   }
 
-  int64_t CountRows(const std::string& condition) {
+  int64_t CountRows(const std::string& condition, const char* table = "usage") {
     Flush();
     int64_t count = 0;
     Must(history_->Read([&](History::Parts parts) {
-      count = Must(parts[0]->Number("SELECT count(*) FROM usage WHERE " + condition)).value_or(0);
+      count =
+          Must(parts[0]->Number(fmt::format("SELECT count(*) FROM {} WHERE {}", table, condition)))
+              .value_or(0);
       return absl::OkStatus();
     }));
     return count;

@@ -33,7 +33,7 @@ class KeptGpu : public testing::Test {
 
 TEST_F(KeptGpu, TimeWhileTheDaemonWasDownIsAGapInEveryForm) {
   EXPECT_THAT(CausesOf(daemon_.CtlJson("report")), ElementsAre());
-  EXPECT_EQ(Shell(daemon_.Ctl("report")).err, "");
+  EXPECT_THAT(Shell(daemon_.Ctl("report")).err, Not(HasSubstr("gap")));
   const int64_t before = std::time(nullptr);
   daemon_.Stop(SIGTERM);
   gpu_.Use(900, 0, 1'000'000);
@@ -61,6 +61,15 @@ TEST_F(KeptGpu, TimeWhileTheDaemonWasDownIsAGapInEveryForm) {
 }
 
 // SQLite drops the log from a damaged byte on, and takes that for a power cut.
+TEST_F(KeptGpu, ABillNamesTheDevicesThatWerePolledInItsRange) {
+  EXPECT_THAT(Output(daemon_.Ctl("status")), HasSubstr("clients are polled"));
+  EXPECT_EQ(daemon_.CtlJson("report")["polled"], Json::array({"0000:03:00.0"}));
+  EXPECT_EQ(daemon_.CtlJson("report --since 2020-01 --until 2020-02")["polled"], Json::array());
+  daemon_.Stop(SIGTERM);
+  EXPECT_THAT(Shell("accelctl report --csv --state " + state_).err,
+              HasSubstr("short clients may be missing: the clients of 0000:03:00.0"));
+}
+
 TEST(Gaps, ADamagedByteInAKilledDaemonsLogIsOne) {
   for (const bool own_firmware : {true, false}) {
     for (const double place : {0.0, 0.3, 0.8}) {

@@ -64,6 +64,7 @@ class ReadDevice {
   }
 
   std::string notes() const { return fmt::format("{}", fmt::join(last.condition.notes, "\n")); }
+  DeviceReader& reader() { return reporter_->reader(); }
   const SourceState& state() const { return saved_.state; }
 
   DeviceInfo info;

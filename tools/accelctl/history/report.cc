@@ -1,3 +1,5 @@
+#include <fmt/ranges.h>
+
 #include "proto/base/cli/moment.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/history/report_text.h"
@@ -97,6 +99,11 @@ void WarnOfHistory(const HistoryRequest& request, const accel::v1::History& hist
   if (history.gaps_size() > kGapsWarnedOf) {
     Warn(fmt::format("and {} more gaps; --json lists them all",
                      history.gaps_size() - kGapsWarnedOf));
+  }
+  if (!history.polled().empty()) {
+    Warn(fmt::format(
+        "short clients may be missing: the clients of {} were polled; 'accelctl status' says why",
+        Printable(fmt::format("{}", fmt::join(history.polled(), ", ")))));
   }
   if (history.simulated_left_out()) {
     Warn("simulated usage is left out of a bill for real devices; --device simulated shows it");

@@ -195,7 +195,8 @@ class JsonPrinter final : public PrinterBase {
               {"idle_energy_uj", JsonIf(history.has_idle_energy_uj(), history.idle_energy_uj())},
               {"coarse_rows", history.coarse_rows()},
               {"recoveries", JsonArray(history.recoveries(), MessageJson)},
-              {"gaps", JsonArray(history.gaps(), gap_json)}})
+              {"gaps", JsonArray(history.gaps(), gap_json)},
+              {"polled", std::vector(history.polled().begin(), history.polled().end())}})
         .End();
   }
 

@@ -108,7 +108,7 @@ constexpr char kDaemonHelp[] = "Start a private acceld with this flag";
 struct ExecArgs {
   std::vector<std::string> daemon_words;
   std::vector<std::string> replay_files;
-  bool idle = false, loop = false, no_state = false, no_mount = false;
+  bool idle = false, loop = false, no_state = false, no_bpf = false, no_mount = false;
   std::optional<uint32_t> device;
   std::vector<std::string> command;
 
@@ -124,6 +124,7 @@ std::vector<std::string> DaemonWords(const ExecArgs& args) {
   if (args.idle) words.emplace_back("--idle");
   if (args.loop) words.emplace_back("--loop");
   if (args.no_state) words.emplace_back("--no-state");
+  if (args.no_bpf) words.emplace_back("--no-bpf");
   if (args.no_mount) words.emplace_back("--no-mount");
   return words;
 }
@@ -258,6 +259,7 @@ Run DeclareExec(Options& options) {
   options.Flag("--idle", args->idle, kDaemonHelp);
   options.Flag("--loop", args->loop, kDaemonHelp);
   options.Flag("--no-state", args->no_state, kDaemonHelp);
+  options.Flag("--no-bpf", args->no_bpf, kDaemonHelp);
   options.Flag("--no-mount", args->no_mount, "Start a private acceld that keeps ordinary files");
   options.Exclusive({"--replay", "--scenario"});
   options.Trailing(args->command, "The command to run, and its arguments");

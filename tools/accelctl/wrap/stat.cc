@@ -15,6 +15,8 @@
 namespace accelstat {
 namespace {
 
+constexpr std::chrono::seconds kLongestLeftWork(60);
+
 struct StatArgs {
   std::string output;
   std::vector<std::string> command;
@@ -182,7 +184,12 @@ JsonValue StatSummary::Json() const {
 
 // Asks for the processes first, because that call waits for a new sample of the device.
 absl::StatusOr<Mark> TakeMark(Client& client, uint32_t device) {
-  ACCEL_ASSIGN(const accel::v1::ProcessList list, client.Processes(true, device));
+  ACCEL_ASSIGN(accel::v1::ProcessList list, client.Processes(true, device));
+  // Work that the command has left running is its own too. Each call waits for a new reading.
+  const Clock::time_point deadline = Clock::now() + kLongestLeftWork;
+  while (list.followed_work_runs() && Clock::now() < deadline) {
+    ACCEL_ASSIGN(list, client.Processes(true, device));
+  }
   Mark mark;
   if (list.has_followed_us()) mark.command_us = list.followed_us();
   ACCEL_ASSIGN(mark.totals, client.Snapshot(device));
