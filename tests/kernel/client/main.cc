@@ -1,14 +1,17 @@
 // gpu_client STEP...: uses a device of the test driver, one step after another. For example,
 // `gpu_client open /dev/gpu/no-fdinfo work 10 submit 20 die`. kSteps lists the steps.
 #include <fcntl.h>
+#include <linux/bpf.h>
 #include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <chrono>
 #include <csignal>
 #include <cstdio>
@@ -16,6 +19,7 @@
 #include <cstring>
 #include <string_view>
 #include <thread>
+#include <utility>
 
 #include "tests/kernel/driver/ioctls.h"
 
@@ -91,6 +95,16 @@ void GoOnInThread() {
   }).join();
 }
 
+void CountBpfPrograms() {
+  bpf_attr ids;
+  std::memset(&ids, 0, sizeof ids);  // Braces would clear only the first member of the union.
+  int count = 0;
+  for (; syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &ids, sizeof ids) == 0; ++count) {
+    ids.start_id = std::exchange(ids.next_id, 0);
+  }
+  Must(errno == ENOENT ? std::printf("%d\n", count) : -1);
+}
+
 // A datagram that carries the device's descriptor, to or from the socket that the next word names.
 struct Parcel {
   Parcel() { std::snprintf(address.sun_path, sizeof address.sun_path, "%s", Word()); }
@@ -140,6 +154,7 @@ constexpr struct Step {
     {"await", Await},                                     // FILE exists. It looks every 100 ms.
     {"sleep", [] { Sleep(Number()); }},                   // MS
     {"pause", [] { pause(); }},
+    {"count-bpf", CountBpfPrograms},  // Prints how many programs the kernel has loaded.
 };
 
 void RunSteps() {

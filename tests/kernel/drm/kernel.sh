@@ -45,9 +45,11 @@ unpack_kernel() (
 )
 
 # build_driver KERNEL makes KERNEL/driver/testgpu.ko. The module needs no BTF, and so no pahole.
+# A newer kernel was configured for a newer GCC, whose flag for alignment this one may lack.
 build_driver() {
   mkdir -p "$1/driver"
   cp -p tests/kernel/driver/* "$1/driver"
   make --silent -j "$(nproc)" -C "$1"/usr/src/*-common O="$(echo "$1"/usr/src/*-amd64)" \
-    M="$1/driver" CC=gcc CONFIG_DEBUG_INFO_BTF_MODULES= modules
+    M="$1/driver" CC=gcc CONFIG_DEBUG_INFO_BTF_MODULES= \
+    CONFIG_CC_HAS_MIN_FUNCTION_ALIGNMENT= modules
 }
