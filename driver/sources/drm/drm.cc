@@ -252,8 +252,7 @@ class DrmFinder final : public DeviceFinder {
     Search search{.looked_for = fmt::format(
                       "no GPU or NPU in {0}/class/drm (cardN, renderDN) or {0}/class/accel "
                       "(accelN), apart from NVIDIA's and mere displays",
-                      Printable(roots_.sysfs)),
-                  .node_folders = {"/dev/dri", "/dev/accel"}};
+                      Printable(roots_.sysfs))};
     for (const DrmDevice& device : ListDrmDevices(roots_.sysfs)) {
       search.devices.push_back({.id = device.id,
                                 .chip = &RealChip(device.driver),
@@ -261,6 +260,8 @@ class DrmFinder final : public DeviceFinder {
     }
     // After the listing, so that the scheduler of each device in it is loaded.
     if (!search.devices.empty()) roots_.events->ListenToDrm();
+    // A watch slows the opens of every file in /dev, and events tell more.
+    if (!roots_.events->hears_clients().ok()) search.node_folders = {"/dev/dri", "/dev/accel"};
     return search;
   }
 
