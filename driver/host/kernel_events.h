@@ -28,6 +28,7 @@ struct TracedClient {
   uint64_t used_at_ns = 0;
 
   uint64_t done_ns = 0;     // The time of its work that has ended.
+  uint64_t serial_ns = 0;   // The same, if all rings of the node are taken to work in turn.
   uint64_t running_ns = 0;  // At most this much more belongs to work that is on a ring now.
 };
 

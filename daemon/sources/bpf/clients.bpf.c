@@ -36,8 +36,13 @@ const volatile __u32 daemon_pid SEC(".rodata.daemon") = 0;
 // The kernel skips a program while another task is preempted inside it on the same CPU. So each
 // event has three copies of its program, and all but the first that runs must find nothing left to
 // do.
-#define COPY(place, name, copy) \
-  SEC(place) int name##copy(__u64* arguments) { return name(arguments), 0; }
+#define COPY(place, name, copy)                   \
+  SEC(place) int name##copy(__u64* arguments) {   \
+    __s64* inside = enter_program();              \
+    name(arguments);                              \
+    if (inside) __sync_fetch_and_add(inside, -1); \
+    return 0;                                     \
+  }
 #define ON_EVENT(place, name)                               \
   static __always_inline void name(const __u64* arguments); \
   COPY(place, name, 0)                                      \
@@ -62,13 +67,17 @@ MAP(clients, HASH, MOST_CLIENTS, BPF_F_NO_PREALLOC, __u64, struct traced_client)
 MAP(owners, HASH, MOST_CLIENTS, BPF_F_NO_PREALLOC, __u64, struct traced_process);
 // The client of the ioctl that a thread is in, or 0.
 MAP(calls, TASK_STORAGE, 0, BPF_F_NO_PREALLOC, int, __u64);
-// The client of each queue, by its fences' context, where the fences do not name it.
+// Where fences do not name their client: the first client of each queue, by its fences' context,
+// and the client of any other's piece, by its stamp.
 MAP(queues, LRU_HASH, 16384, 0, __u64, __u64);
-// What is on the rings, by the address of its fence; and when each ring last finished something.
+// What is on the rings, by the address of its fence; and when each ring, and each node, last
+// finished something.
 MAP(pieces, HASH, 2 * ROOM_OF_UID, 0, __u64, struct piece);
 MAP(ring_ends, LRU_HASH, 16384, 0, __u64, struct ring_end);
 MAP(room_taken, LRU_HASH, 4096, 0, __u32, __s64);
 MAP(counts, HASH, 1024, 0, __u32, __s64);
+// How many of these programs have begun and not ended.
+MAP(programs_inside, PERCPU_ARRAY, 1, 0, __u32, __s64);
 // By pid.
 MAP(nvidia_openers, LRU_HASH, 4096, 0, __u32, struct traced_process);
 
@@ -91,6 +100,16 @@ static __always_inline void* find_or_add(void* map, const void* key) {
 static __always_inline void add_to(void* map, __u32 key, __s64 amount) {
   __s64* sum = find_or_add(map, &key);
   if (sum) __sync_fetch_and_add(sum, amount);
+}
+
+// An event can only have missed all copies of its program after three were under way on one CPU.
+static __always_inline __s64* enter_program(void) {
+  const __u32 key = 0;
+  __s64* inside = bpf_map_lookup_elem(&programs_inside, &key);
+  if (!inside) return NULL;
+  __sync_fetch_and_add(inside, 1);
+  if (*inside >= 3) add_to(&counts, COUNT_OF_CROWDINGS, 1);
+  return inside;
 }
 
 // Adds an entry of zeros. Null if another thread has just done so, or if there is no room, which
@@ -203,20 +222,27 @@ static __always_inline __u64 stamp_of(struct drm_sched_fence* fence) {
   return BPF_CORE_READ(fence, scheduled.context) << 32 ^ BPF_CORE_READ(fence, scheduled.seqno);
 }
 
+static __always_inline __u64 client_of(struct drm_sched_fence* fence) {
+  const __u64 named = named_client(fence);
+  if (named != 0) return named;
+  const __u64 stamp = stamp_of(fence), queue = BPF_CORE_READ(fence, scheduled.context);
+  const __u64* id = bpf_map_lookup_elem(&queues, &stamp) ?: bpf_map_lookup_elem(&queues, &queue);
+  return id ? *id : 0;
+}
+
 // The daemon attaches the next three by whichever names the tracepoints have.
 ON_EVENT("raw_tp", work_queue) {
   struct task_struct* task = bpf_get_current_task_btf();
   struct drm_sched_fence* fence = BPF_CORE_READ((struct drm_sched_job*)arguments[0], s_fence);
-  __u64 id = named_client(fence);
-  if (id == 0) {
-    const __u64* call = bpf_task_storage_get(&calls, task, NULL, 0);
-    const __u64 queue = BPF_CORE_READ(fence, scheduled.context);
-    id = call ? *call : 0;
-    __u64* entry = find_or_add(&queues, &queue);
-    if (entry) *entry = id;
+  const __u64 stamp = stamp_of(fence);
+  const __u64* call = bpf_task_storage_get(&calls, task, NULL, 0);
+  __u64 id = client_of(fence);
+  if (named_client(fence) == 0 && call && *call != 0 && *call != id) {
+    const __u64 key = id == 0 ? BPF_CORE_READ(fence, scheduled.context) : stamp;
+    id = *call;
+    bpf_map_update_elem(&queues, &key, &id, BPF_ANY);
   }
   struct traced_client* client = bpf_map_lookup_elem(&clients, &id);
-  const __u64 stamp = stamp_of(fence);
   if (!client || client->last_queued == stamp) return;
   client->last_queued = stamp;
   if (!client->has_work) note_first_work(task, id);
@@ -231,9 +257,7 @@ ON_EVENT("raw_tp", work_run) {
   if (piece && piece->stamp == stamp) return;
   // A piece that never ended has had the same address.
   if (piece) remove_from_room(&pieces, key, piece->room_uid);
-  const __u64 queue = BPF_CORE_READ(fence, scheduled.context);
-  const __u64* queued_by = bpf_map_lookup_elem(&queues, &queue);
-  const __u64 id = named_client(fence) ?: queued_by ? *queued_by : 0;
+  const __u64 id = client_of(fence);
   struct traced_client* client = bpf_map_lookup_elem(&clients, &id);
   if (!client) return;  // It is the kernel's own work.
   piece = add_in_room(&pieces, key, client->room_uid, client->node);
@@ -262,6 +286,11 @@ ON_EVENT("raw_tp", work_done) {
   if (client) {
     client->used_ns = now_ns;
     if (start_ns < now_ns) __sync_fetch_and_add(&client->done_ns, now_ns - start_ns);
+    const __u64 node = client->node;
+    last = find_or_add(&ring_ends, &node);
+    if (last && start_ns < last->at_ns) start_ns = last->at_ns;
+    if (last) last->at_ns = now_ns;
+    if (start_ns < now_ns) __sync_fetch_and_add(&client->serial_ns, now_ns - start_ns);
     __sync_fetch_and_add(&client->running, -RUNNING_SINCE(piece->start_ns / 1000));
     __sync_fetch_and_add(&client->unfinished, -1);
   }

@@ -35,6 +35,7 @@ struct traced_client {
   // the other order, so it never misses a piece in both.
   __u64 running;
   __u64 done_ns;
+  __u64 serial_ns;
   __s64 unfinished;   // Pieces that are queued or running. One that is cancelled stays in it.
   __u64 last_queued;  // The stamp of that piece.
   __u64 used_ns;      // Its last ioctl, end of work or close.
@@ -45,5 +46,6 @@ struct traced_client {
   __u8 seen_opened, has_work, closed;
 };
 
-// The keys of `counts` are nodes, which count their lost events, and this one.
+// The keys of `counts` are nodes, which count their lost events, and these.
 #define COUNT_OF_NVIDIA_OPENS 0
+#define COUNT_OF_CROWDINGS 1

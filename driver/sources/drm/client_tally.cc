@@ -180,14 +180,16 @@ ProcessUse ClientTally::ChargeClient(uint64_t id, const Witnesses& witnesses, bo
   if (traced->has_work) uses_scheduler_ = true;
   if (seen_opened && use.time_us > 0 && !uses_scheduler_) uses_scheduler_ = false;
   use.left_work = traced->closed && traced->running_ns > 0;
-  const uint64_t done_us = traced->done_ns / 1000;
+  const uint64_t done_us =
+      (quirks_.firmware_schedules ? traced->serial_ns : traced->done_ns) / 1000;
   memo.covered_us += use.time_us;
   if (counted) {
     // Some counters include running work and others lag, so their growth says how far they reach.
     // Bounds keep a counter that drifts from the events from being made up for at the end.
     const uint64_t most_us = done_us + traced->running_ns / 1000;
-    memo.covered_us =
-        uncharged ? most_us : std::min(std::max(memo.covered_us, memo.done_us), most_us);
+    const bool keeps_up = memo.done_us + use.time_us >= done_us;
+    const uint64_t least_us = keeps_up ? done_us : memo.done_us;
+    memo.covered_us = uncharged ? most_us : std::min(std::max(memo.covered_us, least_us), most_us);
   }
   memo.done_us = done_us;
   if (counted && !is_past && !use.closed) return use;
@@ -195,6 +197,7 @@ ProcessUse ClientTally::ChargeClient(uint64_t id, const Witnesses& witnesses, bo
     client.set_ahead_us(client.ahead_us() + time_us);
     AddEngineTime({kSchedulerEngine, time_us}, use.engines);
     use.time_us += time_us;
+    from_events_ = true;
   }
   return use;
 }

@@ -23,6 +23,8 @@ class ClientTally {
   // Whether any client has had a counter of time, and whether one was of cycles only.
   bool gives_time() const { return gives_time_; }
   bool from_cycles() const { return from_cycles_; }
+  // Whether any time has been charged by the events.
+  bool from_events() const { return from_events_; }
   // Whether the device's work goes through the kernel's scheduler, once a client has shown that.
   std::optional<bool> uses_scheduler() const { return uses_scheduler_; }
   // Why the last Charge left a counter out, or empty.
@@ -59,7 +61,7 @@ class ClientTally {
   std::map<uint64_t, Memo> memos_;
   std::string fault_;
   std::optional<bool> uses_scheduler_;
-  bool gives_time_ = false, from_cycles_ = false;
+  bool gives_time_ = false, from_cycles_ = false, from_events_ = false;
 };
 
 }  // namespace accelstat

@@ -205,12 +205,13 @@ Clients ClientWatch::Read(bool fdinfo) {
   return clients;
 }
 
-// The last process to use a client may have left it to another. One that is just closing is out of
-// sight for a moment too, so this waits for a second reading.
+// The last process to use a client may have left it to another, or no ioctl may have told where it
+// is. One that is just closing is out of sight for a moment too, so this waits for a second
+// reading.
 void ClientWatch::NoteOutOfSight() {
   std::map<uint64_t, int> before = std::exchange(out_of_sight_, {});
   for (const auto& [id, client] : traced_) {
-    if (gives_no_ids_ || client.closed || client.used_at_ns == 0 || latest_.contains(id)) continue;
+    if (gives_no_ids_ || client.closed || latest_.contains(id)) continue;
     out_of_sight_[id] = std::min(before[id] + 1, 3);
     wants_scan_ |= out_of_sight_[id] == 2;
   }

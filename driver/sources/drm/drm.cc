@@ -175,9 +175,7 @@ class DrmReader final : public DeviceReader {
     report.condition.polled = !exact.ok();
     if (exact.ok()) {
       notes.emplace_back("clients are followed by kernel events (BPF), so short ones count too");
-      const bool from_events =
-          !tally_.gives_time() ||
-          std::ranges::count(report.engines, kSchedulerEngine, &EngineTime::name) > 0;
+      const bool from_events = !tally_.gives_time() || tally_.from_events();
       const bool estimated = quirks_.approximate || tally_.from_cycles() ||
                              (quirks_.firmware_schedules && from_events);
       return estimated ? Basis::kEstimated : Basis::kMeasured;

@@ -14,7 +14,7 @@ struct DriverQuirks {
   bool approximate = false;
   bool time_wraps = false;
   bool outside_scheduler = false;  // Its work does not go through the kernel's GPU scheduler.
-  // Each context has a ring of its own, so the events' time includes waiting for others.
+  // Each context has a ring of its own, so events cannot tell work from waiting for others.
   bool firmware_schedules = false;
   // The value of its `profiling` switch that turns all counters on, and the bit for time.
   uint32_t profiling = 0, profiling_time_bit = 0;

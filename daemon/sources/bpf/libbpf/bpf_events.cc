@@ -100,6 +100,7 @@ class BpfEvents final : public KernelEvents {
                     .fd = client.fd,
                     .used_at_ns = client.used_ns,
                     .done_ns = client.done_ns,
+                    .serial_ns = client.serial_ns,
                     .running_ns = RunningNs(client.running, now_ns)};
     }
     return traced;
@@ -114,7 +115,9 @@ class BpfEvents final : public KernelEvents {
   uint64_t LostOf(const std::set<dev_t>& nodes) const override {
     const GroupOr clients = Get(clients_), work = Get(work_);
     if (!clients.ok()) return 0;
-    uint64_t lost = (*clients)->CountSkipped() + (work.ok() ? (*work)->CountSkipped() : 0);
+    const uint64_t crowdings = CountIn(**clients, COUNT_OF_CROWDINGS);
+    uint64_t lost =
+        (*clients)->CountSkipped(crowdings) + (work.ok() ? (*work)->CountSkipped(crowdings) : 0);
     for (const dev_t node : nodes) lost += CountIn(**clients, KernelsNumberOf(node));
     return lost;
   }

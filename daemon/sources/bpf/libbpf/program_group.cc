@@ -63,8 +63,9 @@ absl::Status ProgramGroup::Attach(std::string_view name,
   return absl::OkStatus();
 }
 
-uint64_t ProgramGroup::CountSkipped() const {
+uint64_t ProgramGroup::CountSkipped(uint64_t crowdings) const {
   const std::lock_guard lock(mutex_);
+  const bool was_crowded = Raise(crowdings_, crowdings) > 0;
   for (auto& copies : misses_) {
     uint64_t least = UINT64_MAX;
     for (auto& [program, misses] : copies) {
@@ -73,7 +74,7 @@ uint64_t ProgramGroup::CountSkipped() const {
       bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &bytes);
       least = std::min(least, Raise(misses, info.recursion_misses));
     }
-    skipped_ += least;
+    if (was_crowded) skipped_ += least;
   }
   return skipped_;
 }

@@ -30,8 +30,9 @@ class ProgramGroup {
   int ProgramFd(const char* name) const {
     return bpf_program__fd(bpf_object__find_program_by_name(object_, name));
   }
-  // At most how many events the kernel has kept from all copies of a program.
-  uint64_t CountSkipped() const;
+  // At most how many events the kernel has kept from all copies of a program. It has kept none
+  // while `crowdings` has stood still.
+  uint64_t CountSkipped(uint64_t crowdings) const;
 
  private:
   explicit ProgramGroup(bpf_object* object) : object_(object) {}
@@ -41,7 +42,7 @@ class ProgramGroup {
   mutable std::mutex mutex_;
   // For each event, how often the kernel had skipped each copy at the last count.
   mutable std::vector<std::map<bpf_program*, uint64_t>> misses_;
-  mutable uint64_t skipped_ = 0;
+  mutable uint64_t skipped_ = 0, crowdings_ = 0;
 };
 
 }  // namespace accelstat

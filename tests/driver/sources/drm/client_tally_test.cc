@@ -67,6 +67,18 @@ TEST_F(TracedClientTime, TheCounterDecidesAndEventsSupplyOnlyTheEnd) {
   EXPECT_EQ(End(2300), (Charged{{"1001", 300}}));
 }
 
+TEST_F(TracedClientTime, AnOldSurplusOfTheEventsIsNotChargedAtTheEnd) {
+  EXPECT_EQ(Read(250, 1000), (Charged{{"1001", 250}}));
+  EXPECT_EQ(Read(1250, 2000), (Charged{{"1001", 1000}}));
+  EXPECT_EQ(End(2100), (Charged{{"1001", 100}}));
+}
+
+TEST_F(TracedClientTime, WhereFirmwareSchedulesWaitingForOthersIsNotCharged) {
+  tally.set_quirks(QuirksOf("panthor"));
+  traced.serial_ns = 300'000;
+  EXPECT_EQ(End(1200), (Charged{{"1001", 300}}));
+}
+
 TEST_F(TracedClientTime, RunningWorkThatTheCounterHasShownIsNotChargedAgain) {
   EXPECT_EQ(Read(700, 0, 710), (Charged{{"1001", 700}}));
   traced.closed = true;
