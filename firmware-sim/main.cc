@@ -70,9 +70,11 @@ void RunFirmware(std::unique_ptr<Firmware>& booted, FirmwareOptions options, int
 // Runs firmware until SIGINT, SIGTERM or a shutdown command.
 absl::Status Serve(ServeOptions& options) {
   if (!options.idle) {
+    const Chip& chip = *options.firmware.chip;
     const int kept = options.kept_scenario_fd;
-    ACCEL_ASSIGN(options.firmware.scenario, kept >= 0 ? LoadScenarioOnce(options.scenario, kept)
-                                                      : LoadScenario(options.scenario));
+    ACCEL_ASSIGN(options.firmware.scenario, kept >= 0
+                                                ? LoadScenarioOnce(options.scenario, kept, chip)
+                                                : LoadScenario(options.scenario, chip));
   }
   for (const std::string& warning : options.firmware.scenario.warnings) spdlog::warn(warning);
   ACCEL_ASSIGN(const Fd signals, SignalFd(StopSignals()));

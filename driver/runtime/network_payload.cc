@@ -19,12 +19,16 @@ absl::StatusOr<NetworkPayload> PackNetwork(const NetworkHeader& header,
       return At(fmt::format("layer {}", shapes.size()), status);
     }
     const uint64_t input = layer.input_bytes() != 0 ? layer.input_bytes() : rows * layer.k();
-    shapes.push_back({static_cast<uint32_t>(rows), layer.n(), layer.k(), 0, input});
+    if (layer.weight_bits() > 8)
+      return Invalid("layer {}: weight_bits must be at most 8", shapes.size());
+    const Placement placement{static_cast<uint8_t>(layer.weight_bits()), layer.input_on_chip(),
+                              layer.output_on_chip()};
+    shapes.push_back({static_cast<uint32_t>(rows), layer.n(), layer.k(), placement, input});
     details.push_back(detail);
     detailed =
         detailed || detail.repeats != 1 || detail.weight_sets != 1 || detail.output_depth != 1;
-    payload.bytes.Add(uint64_t{layer.k()} * layer.n() * detail.weight_sets, input,
-                      rows * layer.n() * detail.output_depth);
+    payload.bytes.Add(placement.WeightBytes(uint64_t{layer.k()} * layer.n() * detail.weight_sets),
+                      input, rows * layer.n() * detail.output_depth);
   }
   ACCEL_TRY(CheckLayers(shapes));
   payload.layers = MakePayload(header, shapes);

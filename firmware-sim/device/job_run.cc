@@ -144,7 +144,7 @@ void JobRun::BeginLayer() {
 
 // Without a host link, all of a layer's weights are loaded before it starts.
 WeightSplit JobRun::Weights() const {
-  if (!hardware_.chip.has_host_link()) return {.cached_bytes = layer().weight_elements()};
+  if (!hardware_.chip.has_host_link()) return {.cached_bytes = layer().weight_bytes()};
   return SplitWeights(layer(), job_->earlier_weights, hardware_.cache.capacity());
 }
 
@@ -333,10 +333,10 @@ void JobRun::EndLoad() {
 void JobRun::EndLayer() {
   const SimTime time = std::exchange(job_->layer_time, 0);
   if (job_->probes) {
-    const DramTraffic traffic = CompulsoryDramTraffic(layer());
-    for (const auto& [channel, bytes] : {std::pair(probe::Channel::kIn0, traffic.input_bytes),
-                                         std::pair(probe::Channel::kOut0, traffic.output_bytes)}) {
-      const uint64_t beats = bytes / probe::kBytesPerCycle;
+    for (const auto& [channel, bytes] :
+         {std::pair(probe::Channel::kIn0, layer().input_elements),
+          std::pair(probe::Channel::kOut0, layer().output_elements())}) {
+      const uint64_t beats = CeilDiv(bytes, probe::kBytesPerCycle);
       job_->probes->Ran(channel, beats);
       job_->probes->Stalled(channel, probe::Stall::kStream, StalledCycles(time, beats));
     }

@@ -2,7 +2,7 @@
 
 #include "firmware-sim/device/hardware.h"
 #include "firmware-sim/device/job.h"
-#include "firmware-sim/model/host_link.h"
+#include "firmware-sim/model/latency.h"
 
 namespace accelstat {
 

@@ -3,6 +3,7 @@
 #include <absl/strings/str_split.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "proto/base/file.h"
@@ -165,7 +166,7 @@ class ConfigReader {
     line_ = set_on_line_.at("bandwidth");
     const size_t comma = bandwidth_->find(',');
     if (comma != std::string_view::npos) Warn("only the first Bandwidth is used, as in SCALE-Sim");
-    const absl::StatusOr<uint64_t> bandwidth = ParseBandwidth(bandwidth_->substr(0, comma));
+    const absl::StatusOr<double> bandwidth = ParseBandwidth(bandwidth_->substr(0, comma));
     ACCEL_TRY(At(Place(), bandwidth.status()));
     config_.bandwidth = *bandwidth;
     return absl::OkStatus();
@@ -249,11 +250,11 @@ absl::StatusOr<SramSizes> ParseSramSizes(std::string_view text, std::string_view
   return sizes;
 }
 
-absl::StatusOr<uint64_t> ParseBandwidth(std::string_view text) {
-  const uint64_t bandwidth = ParseInteger<uint64_t>(Trim(text)).value_or(0);
-  if (bandwidth >= 1 && bandwidth <= kMaxBandwidth) return bandwidth;
-  return Invalid("{} is not a bandwidth; write whole bytes a cycle from 1 to {}", Quote(text),
-                 kMaxBandwidth);
+absl::StatusOr<double> ParseBandwidth(std::string_view text) {
+  const double bandwidth = ParseReal(Trim(text)).value_or(0);
+  if (bandwidth >= 0.1 && bandwidth <= kMaxBandwidth) return std::round(bandwidth * 1000) / 1000;
+  return Invalid("{} is not a bandwidth; write bytes a cycle from 0.1 to {}, as in 25.6",
+                 Quote(text), kMaxBandwidth);
 }
 
 std::string_view DataflowName(Dataflow dataflow) {

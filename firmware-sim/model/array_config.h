@@ -22,7 +22,7 @@ struct ArrayConfig {
   std::optional<Dataflow> dataflow;
   std::vector<std::string> warnings;  // What the file says and we do not model.
   std::optional<SramSizes> sram_kb;
-  std::optional<uint64_t> bandwidth;  // Only with InterfaceBandwidth USER.
+  std::optional<double> bandwidth;  // Only with InterfaceBandwidth USER.
 };
 
 // Errors and warnings start with `name` and the line.
@@ -36,7 +36,7 @@ absl::StatusOr<Dataflow> ParseDataflow(std::string_view text);
 absl::StatusOr<uint64_t> ParseSramKb(std::string_view text);
 // One size for all three SRAMs, or one for each with one of `separators` between them.
 absl::StatusOr<SramSizes> ParseSramSizes(std::string_view text, std::string_view separators);
-absl::StatusOr<uint64_t> ParseBandwidth(std::string_view text);
+absl::StatusOr<double> ParseBandwidth(std::string_view text);
 
 std::string_view DataflowName(Dataflow dataflow);
 

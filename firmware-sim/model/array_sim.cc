@@ -27,16 +27,13 @@ SpanDetails LayerSpanDetails(const Layer& layer, const ArrayUsage& usage, const 
   return details;
 }
 
-// The most chunks of all layers, if the memory model can follow them within its limits.
-absl::StatusOr<uint64_t> CountChunks(const Network& network, const ArrayShape& array,
-                                     FoldModel model) {
-  uint64_t chunks = 0, walked = 0;
+// Fails if the memory model cannot follow the layers within its limits.
+absl::Status CheckWalks(const Network& network, const ArrayShape& array, FoldModel model) {
+  uint64_t walked = 0;
   for (const Layer& written : network.layers) {
     const Layer layer = AsModelled(written, model);
-    const Mapping mapping(array, layer);
-    for (const Operand operand : kOperands) chunks += MostChunks(operand, mapping, layer);
     if (!NeedsWalk(layer)) continue;
-    walked += mapping.elements_moved(kIfmap);
+    walked += Mapping(array, layer).elements_moved(kIfmap);
     if (WalkedInput(layer) > kMaxWalkedInput) {
       return Invalid(
           "layer {}: with SRAM sizes, a convolution's padded input is limited to {} elements; "
@@ -50,9 +47,7 @@ absl::StatusOr<uint64_t> CountChunks(const Network& network, const ArrayShape& a
         "array, or --sram none",
         walked, array.rows, array.columns, kMaxWalkedReads);
   }
-  if (chunks <= kMaxChunks) return chunks;
-  return Invalid("up to {} transfers are past the limit of {}; use larger SRAMs or a larger array",
-                 chunks, kMaxChunks);
+  return absl::OkStatus();
 }
 
 }  // namespace
@@ -81,9 +76,8 @@ absl::StatusOr<ArrayWork> MeasureWork(const Network& network, const ArrayShape& 
   ArrayWork work;
   ACCEL_ASSIGN(work.folds, CountFolds(network, array, model));
   if (!array.srams) return work;
-  const absl::StatusOr<uint64_t> chunks = CountChunks(network, array, model);
-  ACCEL_TRY(At(Printable(network.name), chunks.status()));
-  if (array.srams->bandwidth) work.most_transfers = *chunks;
+  ACCEL_TRY(At(Printable(network.name), CheckWalks(network, array, model)));
+  if (array.has_bandwidth()) work.most_transfers = std::size(kOperands) * work.folds;
   return work;
 }
 

@@ -11,7 +11,6 @@
 namespace accelstat {
 
 inline constexpr uint64_t kMaxFolds = 1'000'000'000;
-inline constexpr uint64_t kMaxChunks = 1'000'000'000;
 inline constexpr uint64_t kMaxWalkedReads = 1'000'000'000'000;
 // Past so many folds and transfers a timeline shows only the layers: each takes about 350 bytes.
 inline constexpr uint64_t kMaxTracedFolds = 1'000'000;

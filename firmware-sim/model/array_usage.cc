@@ -12,9 +12,13 @@ double PercentOfArray(uint64_t used, uint64_t rounds, const ArrayShape& array) {
 
 }  // namespace
 
+Operand ArrayUsage::busiest_port() const {
+  return std::ranges::max(kOperands, {},
+                          [this](Operand operand) { return operands[operand].port_cycles; });
+}
+
 std::optional<Operand> ArrayUsage::bound() const {
-  const Operand busiest = std::ranges::max(
-      kOperands, {}, [this](Operand operand) { return operands[operand].port_cycles; });
+  const Operand busiest = busiest_port();
   if (operands[busiest].port_cycles <= compute_cycles()) return std::nullopt;
   return busiest;
 }

@@ -1,7 +1,9 @@
 // What a run on the array has cost.
 #pragma once
 
-#include "firmware-sim/model/double_buffer.h"
+#include "firmware-sim/engine/timeline.h"
+#include "firmware-sim/model/dram_port.h"
+#include "firmware-sim/model/fold.h"
 
 namespace accelstat {
 
@@ -16,8 +18,8 @@ struct OperandUsage {
 // Of one layer or of several.
 struct ArrayUsage {
   uint64_t cycles = 0;        // With the three kinds of waiting that follow.
-  uint64_t fill_cycles = 0;   // For the first inputs.
-  uint64_t stall_cycles = 0;  // For a half of an SRAM, once the array has started.
+  uint64_t fill_cycles = 0;   // For the first tile of both inputs.
+  uint64_t stall_cycles = 0;  // For a port, once the array has started.
   uint64_t drain_cycles = 0;  // For the last outputs to leave.
   uint64_t folds = 0;
   uint64_t macs = 0;
@@ -29,7 +31,8 @@ struct ArrayUsage {
   PerOperand<OperandUsage> operands;
 
   uint64_t compute_cycles() const { return cycles - fill_cycles - stall_cycles - drain_cycles; }
-  // The operand whose port is busy for longest, if that is longer than the array computes.
+  Operand busiest_port() const;
+  // That one, if it is busy for longer than the array computes.
   std::optional<Operand> bound() const;
 
   ArrayUsage& operator+=(const ArrayUsage& other);

@@ -1,7 +1,9 @@
 // One layer on the array: the fill, the folds, and the drain.
 #pragma once
 
+#include "firmware-sim/engine/executor.h"
 #include "firmware-sim/model/array_usage.h"
+#include "firmware-sim/model/misses.h"
 
 namespace accelstat {
 
@@ -14,9 +16,9 @@ struct ArrayHardware {
   const FoldModel model;
   Timeline* const timeline;
   const uint32_t fold_track;
+  PerOperand<uint32_t> port_tracks{};
   Engine engine;
   Executor array;
-  PerOperand<std::unique_ptr<Executor>> ports;  // Null if the bandwidth has no limit.
 };
 
 // Making it starts the layer, which is over once the engine has no more events.
@@ -29,24 +31,29 @@ class LayerRun {
   ArrayUsage Result() const;
 
  private:
-  class FoldsTask;
+  class StepsTask;
 
-  // The first or last access to an SRAM. Its time depends on the stalls before it.
-  struct Mark {
-    FoldCycle place;
-    SimTime* time;
-  };
-
-  void EndFold(const Fold& fold, const FoldTiming& timing, SimTime began);
+  // Works out the fold's times, and queues the array's steps for it.
+  void PlanFold(const Fold& fold);
+  PerOperand<uint64_t> BytesOf(const Fold& fold);
+  uint64_t TileBytes(Operand operand, uint64_t fold_bytes) const;
+  // Runs a part of a fold while the ports move `bytes`. It cannot end before they have.
+  void PlanPart(uint64_t cycles, std::string_view label, const PerOperand<uint64_t>& bytes);
+  void NoteTransfer(Operand operand, uint64_t bytes);
+  // Returns how long the array waits.
+  uint64_t WaitUntil(SimTime time, std::string_view label);
+  void NoteAccesses(const Fold& fold, const FoldTiming& timing, SimTime began, SimTime loaded);
   void TraceFold(const Fold& fold, SimTime began) const;
 
   ArrayHardware& hardware_;
   const Layer& layer_;
   const Mapping mapping_;
   const SimTime began_ = hardware_.engine.now();
-  SimTime folds_ended_ = began_;
-  std::vector<DoubleBuffer> buffers_;  // One for each operand, if there are SRAMs.
-  std::vector<Mark> marks_;
+  PerOperand<std::unique_ptr<Misses>> misses_;  // Null without SRAMs.
+  std::vector<DramPort> ports_;                 // One for each operand, if there is a bandwidth.
+  uint64_t filter_words_ = 0;
+  SimTime planned_ = 0;  // The end of the last step, from the layer's start.
+  std::vector<std::tuple<Step::Kind, SimTime, std::string_view>> steps_;
   ArrayUsage usage_;
 };
 

@@ -26,7 +26,9 @@ inline constexpr SramSizes kUsualSramKb = {64, 64, 64};
 // Each operand has an SRAM of its own, and a port of its own to DRAM.
 struct Srams {
   SramSizes kb;
-  std::optional<uint64_t> bandwidth;  // Of each port, in bytes a cycle. Without it they keep up.
+  std::optional<double> bandwidth;  // Of each port, in bytes a cycle. Without it they keep up.
+  // As in SCALE-Sim, the array waits for a whole half of each input, and not only for a tile.
+  bool fills_halves = false;
 };
 
 struct ArrayShape {
@@ -34,6 +36,12 @@ struct ArrayShape {
   uint64_t columns = 0;
   Dataflow dataflow = Dataflow::kWeightStationary;
   std::optional<Srams> srams;  // Without them, each operand passes to or from DRAM once.
+
+  bool has_bandwidth() const { return srams && srams->bandwidth; }
+  // The two SRAMs for activations swap roles from layer to layer, so they count together.
+  uint64_t activation_bytes() const {
+    return srams ? (srams->kb[kIfmap] + srams->kb[kOfmap]) * 1024 : kNoRoom - 1;
+  }
 };
 
 // Each of its clusters has one.

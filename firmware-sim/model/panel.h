@@ -9,8 +9,6 @@
 //   lane 2    2  5  8 11            5  8 10 11
 #pragma once
 
-#include <algorithm>
-
 #include "firmware-sim/model/fold.h"
 
 namespace accelstat {
@@ -24,30 +22,6 @@ struct Panel {
   uint64_t words() const { return lanes * steps; }
   uint64_t cycles() const { return skewed ? steps + lanes - 1 : steps; }
   uint64_t last_cycle() const { return first_cycle + cycles() - 1; }
-
-  // The cycle of the fold in which that word, counted from 0, moves.
-  uint64_t CycleOf(uint64_t word) const {
-    uint64_t early = word / lanes, late = skewed ? early + lanes - 1 : early;
-    while (early < late) {
-      const uint64_t middle = (early + late) / 2;
-      if (SkewedWordsIn(middle + 1) > word) {
-        late = middle;
-      } else {
-        early = middle + 1;
-      }
-    }
-    return first_cycle + early;
-  }
-
- private:
-  // The words that move in the panel's first cycles.
-  uint64_t SkewedWordsIn(uint64_t count) const {
-    const auto if_endless = [this](uint64_t cycles) {
-      const uint64_t ramp = std::min(cycles, lanes);
-      return ramp * (ramp + 1) / 2 + (cycles - ramp) * lanes;
-    };
-    return if_endless(count) - if_endless(count - std::min(count, steps));
-  }
 };
 
 inline Panel PanelOf(Operand operand, const Mapping& mapping, const Fold& fold) {

@@ -4,6 +4,8 @@
 #include <mutex>
 #include <thread>
 
+#include "firmware-sim/workload/placement.h"
+
 namespace accelstat {
 namespace {
 
@@ -18,7 +20,8 @@ void RunAllLayers(const Network& network, const SweepOptions& options,
     for (size_t run = next++; run < runs; run = next++) {
       SweepPoint& point = points[run / layers];
       const ArrayUsage usage =
-          SimulateLayer(network.layers[run % layers], point.array, options.model);
+          SimulateLayer(PlacedLayer(network, run % layers, point.array.activation_bytes()),
+                        point.array, options.model);
       const std::lock_guard lock(mutex);
       point.usage += usage;
       if (options.progress) options.progress(++done);
@@ -29,18 +32,25 @@ void RunAllLayers(const Network& network, const SweepOptions& options,
   work();
 }
 
-void MarkUnbeaten(std::vector<SweepPoint>& points) {
-  const SweepPoint* best = nullptr;  // The most frugal of the faster ones.
-  for (const SweepPoint* point : FastestFirst(points)) {
-    const bool ties = best != nullptr && point->usage.cycles == best->usage.cycles &&
-                      point->energy_pj == best->energy_pj;
-    if (best != nullptr && point->energy_pj >= best->energy_pj && !ties) continue;
-    points[static_cast<size_t>(point - points.data())].unbeaten = true;
-    best = point;
-  }
+bool Beats(const SweepPoint& one, const SweepPoint& other) {
+  // SRAMs with no limit are larger than any others.
+  const auto size_of = [](const SweepPoint& point) {
+    return std::pair(!point.array.srams, SizeKb(point.array));
+  };
+  if (one.usage.cycles > other.usage.cycles || one.energy_pj > other.energy_pj ||
+      size_of(one) > size_of(other))
+    return false;
+  return one.usage.cycles < other.usage.cycles || one.energy_pj < other.energy_pj ||
+         size_of(one) < size_of(other);
 }
 
 }  // namespace
+
+double SizeKb(const ArrayShape& array) {
+  const SramSizes kb = array.srams ? array.srams->kb : SramSizes{};
+  return static_cast<double>(array.rows * array.columns) / 8 +
+         static_cast<double>(kb[kIfmap] + kb[kFilter] + kb[kOfmap]);
+}
 
 absl::StatusOr<std::vector<SweepPoint>> Sweep(const Network& network,
                                               const std::vector<ArrayShape>& designs,
@@ -55,7 +65,10 @@ absl::StatusOr<std::vector<SweepPoint>> Sweep(const Network& network,
   for (SweepPoint& point : points) {
     point.energy_pj = Energy(point.usage, point.array, options.energy).pj();
   }
-  MarkUnbeaten(points);
+  for (SweepPoint& point : points) {
+    point.unbeaten =
+        std::ranges::none_of(points, [&](const SweepPoint& other) { return Beats(other, point); });
+  }
   return points;
 }
 

@@ -10,9 +10,13 @@ struct SweepPoint {
   ArrayShape array;
   ArrayUsage usage;
   double energy_pj = 0;
-  // No other design is better in cycles or energy without being worse in the other.
+  // No other design is better in cycles, energy or size without being worse in another of them.
   bool unbeaten = false;
 };
+
+// A rough measure of area: the SRAMs' KB, and 128 bytes for each processing element. Without SRAM
+// sizes it is the array's alone.
+double SizeKb(const ArrayShape& array);
 
 struct SweepOptions {
   FoldModel model = FoldModel::kScaleSim;

@@ -1,4 +1,4 @@
-// Bytes moved, at one byte an element.
+// The bytes that a layer moves to and from DRAM.
 #pragma once
 
 #include <cstdint>
@@ -16,13 +16,17 @@ struct DramTraffic {
   uint64_t output_bytes = 0;
 };
 
-// What a layer must move however large the SRAMs are: each operand once, in whole beats.
+// What a layer must move however large the SRAMs are: each operand that does not stay on the chip,
+// once and in whole beats.
 inline DramTraffic CompulsoryDramTraffic(const Layer& layer) {
   const auto in_beats = [](uint64_t bytes) {
     return CeilDiv(bytes, kDramBeatBytes) * kDramBeatBytes;
   };
-  return {in_beats(layer.input_elements), in_beats(layer.weight_elements()),
-          in_beats(layer.output_elements())};
+  const Placement& placed = layer.placement;
+  return {in_beats(placed.input_on_chip != 0 ? 0 : layer.input_elements),
+          in_beats(layer.weight_bytes()),
+          in_beats(std::max(placed.output_on_chip != 0 ? 0 : layer.output_elements(),
+                            layer.leaving_bytes))};
 }
 
 }  // namespace accelstat

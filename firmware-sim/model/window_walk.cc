@@ -22,10 +22,11 @@ Offsets Spread(const Offsets& outer, uint64_t count, uint64_t step, uint64_t fir
   return inner;
 }
 
-// Each word of the padded input has a stamp: the number of the chunk that last fetched it.
+// Each word of the padded input has a stamp: the number of the filling of a half that last fetched
+// it.
 using Stamp = uint16_t;
 constexpr Stamp kNeverFetched = 0;
-constexpr Stamp kPadding = UINT16_MAX;  // Above any chunk's number, so it is never missing.
+constexpr Stamp kPadding = UINT16_MAX;  // Above any filling's number, so it is never missing.
 
 // Element (m, k) of the input matrix is the word at pixels[m] + taps[k].
 struct PaddedInput {
@@ -53,48 +54,36 @@ struct PaddedInput {
   Offsets taps;
 };
 
-class WindowChunks final : public Chunks {
+class WindowMisses final : public Misses {
  public:
-  WindowChunks(const Mapping& mapping, const Layer& layer, uint64_t half)
-      : mapping_(mapping), half_(half), input_(layer) {
-    Enter(FirstFold(mapping));
-  }
+  WindowMisses(const Mapping& mapping, const Layer& layer, uint64_t half)
+      : mapping_(mapping), half_(half), input_(layer) {}
 
-  std::optional<Chunk> Next() override {
-    Chunk chunk;
-    while (chunk.words < half_) {
-      if (cycle_ == panel_.cycles()) {
-        if (fold_.last) return chunk.words > 0 ? std::optional(chunk) : std::nullopt;
-        Enter(NextFold(mapping_, fold_));
-        continue;
-      }
-      if (chunk.words > 0) {
-        chunk.words += ReadOn(half_ - chunk.words);
-        continue;
-      }
-      chunk.words = ReadOn(1);
-      chunk.first_use = {fold_.index, panel_.first_cycle + cycle_};
-    }
-    turned_in_fold_ = fold_.index;
-    ForgetWords();
-    return chunk;
-  }
-
- private:
-  void Enter(const Fold& fold) {
+  uint64_t In(const Fold& fold) override {
     if (fold.repeat != fold_.repeat) ForgetWords();  // Each repeat has an input of its own.
     fold_ = fold;
     panel_ = PanelOf(kIfmap, mapping_, fold);
     lane_ = cycle_ = 0;
     // If the column fold before read this panel into the present half, all of it is still there.
     const bool read_before = panel_.skewed && fold.first_column > 0;
-    if (read_before && turned_in_fold_ < fold.index - row_folds_) cycle_ = panel_.cycles();
+    if (read_before && turned_in_fold_ < fold.index - row_folds_) return 0;
+    uint64_t missing = 0;
+    while (cycle_ < panel_.cycles()) {
+      const uint64_t words = ReadOn(half_ - taken_);
+      missing += words;
+      taken_ = (taken_ + words) % half_;
+      if (taken_ > 0 || words == 0) continue;
+      turned_in_fold_ = fold.index;
+      ForgetWords();
+    }
+    return missing;
   }
 
+ private:
   void ForgetWords() {
-    if (++chunk_ < kPadding) return;
+    if (++filling_ < kPadding) return;
     for (Stamp& stamp : input_.stamps) stamp = stamp == kPadding ? kPadding : kNeverFetched;
-    chunk_ = kNeverFetched + 1;
+    filling_ = kNeverFetched + 1;
   }
 
   // The offsets that the panel's lanes and steps add up to a word.
@@ -118,7 +107,7 @@ class WindowChunks final : public Chunks {
     const auto [lanes, steps] = LanesAndSteps();
     const Panel panel = panel_;
     Stamp* const stamps = input_.stamps.data();
-    const Stamp chunk = chunk_;
+    const Stamp filling = filling_;
     const uint64_t skew = panel.skewed ? 1 : 0;
     uint64_t lane = lane_, room = most;
     for (uint64_t cycle = cycle_; cycle < panel.cycles(); ++cycle) {
@@ -127,8 +116,8 @@ class WindowChunks final : public Chunks {
       const uint64_t end = panel.skewed ? std::min(cycle + 1, panel.lanes) : panel.lanes;
       for (; lane < end; ++lane) {
         Stamp& stamp = stamps[lanes[lane] + steps[step - lane * skew]];
-        if (stamp >= chunk) continue;
-        stamp = chunk;
+        if (stamp >= filling) continue;
+        stamp = filling;
         if (--room > 0) continue;
         cycle_ = cycle;
         lane_ = lane + 1;
@@ -145,7 +134,8 @@ class WindowChunks final : public Chunks {
   const uint64_t half_;
   const uint64_t row_folds_ = mapping_.row_folds();
   PaddedInput input_;
-  Stamp chunk_ = kNeverFetched + 1;
+  Stamp filling_ = kNeverFetched + 1;
+  uint64_t taken_ = 0;                      // Places in the present half.
   std::optional<uint64_t> turned_in_fold_;  // Where the array last turned to a new half.
   Fold fold_;
   Panel panel_{};
@@ -173,8 +163,8 @@ uint64_t WalkedInput(const Layer& layer) {
   return words;
 }
 
-std::unique_ptr<Chunks> WalkWindows(const Mapping& mapping, const Layer& layer, uint64_t half) {
-  return std::make_unique<WindowChunks>(mapping, layer, half);
+std::unique_ptr<Misses> WalkWindows(const Mapping& mapping, const Layer& layer, uint64_t half) {
+  return std::make_unique<WindowMisses>(mapping, layer, half);
 }
 
 }  // namespace accelstat

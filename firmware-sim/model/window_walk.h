@@ -1,8 +1,8 @@
-// The chunks of a convolution's input. Its windows overlap or pass the edge, and no formula says
+// The misses of a convolution's input. Its windows overlap or pass the edge, and no formula says
 // which words are then still in the SRAM, so every read is followed.
 #pragma once
 
-#include "firmware-sim/model/chunks.h"
+#include "firmware-sim/model/misses.h"
 
 namespace accelstat {
 
@@ -17,6 +17,6 @@ bool NeedsWalk(const Layer& layer);
 uint64_t WalkedInput(const Layer& layer);
 
 // The layer must need a walk, within the limit.
-std::unique_ptr<Chunks> WalkWindows(const Mapping& mapping, const Layer& layer, uint64_t half);
+std::unique_ptr<Misses> WalkWindows(const Mapping& mapping, const Layer& layer, uint64_t half);
 
 }  // namespace accelstat

@@ -28,7 +28,7 @@ void ClientWork::AnnounceTenant(size_t index, bool active) {
   const Tenant& tenant = sim_.scenario().tenants[index];
   NetworkBytes bytes;
   for (const Layer& layer : tenant.network->layers) {
-    bytes.Add(layer.weight_elements(), layer.input_elements, layer.output_elements());
+    bytes.Add(layer.weight_bytes(), layer.input_elements, layer.output_elements());
   }
   port_.Tell({.type = active ? link::EventType::kTenantBegin : link::EventType::kTenantEnd,
               .code = static_cast<uint32_t>(tenant.uid),
@@ -75,6 +75,7 @@ absl::StatusCode ClientWork::Load(const link::Command& command) {
   const auto network = std::make_shared<Network>();
   for (const LayerShape& shape : shapes) {
     network->layers.push_back({"", shape.m, shape.n, shape.k, shape.m, shape.input_bytes});
+    network->layers.back().placement = shape.placement;
   }
   Unload(header.network);
   networks_[header.network] = {header.context, network, sim_.NewWeightsId()};
@@ -94,7 +95,7 @@ absl::StatusCode ClientWork::Detail(const link::Command& command) {
   const auto network = std::make_shared<Network>(*loaded->second.network);
   if (!CheckDetails(whole).ok() || details.size() != network->layers.size()) return kInvalid;
   network->input_bytes = whole.input_bytes;
-  network->output_bytes = whole.output_bytes;
+  network->output_bytes = network->layers.back().leaving_bytes = whole.output_bytes;
   for (size_t i = 0; i < details.size(); ++i) {
     Layer& layer = network->layers[i];
     const uint64_t rows = layer.m * layer.repeats;

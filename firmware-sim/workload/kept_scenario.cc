@@ -1,6 +1,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <bit>
+
 #include "accel/v1/accel.pb.h"
 #include "firmware-sim/workload/network_pool.h"
 #include "firmware-sim/workload/scenario.h"
@@ -10,9 +12,9 @@ namespace {
 
 constexpr uint32_t kKeptVersion = 1;
 
-absl::StatusOr<Scenario> LoadAndKeep(const std::string& name_or_path, int fd) {
+absl::StatusOr<Scenario> LoadAndKeep(const std::string& name_or_path, const Chip& chip, int fd) {
   ACCEL_ASSIGN(ScenarioText text, FindScenario(name_or_path));
-  NetworkPool pool(text.folder);
+  NetworkPool pool(text.folder, chip);
   ACCEL_ASSIGN(Scenario scenario, ParseScenarioWith(text.toml, text.name, pool));
   accel::v1::KeptScenario kept;
   kept.set_version(kKeptVersion);
@@ -30,7 +32,9 @@ absl::StatusOr<Scenario> LoadAndKeep(const std::string& name_or_path, int fd) {
         for (const uint64_t detail : {layer.repeats, layer.weight_sets, layer.output_depth}) {
           copy->add_details(detail);
         }
+        copy->add_placements(std::bit_cast<uint32_t>(layer.placement));
       }
+      copy->set_leaving_bytes(network->layers.back().leaving_bytes);
       copy->set_input_bytes(network->input_bytes);
       copy->set_output_bytes(network->output_bytes);
     }
@@ -63,6 +67,11 @@ absl::StatusOr<Scenario> LoadKept(int fd, size_t size) {
       layer.weight_sets = details[i++];
       layer.output_depth = details[i++];
     }
+    for (int i = 0; Layer & layer : network->layers) {
+      if (i == copy.placements_size()) break;
+      layer.placement = std::bit_cast<Placement>(copy.placements(i++));
+      if (i == copy.placements_size()) layer.leaving_bytes = copy.leaving_bytes();
+    }
     network->input_bytes = copy.input_bytes();
     network->output_bytes = copy.output_bytes();
     for (const std::string& name : copy.names()) pool.Add(name, network);
@@ -74,10 +83,11 @@ absl::StatusOr<Scenario> LoadKept(int fd, size_t size) {
 
 }  // namespace
 
-absl::StatusOr<Scenario> LoadScenarioOnce(const std::string& name_or_path, int kept) {
+absl::StatusOr<Scenario> LoadScenarioOnce(const std::string& name_or_path, int kept,
+                                          const Chip& chip) {
   struct stat file {};
   if (fstat(kept, &file) != 0) return SystemError("--kept-scenario-fd {}", kept);
-  if (file.st_size == 0) return LoadAndKeep(name_or_path, kept);
+  if (file.st_size == 0) return LoadAndKeep(name_or_path, chip, kept);
   return LoadKept(kept, static_cast<size_t>(file.st_size));
 }
 

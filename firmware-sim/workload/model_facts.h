@@ -15,14 +15,32 @@ struct ModelInput {
   std::vector<int64_t> shape;
 };
 
+inline constexpr uint64_t kNoRoom = UINT64_MAX;  // No memory on a chip is enough.
+
+struct LayerFacts {
+  uint8_t weight_bits = 8;  // As stored, but no more than that.
+  bool on_host = false;     // By the Edge TPU compiler's cut.
+  // The bytes of memory for activations that a chip needs to keep them.
+  uint64_t input_room = kNoRoom, output_room = 0;
+};
+
+// What the Edge TPU's compiler would leave to the host, and the bytes that then cross the link.
+struct HostCut {
+  OpCounts host_ops;
+  uint64_t input_bytes = 0, output_bytes = 0;
+};
+
 struct ModelFacts {
   std::string format;  // "tflite" or "onnx".
   std::vector<ModelInput> inputs;
   std::map<std::string, int64_t> dims;     // The value taken for each symbolic size.
   std::vector<std::string> assumed_batch;  // Those of `dims` that nobody set, and so are 1.
   uint64_t weight_bytes = 0;               // Of the layers' weights as stored, each tensor once.
-  bool eight_bit = true;    // Whether all layers work on integers of 8 bits or fewer.
-  OpCounts unmodelled_ops;  // They do real arithmetic that no layer stands for.
+  bool eight_bit = true;           // Whether all layers work on integers of 8 bits or fewer.
+  OpCounts unmodelled_ops;         // They do real arithmetic that no layer stands for.
+  std::vector<LayerFacts> layers;  // Of all layers in the file.
+  HostCut cut;
+  bool is_cut = false;  // The network has only what is on the chip's side of `cut`.
 };
 
 // A model that the Edge TPU compiler has been through. Its layers are gone.

@@ -7,6 +7,7 @@
 
 #include "firmware-sim/workload/import/onnx/onnx.h"
 #include "firmware-sim/workload/import/tflite/tflite.h"
+#include "firmware-sim/workload/placement.h"
 #include "proto/base/file.h"
 #include "proto/base/text.h"
 
@@ -142,8 +143,7 @@ absl::StatusOr<NetworkOrCompiled> LoadNetworkOrCompiled(const std::string& name_
     for (const std::string& warning : dims.UnusedWarnings()) {
       network->warnings.push_back(Printable(network->name) + ": " + warning);
     }
-    if (options.input_bytes > 0) network->input_bytes = options.input_bytes;
-    if (options.output_bytes > 0) network->output_bytes = options.output_bytes;
+    ApplyOptions(options, *network);
   }
   return found;
 }
@@ -151,8 +151,10 @@ absl::StatusOr<NetworkOrCompiled> LoadNetworkOrCompiled(const std::string& name_
 absl::StatusOr<Network> LoadNetwork(const std::string& name_or_path, const std::string& folder,
                                     const NetworkOptions& options) {
   ACCEL_ASSIGN(NetworkOrCompiled found, LoadNetworkOrCompiled(name_or_path, folder, options));
-  if (Network* network = std::get_if<Network>(&found)) return std::move(*network);
-  return AskForUncompiled(name_or_path);
+  Network* network = std::get_if<Network>(&found);
+  if (network == nullptr) return AskForUncompiled(name_or_path);
+  ACCEL_TRY(CheckRunsOnChip(*network));
+  return std::move(*network);
 }
 
 absl::Status AskForUncompiled(std::string_view path) {

@@ -13,6 +13,7 @@
 #include "firmware-sim/workload/window.h"
 #include "proto/abi/job.h"
 #include "proto/base/status.h"
+#include "proto/chips/chip.h"
 
 namespace accelstat {
 
@@ -39,14 +40,19 @@ struct Layer {
   uint64_t output_depth = 1;
   // Of a convolution. Without it, every element of the M x K input is a word of its own.
   std::optional<Window> window;
+  Placement placement;
+  // Of a model's last layer: all of the model's outputs go to DRAM, even if its own could stay.
+  uint64_t leaving_bytes = 0;
 
   uint64_t weight_elements() const { return k * n * weight_sets; }
+  uint64_t weight_bytes() const { return placement.WeightBytes(weight_elements()); }
   uint64_t output_elements() const { return m * n * repeats * output_depth; }
 };
 
 struct Network {
   std::string name;
-  std::vector<Layer> layers;          // Never empty; every size is at least 1.
+  std::vector<Layer>
+      layers;  // Every size is at least 1. Only a cut for a host link can leave none.
   std::vector<std::string> warnings;  // What the file says and we do not model.
   // What the host sends and gets back in one inference, at one byte an element. 0 if not known.
   uint64_t input_bytes = 0;
@@ -67,6 +73,7 @@ struct NetworkOptions {
   DimValues dims;
   uint64_t input_bytes = 0;  // If above 0, each replaces the network's own.
   uint64_t output_bytes = 0;
+  const Chip* chip = nullptr;  // The one that it is to run on. See placement.h.
 };
 
 // The networks that need no file.

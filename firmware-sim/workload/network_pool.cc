@@ -36,7 +36,7 @@ absl::StatusOr<std::string> NetworkPool::Identify(const std::string& name) const
 }
 
 absl::StatusOr<std::shared_ptr<const Network>> NetworkPool::Get(
-    const std::string& name, const NetworkOptions& options, std::vector<std::string>& warnings) {
+    const std::string& name, NetworkOptions options, std::vector<std::string>& warnings) {
   const std::string suffix = OptionsKey(options), key = name + suffix;
   if (const auto found = by_name_.find(key); found != by_name_.end()) return found->second;
   ACCEL_ASSIGN(const std::string identity, Identify(name));
@@ -44,6 +44,7 @@ absl::StatusOr<std::shared_ptr<const Network>> NetworkPool::Get(
     return by_name_[key] = found->second;
   }
   if (!folder_) ACCEL_TRY(BuiltinNetwork(name).status());
+  options.chip = &chip_;
   ACCEL_ASSIGN(Network network, LoadNetwork(name, folder_.value_or(""), options));
   layers_ += network.layers.size();
   if (layers_ > kMaxScenarioLayers) {

@@ -15,11 +15,12 @@ class NetworkPool {
  public:
   // Relative paths start at `folder`. Without one there are only built-in networks, and no file is
   // ever opened.
-  explicit NetworkPool(std::optional<std::string> folder) : folder_(std::move(folder)) {}
+  explicit NetworkPool(std::optional<std::string> folder, const Chip& chip = Janeiro())
+      : folder_(std::move(folder)), chip_(chip) {}
 
   // A network's warnings are appended when it is first loaded.
   absl::StatusOr<std::shared_ptr<const Network>> Get(const std::string& name,
-                                                     const NetworkOptions& options,
+                                                     NetworkOptions options,
                                                      std::vector<std::string>& warnings);
 
   // A key is the name, followed by the options if there are any.
@@ -33,6 +34,7 @@ class NetworkPool {
   absl::StatusOr<std::string> Identify(const std::string& name) const;
 
   std::optional<std::string> folder_;
+  const Chip& chip_;
   ByName by_name_;
   ByName loaded_;  // By the result of Identify.
   size_t layers_ = 0;

@@ -45,8 +45,8 @@ std::vector<TimedFault> ReadFaults(TomlTable& top) {
 DeviceSettings ReadDeviceSettings(TomlTable& table) {
   table.AllowOnly({"frequency_khz", "cache_bytes", "sustained_power_percent", "suspend_after"});
   DeviceSettings device;
-  device.frequency_khz = table.Integer<uint32_t>("frequency_khz", 10'000, 10'000'000);
-  device.cache_bytes = table.Integer<uint64_t>("cache_bytes", 0, int64_t{1} << 40);
+  device.frequency_khz = table.Khz("frequency_khz");
+  device.cache_bytes = table.Bytes("cache_bytes", 0, uint64_t{1} << 40);
   device.sustained_power_percent = table.Integer<uint32_t>("sustained_power_percent", 1, 100)
                                        .value_or(device.sustained_power_percent);
   device.suspend_after_ns = table.TimeNs("suspend_after").value_or(device.suspend_after_ns);
@@ -98,8 +98,8 @@ void ReadTenantArrivals(TomlTable& table, Tenant& tenant) {
 
 NetworkOptions ReadNetworkOptions(TomlTable& table) {
   NetworkOptions options;
-  options.input_bytes = table.Integer<uint64_t>("input_bytes", 1, kMaxNetworkMacs).value_or(0);
-  options.output_bytes = table.Integer<uint64_t>("output_bytes", 1, kMaxNetworkMacs).value_or(0);
+  options.input_bytes = table.Bytes("input_bytes", 1, kMaxNetworkMacs).value_or(0);
+  options.output_bytes = table.Bytes("output_bytes", 1, kMaxNetworkMacs).value_or(0);
   std::optional<TomlTable> dims = table.Table("dims");
   if (!dims) return options;
   const std::vector<std::string_view> names = dims->Keys();
@@ -201,8 +201,8 @@ absl::StatusOr<Scenario> ParseScenarioWith(std::string_view toml, std::string_vi
 }
 
 absl::StatusOr<Scenario> ParseScenario(std::string_view toml, std::string_view name,
-                                       const std::string& folder) {
-  NetworkPool networks(folder);
+                                       const std::string& folder, const Chip& chip) {
+  NetworkPool networks(folder, chip);
   return ParseScenarioWith(toml, name, networks);
 }
 
@@ -212,9 +212,9 @@ std::vector<std::string_view> BuiltinScenarioNames() {
   return names;
 }
 
-absl::StatusOr<Scenario> LoadScenario(const std::string& name_or_path) {
+absl::StatusOr<Scenario> LoadScenario(const std::string& name_or_path, const Chip& chip) {
   ACCEL_ASSIGN(const ScenarioText text, FindScenario(name_or_path));
-  return ParseScenario(text.toml, text.name, text.folder);
+  return ParseScenario(text.toml, text.name, text.folder, chip);
 }
 
 absl::StatusOr<ScenarioText> FindScenario(const std::string& name_or_path) {

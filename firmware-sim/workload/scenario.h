@@ -63,14 +63,17 @@ std::vector<std::string_view> BuiltinScenarioNames();
 
 // Networks' files are looked up from `folder`. Errors start with `name`, the line and the column.
 absl::StatusOr<Scenario> ParseScenario(std::string_view toml, std::string_view name,
-                                       const std::string& folder = "");
+                                       const std::string& folder = "",
+                                       const Chip& chip = Janeiro());
 
 // A file, or else a shipped scenario by name; "default" is what runs when none is asked for.
-absl::StatusOr<Scenario> LoadScenario(const std::string& name_or_path);
+absl::StatusOr<Scenario> LoadScenario(const std::string& name_or_path,
+                                      const Chip& chip = Janeiro());
 
 // Like LoadScenario, but every firmware that one daemon starts gets the same scenario. If the file
 // `kept` is empty, the scenario and its networks are loaded and saved to it. Otherwise they are
 // read from it, even if their own files have changed or gone.
-absl::StatusOr<Scenario> LoadScenarioOnce(const std::string& name_or_path, int kept);
+absl::StatusOr<Scenario> LoadScenarioOnce(const std::string& name_or_path, int kept,
+                                          const Chip& chip = Janeiro());
 
 }  // namespace accelstat

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "proto/base/size.h"
 #include "proto/base/text.h"
 #include "proto/base/text_decoder.h"
 #include "proto/base/time.h"
@@ -156,6 +157,20 @@ std::optional<std::string> TomlTable::String(std::string_view key) {
 std::optional<std::string> TomlTable::Word(std::string_view key) {
   if (const auto* integer = table_->get_as<int64_t>(key)) return std::to_string(integer->get());
   return String(key);
+}
+
+std::optional<uint64_t> TomlTable::Bytes(std::string_view key, uint64_t min, uint64_t max) {
+  if (!table_->get_as<std::string>(key))
+    return Integer<uint64_t>(key, static_cast<int64_t>(min), static_cast<int64_t>(max));
+  const absl::StatusOr<uint64_t> bytes = ParseBytesWithin(String(key).value_or(""), min, max);
+  if (!bytes.ok()) return Fail(key, Message(bytes.status()));
+  return *bytes;
+}
+
+std::optional<uint32_t> TomlTable::Khz(std::string_view key) {
+  if (!table_->get_as<std::string>(key)) return Integer<uint32_t>(key, kLeastKhz, kMostKhz);
+  const std::optional<uint32_t> khz = ParseKhz(String(key).value_or(""));
+  return khz ? khz : WrongType(key, "a frequency from \"10 MHz\" to \"10 GHz\"");
 }
 
 std::optional<size_t> TomlTable::Choice(std::string_view key,

@@ -42,6 +42,9 @@ class TomlTable {
   std::optional<std::string> Word(std::string_view key);
   // The index of a word in `choices`, whatever its case.
   std::optional<size_t> Choice(std::string_view key, const std::vector<std::string_view>& choices);
+  // Each takes an integer, or a string such as "8 MB" or "800 MHz".
+  std::optional<uint64_t> Bytes(std::string_view key, uint64_t min, uint64_t max);
+  std::optional<uint32_t> Khz(std::string_view key);
   // A string such as "10ms", or a number of seconds.
   std::optional<uint64_t> TimeNs(std::string_view key, uint64_t min_ns = 0);
 

@@ -20,12 +20,25 @@ struct NetworkHeader {
   uint64_t network = 0;
 };
 
-// An M x K input times K x N weights, at one byte an element.
+// Where a layer's operands lie. With zeros, each passes through DRAM at a byte an element.
+struct Placement {
+  uint8_t weight_bits = 0;  // From 1 to 8. Anything else means 8.
+  uint8_t input_on_chip = 0;
+  uint8_t output_on_chip = 0;
+  uint8_t reserved = 0;
+
+  uint64_t bits() const { return weight_bits >= 1 && weight_bits < 8 ? weight_bits : 8; }
+  uint64_t WeightBytes(uint64_t elements) const {
+    return elements / 8 * bits() + (elements % 8 * bits() + 7) / 8;
+  }
+};
+
+// An M x K input times K x N weights.
 struct LayerShape {
   uint32_t m = 0;
   uint32_t n = 0;
   uint32_t k = 0;
-  uint32_t reserved = 0;
+  Placement placement;
   uint64_t input_bytes = 0;
 };
 

@@ -70,6 +70,7 @@ struct Chip {
   // Such a chip has no DRAM: its weights, input and output cross the link to its host.
   bool has_host_link() const { return link_in_mb_per_s > 0; }
   uint64_t weights_mb_per_s() const { return has_host_link() ? link_in_mb_per_s : dma_mb_per_s; }
+  uint64_t activation_bytes() const { return l1_banks * l1_bytes; }
   uint64_t TransferNs(uint64_t bytes) const { return NsToMove(bytes, dma_mb_per_s); }
 
   // Whether the totals of one can go on as those of the other, as after an edit of its timing.

@@ -86,12 +86,18 @@ bool SetLike(std::string_view text, Chip& chip) {
 bool SetFrequencies(std::string_view text, Chip& chip) {
   std::vector<uint32_t>& khz = chip.frequencies_khz;
   khz.clear();
-  const std::vector<std::string> words =
-      absl::StrSplit(std::string(text), absl::ByAnyChar(",; \t"), absl::SkipEmpty());
+  std::vector<std::string> words;
+  for (const auto word :
+       absl::StrSplit(std::string(text), absl::ByAnyChar(",; \t"), absl::SkipEmpty())) {
+    // A unit belongs to the number before it.
+    if (words.empty() || std::isalpha(static_cast<unsigned char>(word[0])) == 0)
+      words.emplace_back();
+    words.back().append(word.data(), word.size());
+  }
   for (const std::string& word : words) {
-    const std::optional<uint64_t> number = ChipNumber(word, 10'000, 10'000'000);
+    const std::optional<uint32_t> number = ParseKhz(word);
     if (!number || *number % 1000 != 0 || (!khz.empty() && *number <= khz.back())) return false;
-    khz.push_back(static_cast<uint32_t>(*number));
+    khz.push_back(*number);
   }
   return !khz.empty() && khz.size() <= kMaxAnnouncedFrequencies;
 }
@@ -122,7 +128,7 @@ const std::vector<ChipKey>& ChipKeys() {
      "The chip that gives every key left out. Default: janeiro"},
     {"name", {"up to 15 letters, digits, - and _", SetChipName}, "Required"},
     {"clusters", Whole(&Chip::clusters, 1, kMaxClusters), "Arrays, each of which runs a job"},
-    {"frequencies_khz", {"1 to 25 rising numbers from 10000 to 10000000, each a multiple of 1000", SetFrequencies},
+    {"frequencies_khz", {"1 to 25 rising frequencies in whole MHz from 10 MHz to 10 GHz, such as 800 MHz or 800000", SetFrequencies},
      "The governor's steps, and the columns of `tpu_usage`"},
     {"ignores_zero_utilization", {"yes or no", SetIgnoresZero},
      "Whether a reported 0 leaves a utilization file as it is"},
@@ -157,7 +163,7 @@ const std::vector<ChipKey>& ChipKeys() {
     {"trace_bytes", Size(&Chip::trace_bytes, 32, 32), "The pool TRACE"},
     {"l1_banks", Whole(&Chip::l1_banks, 1, 256), "Each has the next three parts, in this order"},
     {"l1_reserved_bytes", Size(&Chip::l1_reserved_bytes, 0, 32), "In no pool"},
-    {"l1_bytes", Size(&Chip::l1_bytes, 32, 32), "The pool L1"},
+    {"l1_bytes", Size(&Chip::l1_bytes, 32, 32), "The pool L1. With DRAM, a model's activations stay on the chip if they fit in all banks together"},
     {"l1_small_bytes", Size(&Chip::l1_small_bytes, 32, 32), "The pool L1_SMALL"},
   };
   // clang-format on

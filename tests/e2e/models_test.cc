@@ -115,7 +115,7 @@ TEST_F(ModelFiles, AWarmRunOnCoralTakesWhatSimSays) {
 }
 
 TEST_F(ModelFiles, ADepthwiseLayerWritesAllThatTheNextOneReads) {
-  const Json layer = Sim(cnn_)["layers"][3];
+  const Json layer = Sim(cnn_ + " --sram 1 --dataflow os")["layers"][3];
   EXPECT_EQ(layer["name"], "block2/depthwise");
   EXPECT_EQ(layer["memories"][3]["written_bytes"], 12 * 12 * 32);
 }

@@ -1,5 +1,7 @@
 #include "tools/accelctl/network_input.h"
 
+#include "firmware-sim/workload/import/model_builder.h"
+#include "proto/base/size.h"
 #include "tools/accelctl/print_json.h"
 
 namespace accelstat {
@@ -12,9 +14,12 @@ void DeclareDimOption(Options& options, NetworkOptions& target) {
 }
 
 void DeclareTrafficOptions(Options& options, NetworkOptions& target) {
-  options.Number("--input-bytes", "N", target.input_bytes, 1, kMaxNetworkMacs,
+  const auto parse = [](const std::string& text) {
+    return ParseBytesWithin(text, 1, kMaxNetworkMacs);
+  };
+  options.Parsed("--input-bytes", "SIZE", target.input_bytes, parse,
                  "What the host sends in an inference, on a chip with a host link such as coral");
-  options.Number("--output-bytes", "N", target.output_bytes, 1, kMaxNetworkMacs,
+  options.Parsed("--output-bytes", "SIZE", target.output_bytes, parse,
                  "What the host gets back. A model file tells both itself");
 }
 
@@ -22,6 +27,14 @@ absl::StatusOr<Network> LoadNetworkAndWarn(const std::string& name, const Networ
   ACCEL_ASSIGN(Network network, LoadNetwork(name, "", options));
   for (const std::string& warning : network.warnings) Warn(warning);
   return network;
+}
+
+absl::StatusOr<const Chip*> ChipOf(const accel::v1::Device& device) {
+  return ChipFromStored(device.has_chip_file() ? device.chip_file() : device.chip());
+}
+
+std::string HostOpsText(const Network& network) {
+  return network.model && network.model->is_cut ? OpCountsText(network.model->cut.host_ops) : "";
 }
 
 JsonValue OpCountsJson(const OpCounts& ops) {
@@ -47,6 +60,7 @@ void AddNetworkFacts(const Network& network, JsonValue& json) {
   json["weight_bytes"] = model.weight_bytes;
   json["eight_bit"] = model.eight_bit;
   json["unmodelled_ops"] = OpCountsJson(model.unmodelled_ops);
+  if (model.is_cut) json["host_ops"] = OpCountsJson(model.cut.host_ops);
 }
 
 }  // namespace accelstat

@@ -14,6 +14,11 @@ void DeclareTrafficOptions(Options& options, NetworkOptions& target);
 
 absl::StatusOr<Network> LoadNetworkAndWarn(const std::string& name, const NetworkOptions& options);
 
+// The device must be from a DeviceList.
+absl::StatusOr<const Chip*> ChipOf(const accel::v1::Device& device);
+// The ops that were cut off for a chip's host, or nothing.
+std::string HostOpsText(const Network& network);
+
 JsonValue OpCountsJson(const OpCounts& ops);
 JsonValue ModelInputsJson(const std::vector<ModelInput>& inputs);
 

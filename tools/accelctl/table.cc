@@ -87,6 +87,14 @@ std::string Table::Text() const {
   return text;
 }
 
+std::string CsvText(std::string_view text) {
+  const std::string printable = Printable(text);
+  const bool formula = Trim(printable).find_first_of("=+-@") == 0;
+  std::string cell = formula ? "\"'" : "\"";
+  for (const char c : printable) cell.append(c == '"' ? 2 : 1, c);
+  return cell + '"';
+}
+
 std::string UserName(int64_t uid) {
   if (uid == std::numeric_limits<int32_t>::min()) return "(others)";
   static UserDatabase users;

@@ -25,6 +25,9 @@ class Table {
   std::vector<std::vector<std::string>> rows_;
 };
 
+// A quoted cell that a spreadsheet will not run as a formula.
+std::string CsvText(std::string_view text);
+
 // The user's name, or nothing if the uid has none.
 std::string UserName(int64_t uid);
 

@@ -1,6 +1,7 @@
 #include "firmware-sim/workload/import/model_builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "proto/base/text.h"
 
@@ -68,12 +69,24 @@ absl::Status ModelBuilder::CheckDims() const {
   return missing_dims_.empty() ? absl::OkStatus() : MissingDims(missing_dims_);
 }
 
-void ModelBuilder::AddInput(std::string name, Shape shape) {
+ActivationId ModelBuilder::AddInput(std::string name, Shape shape) {
   AddTraffic(shape, network_.input_bytes);
   facts_.inputs.push_back({ShortName(std::move(name)), std::move(shape)});
+  return graph_.AddInput(facts_.inputs.back().shape);
 }
 
-void ModelBuilder::AddOutput(const Shape& shape) { AddTraffic(shape, network_.output_bytes); }
+void ModelBuilder::AddOutput(ActivationId id, const Shape& shape) {
+  AddTraffic(shape, network_.output_bytes);
+  graph_.NoteOutput(id);
+}
+
+ActivationId ModelBuilder::AddOp(OpGraph::Op op, const std::vector<Shape>& outputs) {
+  op.name = ShortName(std::move(op.name));
+  op.first_layer = std::exchange(layers_in_ops_, layers_.size());
+  op.end_layer = layers_.size();
+  weight_bits_ = 8;
+  return graph_.AddOp(std::move(op), outputs);
+}
 
 absl::Status ModelBuilder::AddLayer(Layer layer) {
   if (layer.m == 0 || layer.n == 0 || layer.k == 0 || layer.repeats == 0) {
@@ -86,7 +99,10 @@ absl::Status ModelBuilder::AddLayer(Layer layer) {
   layer.input_elements = std::max<uint64_t>(layer.input_elements, 1);
   layer.weight_sets = std::min(layer.weight_sets, layer.repeats);
   if (layer.window && !Fits(*layer.window, layer)) layer.window.reset();
-  return layers_.Add(std::move(layer));
+  const LayerFacts facts{.weight_bits = layer.weight_sets > 0 ? weight_bits_ : uint8_t{8}};
+  ACCEL_TRY(layers_.Add(std::move(layer)));
+  facts_.layers.push_back(facts);
+  return absl::OkStatus();
 }
 
 absl::StatusOr<Shape> ModelBuilder::AddMatMul(std::string name, Shape a, Shape b, bool b_is_weights,
@@ -142,6 +158,8 @@ absl::StatusOr<Network> ModelBuilder::Finish() && {
                     Quote(batch.front())));
   }
   network_.layers = std::move(layers_).Take();
+  graph_.FindCut(facts_);
+  graph_.FindRooms(network_.layers, facts_);
   network_.model = std::move(facts_);
   return std::move(network_);
 }

@@ -1,9 +1,10 @@
 #pragma once
 
+#include <algorithm>
 #include <set>
 
 #include "firmware-sim/workload/dims.h"
-#include "firmware-sim/workload/import/shape.h"
+#include "firmware-sim/workload/import/op_graph.h"
 #include "firmware-sim/workload/import/warning_list.h"
 #include "firmware-sim/workload/layers.h"
 
@@ -34,9 +35,10 @@ class ModelBuilder {
   // Call it after the inputs, so that one error names every missing size.
   absl::Status CheckDims() const;
 
-  void AddInput(std::string name, Shape shape);
-  // A tensor that goes back to the host.
-  void AddOutput(const Shape& shape);
+  ActivationId AddInput(std::string name, Shape shape);
+  void AddOutput(ActivationId id, const Shape& shape);
+  // Call it after the op's layers are added. Returns what OpGraph::AddOp does.
+  ActivationId AddOp(OpGraph::Op op, const std::vector<Shape>& outputs);
 
   // Sets `m_floor`, and cuts a long name. A layer with a size of 0 does no work, and is left out.
   absl::Status AddLayer(Layer layer);
@@ -46,6 +48,10 @@ class ModelBuilder {
                                   uint64_t times = 1);
   // `tensor` tells stored tensors apart, so that one that several layers share counts once.
   void AddWeights(const std::string& tensor, uint64_t stored_bytes);
+  // For the layers that follow, up to the end of the op.
+  void NoteWeightBits(uint64_t bits) {
+    weight_bits_ = static_cast<uint8_t>(std::clamp<uint64_t>(bits, 1, 8));
+  }
   void NoteNotEightBit() { facts_.eight_bit = false; }
 
   void NoteUnmodelled(const std::string& op);
@@ -58,6 +64,9 @@ class ModelBuilder {
   ModelFacts facts_;
   Network network_;
   LayerList layers_;
+  OpGraph graph_;
+  size_t layers_in_ops_ = 0;
+  uint8_t weight_bits_ = 8;
   std::vector<std::string> missing_dims_;
   std::set<std::string> weights_;
   WarningList warnings_;

@@ -1,10 +1,11 @@
-// DRAM traffic and the double buffer, against SCALE-Sim's reports and a word-by-word model.
+// DRAM traffic and the waits for it, against SCALE-Sim's reports and a word-by-word model.
 #include <rapidcheck.h>
 
 #include <set>
 
 #include "firmware-sim/model/array_config.h"
 #include "firmware-sim/model/array_sim.h"
+#include "firmware-sim/model/misses.h"
 #include "firmware-sim/workload/layers.h"
 #include "tests/support/files.h"
 
@@ -45,25 +46,24 @@ class WordByWord {
         for (uint64_t row = 0; row < over_rows; row += array.rows) {
           AddFold(row, std::min(array.rows, over_rows - row), column,
                   std::min(array.columns, over_columns - column));
-          start_ += (os_ ? 1 : 2) * array.rows + array.columns + time_ - 2;
+          start_ += fold_cycles_;
         }
       }
     }
   }
 
-  // The words of each chunk, and the cycle of its first.
-  std::vector<std::pair<uint64_t, uint64_t>> Chunks(Operand operand) {
-    const uint64_t size = array_.srams.value().kb[operand] * 1024;
-    const uint64_t half = operand == kOfmap ? size / 2 : 50 * (size / 100);
+  // The words that pass to or from DRAM in each fold.
+  std::vector<uint64_t> Missing(Operand operand) {
+    const uint64_t half = 50 * (array_.srams.value().kb[operand] * 1024 / 100);
     std::ranges::sort(accesses_[operand]);
-    std::vector<std::pair<uint64_t, uint64_t>> chunks;
+    std::vector<uint64_t> missing(start_ / fold_cycles_);
     std::set<uint64_t> present;
     for (const auto& [cycle, lane, word] : accesses_[operand]) {
       if (!present.insert(word).second) continue;
-      if (present.size() == 1) chunks.emplace_back(0, cycle);
-      if (++chunks.back().first == half) present.clear();
+      ++missing.at(cycle / fold_cycles_);
+      if (present.size() == half) present.clear();
     }
-    return chunks;
+    return missing;
   }
 
  private:
@@ -107,6 +107,7 @@ class WordByWord {
   const bool os_ = array_.dataflow == Dataflow::kOutputStationary;
   const bool is_ = array_.dataflow == Dataflow::kInputStationary;
   const uint64_t time_ = os_ ? layer_.k : is_ ? layer_.n : layer_.m;
+  const uint64_t fold_cycles_ = (os_ ? 1 : 2) * array_.rows + array_.columns + time_ - 2;
   uint64_t repeat_ = 0;
   uint64_t start_ = 0;
   PerOperand<std::vector<std::array<uint64_t, 3>>> accesses_;
@@ -141,29 +142,66 @@ ArrayShape AnyArray() {
           Srams{{Between(1, 2), Between(1, 2), Between(1, 2)}}};
 }
 
-ArrayUsage WithBandwidth(const Layer& layer, ArrayShape array, std::optional<uint64_t> bandwidth,
+ArrayUsage WithBandwidth(const Layer& layer, ArrayShape array, std::optional<double> bandwidth,
                          FoldModel model = FoldModel::kScaleSim) {
   array.srams.value().bandwidth = bandwidth;
   return SimulateLayer(layer, array, model);
 }
 
-TEST(ArrayMemory, ChunksAreThoseOfTheWordByWordModel) {
+std::vector<uint64_t> MissingByFold(Operand operand, const Layer& layer, const ArrayShape& array) {
+  const Mapping mapping(array, layer);
+  const std::unique_ptr<Misses> misses = MissesOf(operand, mapping, layer);
+  std::vector<uint64_t> missing;
+  for (Fold fold = FirstFold(mapping);; fold = NextFold(mapping, fold)) {
+    missing.push_back(misses->In(fold));
+    if (fold.last) return missing;
+  }
+}
+
+TEST(ArrayMemory, MissesAreThoseOfTheWordByWordModel) {
   EXPECT_TRUE(rc::check([] {
     const Layer layer = AnyLayer();
     const ArrayShape array = AnyArray();
-    const Mapping mapping(array, layer);
     WordByWord model(layer, array);
-    for (const Operand operand : kOperands) {
-      std::vector<std::pair<uint64_t, uint64_t>> ours;
-      const std::unique_ptr<Chunks> chunks = ChunksOf(operand, mapping, layer);
-      while (const std::optional<Chunk> chunk = chunks->Next()) {
-        ours.emplace_back(chunk->words,
-                          chunk->first_use.fold * mapping.fold_cycles() + chunk->first_use.cycle);
-      }
-      RC_ASSERT(ours == model.Chunks(operand));
-      RC_ASSERT(ours.size() <= MostChunks(operand, mapping, layer));
-    }
+    for (const Operand operand : kOperands)
+      RC_ASSERT(MissingByFold(operand, layer, array) == model.Missing(operand));
   }));
+}
+
+// SCALE-Sim's rule empties a half all at once, so a larger one can miss a word that a smaller one
+// has. A larger SRAM may cost the time of those words, and nothing else.
+TEST(ArrayMemory, ALargerSramIsNeverSlowerButForWordsThatOnlyItFetches) {
+  EXPECT_TRUE(rc::check([] {
+    const Layer layer = AnyLayer();
+    const ArrayShape small = AnyArray();
+    ArrayShape large = small;
+    for (uint64_t& kb : large.srams.value().kb) kb += Between(0, 1) * Between(1, 8);
+    const auto model = static_cast<FoldModel>(Between(0, 1));
+    const double bandwidth = static_cast<double>(Between(5, 120)) / 10;
+    double allowed = 0;
+    for (const Operand operand : kOperands) {
+      const auto before = MissingByFold(operand, layer, small),
+                 after = MissingByFold(operand, layer, large);
+      for (size_t fold = 0; fold < before.size(); ++fold) {
+        allowed += std::ceil(
+            static_cast<double>(after[fold] - std::min(after[fold], before[fold])) / bandwidth);
+      }
+    }
+    RC_ASSERT(WithBandwidth(layer, large, bandwidth, model).cycles <=
+              WithBandwidth(layer, small, bandwidth, model).cycles +
+                  static_cast<uint64_t>(allowed));
+  }));
+}
+
+TEST(ArrayMemory, NoDoublingOfTheSramsSlowsMobileNet) {
+  const Network network = Must(BuiltinNetwork("mobilenet"));
+  uint64_t before = UINT64_MAX;
+  for (uint64_t kb = 32; kb <= 4096; kb *= 2) {
+    const ArrayShape array{64, 64, Dataflow::kWeightStationary, Srams{{kb, kb, kb}, 16}};
+    const uint64_t cycles = Must(SimulateArray(network, array, FoldModel::kScaleSim)).total.cycles;
+    EXPECT_LE(cycles, before) << kb;
+    before = cycles;
+  }
 }
 
 TEST(ArrayMemory, StampsStayRightWhenTheirNumbersRunOut) {
@@ -171,7 +209,8 @@ TEST(ArrayMemory, StampsStayRightWhenTheirNumbersRunOut) {
   Layer layer{.m = 2, .n = 1, .k = 3, .repeats = 70'000};
   layer.window = Window{.axes = {{.size = 2, .taps = 3, .outputs = 2, .padding = 1}}};
   const ArrayShape array{3, 1, Dataflow::kWeightStationary, Srams{{1024, 1, 1}}};
-  EXPECT_EQ(ChunksOf(kIfmap, Mapping(array, layer), layer)->Next().value().words, 2u * 70'000);
+  EXPECT_EQ(SimulateLayer(layer, array, FoldModel::kScaleSim).operands[kIfmap].dram_bytes,
+            2u * 70'000);
 }
 
 TEST(ArrayMemory, ATotalIsNeverBelowTheLowerBound) {
@@ -181,16 +220,16 @@ TEST(ArrayMemory, ATotalIsNeverBelowTheLowerBound) {
     const auto model = static_cast<FoldModel>(Between(0, 1));
     const uint64_t bandwidth = Between(1, 12);
     const ArrayUsage free = WithBandwidth(layer, array, {}, model);
-    const ArrayUsage usage = WithBandwidth(layer, array, bandwidth, model);
+    const ArrayUsage usage = WithBandwidth(layer, array, static_cast<double>(bandwidth), model);
     RC_ASSERT(usage.compute_cycles() == free.cycles);
     for (const Operand operand : kOperands) {
       const uint64_t bytes = usage.operands[operand].dram_bytes;
       const uint64_t size = array.srams.value().kb[operand] * 1024;
       RC_ASSERT(bytes == free.operands[operand].dram_bytes);
       RC_ASSERT(usage.cycles * bandwidth >= bytes);
-      // The bound holds even without the fill and the drain.
-      RC_ASSERT((free.cycles + usage.stall_cycles) * bandwidth +
-                    (operand == kOfmap ? size : size / 2) >=
+      // Without the fill and the drain, only a tile and the slack can be missing from the bound.
+      RC_ASSERT((free.cycles + usage.stall_cycles + 1) * bandwidth +
+                    (operand == kOfmap ? size : size / 2) + 2 * array.rows * array.columns >=
                 bytes);
     }
   }));
@@ -203,7 +242,7 @@ TEST(ArrayMemory, MoreBandwidthNeverCostsCyclesAndEnoughOfItEndsTheStalls) {
     const auto model = static_cast<FoldModel>(Between(0, 1));
     ArrayUsage last = WithBandwidth(layer, array, 1, model);
     for (uint64_t bandwidth = 2; bandwidth < 2000; bandwidth += Between(1, bandwidth)) {
-      const ArrayUsage usage = WithBandwidth(layer, array, bandwidth, model);
+      const ArrayUsage usage = WithBandwidth(layer, array, static_cast<double>(bandwidth), model);
       RC_ASSERT(usage.cycles <= last.cycles);
       RC_ASSERT(usage.stall_cycles <= last.stall_cycles);
       last = usage;
@@ -223,19 +262,22 @@ TEST(ArrayMemory, AmpleBandwidthServesSeveralHalvesInOneCycle) {
 }
 
 TEST(ArrayMemory, AWorkedExampleStallsForItsInput) {
-  // One fold of 2 x 10 + 1 + 150 - 2 cycles, less one. Its 1,500 inputs stream from cycle 10, ten a
-  // cycle after 45 in the first nine. So the three chunks of 500 are first used at 10, 64 and 114.
+  // One fold of 2 x 10 + 1 + 150 - 2 cycles, less one. A tile has 10 bytes, and the 1,500 inputs
+  // take 375
+  // cycles.
   const Layer layer{.m = 150, .n = 1, .k = 10};
   const ArrayUsage usage =
       WithBandwidth(layer, {10, 1, Dataflow::kWeightStationary, Srams{{1, 1, 1}}}, 4);
   EXPECT_EQ(usage.compute_cycles(), 168u);
-  EXPECT_EQ(usage.fill_cycles, 125u);
-  EXPECT_EQ(usage.stall_cycles, (125u - 54) + (125 - 50));
-  EXPECT_EQ(usage.drain_cycles, 38u);  // 150 outputs.
+  EXPECT_EQ(usage.fill_cycles, 3u);
+  EXPECT_EQ(usage.stall_cycles, 375u - 3 - 168);
+  EXPECT_EQ(usage.drain_cycles, 3u);
   EXPECT_EQ(usage.bound(), kIfmap);
-  EXPECT_EQ(usage.operands[kIfmap].sram_range.last, 125u + 146 + 10 + 149 + 9);
-  EXPECT_EQ(usage.operands[kIfmap].port_range.value().last, 125u + 10 + 125 + 125 - 1);
-  EXPECT_EQ(usage.operands[kOfmap].port_range.value().first, 125u + 146 + 168);
+  EXPECT_EQ(usage.operands[kIfmap].sram_range.last, 375u);
+  EXPECT_EQ(usage.operands[kIfmap].port_range.value().last, 374u);
+  EXPECT_EQ(usage.operands[kOfmap].port_range.value().last, 377u);
+  const ArrayShape roomy{10, 1, Dataflow::kWeightStationary, Srams{{4096, 4096, 4096}}};
+  EXPECT_EQ(WithBandwidth(layer, roomy, 2.5).cycles, 600u + 4);
 }
 
 TEST(ArrayMemory, ADepthwiseLayerWritesEveryChannel) {
@@ -257,7 +299,6 @@ TEST(ArrayMemory, RefusesWhatItCannotFollow) {
               HasSubstr("a.csv: layer 'big': with SRAM sizes"));
   EXPECT_THAT(error("a,2048,2048,3,3,64,500,1,", 1, 64),
               HasSubstr("reads on a 1x1 array are past the limit"));
-  EXPECT_THAT(error("a,1000000,1000,1000,", 1, 1), HasSubstr("transfers are past the limit"));
   EXPECT_EQ(error("a,572,572,3,3,64,64,1,", 4, 1), "no error");
 }
 

@@ -17,7 +17,7 @@ TEST_F(SimNetwork, OnCoralTellsTheLatencyAndItsParts) {
   const json result = SimJson(big + " --input-bytes 44000 --output-bytes 13600");
   EXPECT_EQ(result["latency_us"], 5860);
   EXPECT_EQ(result["latency_parts"], json::parse(R"({"compute_us": 883.598,
-      "weight_streaming_us": 4116.402, "input_us": 100, "output_us": 200, "overhead_us": 560})"));
+      "weight_streaming_us": 4116.402, "input_us": 100, "output_us": 200, "overhead_us": 560, "throttling_us": 0})"));
   EXPECT_EQ(result["streamed_weight_bytes"], 2'200'000);
   EXPECT_EQ(result["notes"].size(), 1u);
   EXPECT_EQ(result["layers"][0]["bound"], "link");
@@ -26,7 +26,6 @@ TEST_F(SimNetwork, OnCoralTellsTheLatencyAndItsParts) {
   EXPECT_THAT(text, ContainsRegex("\nweight streaming +4.116 +67.8 +2200000 bytes\n"));
   EXPECT_THAT(text, HasSubstr("The weights outgrow the cache"));
   EXPECT_THAT(text, HasSubstr("--input-bytes sets it"));
-  EXPECT_FALSE(SimJson("net.csv").contains("latency_us"));
   EXPECT_THAT(Sim("net.csv --input-bytes 1").err, HasSubstr("only on a chip with a host link"));
   EXPECT_EQ(Sim("big.csv --dim rows").status, 2);
 }
@@ -76,10 +75,10 @@ TEST_F(SimNetwork, PrintsLayersAndMemories) {
       {"name": "ofmap_sram", "read_bytes": 0, "written_bytes": 68},
       {"name": "dram", "read_bytes": 112, "written_bytes": 40}])"));
 
-  const std::string text = Sim("net.csv --array 4x4").out;
+  const std::string text = Sim("net.csv --array 4x4 --layers").out;
   EXPECT_THAT(text, ContainsRegex("first +39 +2 +0 +28.85 +56.25 +24.46\n"));
   EXPECT_THAT(text, ContainsRegex("total +50 +3 +0 +26.50 +70.83 +21.72\n"));
-  EXPECT_THAT(text, ContainsRegex("dram +112 +40\ndram is the minimum"));
+  EXPECT_THAT(text, ContainsRegex("dram +112 +40\n.*\ndram is the minimum"));
   EXPECT_EQ(result["dram_is_minimum"], true);
 }
 

@@ -66,7 +66,7 @@ TEST(Dims, EachTenantHasItsOwn) {
   };
   const Scenario scenario = Must(ParseScenario(
       tenant("dims = {B = 5}") + tenant("dims.B = 6\noutput_bytes = 9") + tenant("dims = {B = 5}"),
-      "s.toml", dir.path()));
+      "s.toml", dir.path(), *Must(FindChip("coral"))));
   EXPECT_EQ(scenario.tenants[0].network->layers[0].m, 5u);
   EXPECT_EQ(scenario.tenants[0].network->OutputBytes(), 10u);
   EXPECT_EQ(scenario.tenants[1].network->layers[0].m, 6u);

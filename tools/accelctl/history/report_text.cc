@@ -213,14 +213,6 @@ std::unique_ptr<ReportPrinter> ReportPrinter::Of(const ReportStyle& style) {
   return std::make_unique<TablePrinter>(style);
 }
 
-std::string CsvText(std::string_view text) {
-  const std::string printable = Printable(text);
-  const bool formula = Trim(printable).find_first_of("=+-@") == 0;
-  std::string cell = formula ? "\"'" : "\"";
-  for (const char c : printable) cell.append(c == '"' ? 2 : 1, c);
-  return cell + '"';
-}
-
 std::string GapText(const accel::v1::Gap& gap, absl::TimeZone zone) {
   return fmt::format("gap: usage of {} may be missing from {} to {} ({})", Printable(gap.device()),
                      FormatMoment(gap.start_unix_s(), zone), FormatMoment(gap.end_unix_s(), zone),

@@ -29,7 +29,4 @@ class ReportPrinter {
 std::string GapText(const accel::v1::Gap& gap, absl::TimeZone zone);
 std::string RecoveryText(const accel::v1::Recovery& recovery, absl::TimeZone zone);
 
-// A quoted cell that a spreadsheet will not run as a formula.
-std::string CsvText(std::string_view text);
-
 }  // namespace accelstat

@@ -4,6 +4,7 @@
 #include "driver/runtime/program/functions.h"
 #include "driver/runtime/program/program_memory.h"
 #include "proto/base/file.h"
+#include "proto/base/size.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/print_json.h"
 #include "tools/accelctl/table.h"
@@ -17,7 +18,7 @@ constexpr size_t kFunctionsShown = 10;
 
 struct ElfArgs {
   std::vector<std::string> paths;
-  uint32_t limit = kProgramMemoryBytes;
+  uint64_t limit = kProgramMemoryBytes;
   bool symbols = false;
 };
 
@@ -60,7 +61,7 @@ absl::Status AddElfReport(const std::string& file, const ElfArgs& args,
   ACCEL_ASSIGN(const std::string bytes, ReadFile(file, kMaxElfFileBytes));
   const auto memory = MeasureProgram(bytes);
   if (!memory.ok()) return At(Printable(file), memory.status());
-  reports.push_back({file, *memory, args.limit - static_cast<int64_t>(memory->program_bytes), {}});
+  reports.push_back({file, *memory, static_cast<int64_t>(args.limit - memory->program_bytes), {}});
   if (!args.symbols) return absl::OkStatus();
   auto functions = BiggestFunctions(bytes, kFunctionsShown);
   if (!functions.ok()) return At(Printable(file), functions.status());
@@ -117,8 +118,10 @@ void PrintElfTable(const std::vector<ElfReport>& reports, const ElfArgs& args) {
 Run DeclareElf(Options& options) {
   const auto args = std::make_shared<ElfArgs>();
   options.Texts("files", "FILE|DIR", args->paths, "AI Engine core ELFs, or folders of *.elf");
-  options.Number("--limit", "BYTES", args->limit, 1, UINT32_MAX,
-                 fmt::format("Default: {}, a core's program memory", kProgramMemoryBytes));
+  options.Parsed(
+      "--limit", "SIZE", args->limit,
+      [](const std::string& text) { return ParseBytesWithin(text, 1, UINT32_MAX); },
+      fmt::format("Default: {}, a core's program memory", kProgramMemoryBytes));
   options.Flag("--symbols", args->symbols, "Name the biggest functions");
   return [args](const Globals& globals) -> absl::StatusOr<int> {
     std::vector<ElfReport> reports;

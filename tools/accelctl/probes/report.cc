@@ -4,6 +4,7 @@
 
 #include "firmware-sim/engine/trace_writer.h"
 #include "proto/abi/probe.h"
+#include "proto/base/size.h"
 #include "proto/base/time.h"
 #include "tools/accelctl/long_table.h"
 #include "tools/accelctl/print_json.h"
@@ -281,6 +282,14 @@ absl::StatusOr<int> ReportProbes(const ProbeReportArgs& args, const Globals& glo
   return 0;
 }
 
+absl::StatusOr<uint32_t> ParseClockMhz(const std::string& text) {
+  const uint32_t khz = ParseKhz(text).value_or(0);
+  const uint32_t mhz = ParseInteger<uint32_t>(text).value_or(khz % 1000 == 0 ? khz / 1000 : 0);
+  if (mhz >= 1 && mhz <= 100'000) return mhz;
+  return Invalid("{} is not a whole number of MHz from 1 to 100000, such as 800 or 1.2 GHz",
+                 Quote(text));
+}
+
 }  // namespace
 
 Run DeclareProbesReport(Options& options) {
@@ -289,7 +298,7 @@ Run DeclareProbesReport(Options& options) {
   options.Text("--script", "SCRIPT", args->script, "The script that made them");
   options.Require("--script");
   options.Text("--trace", "FILE", args->trace, "Also write a Trace Event file, for Perfetto");
-  options.Number("--clock-mhz", "N", args->given_clock_mhz, 1, 100'000,
+  options.Parsed("--clock-mhz", "N", args->given_clock_mhz, ParseClockMhz,
                  "The timestamps' clock. Default: 2000, this device's");
   return [args](const Globals& globals) { return ReportProbes(*args, globals); };
 }

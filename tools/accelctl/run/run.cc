@@ -2,6 +2,7 @@
 
 #include "accelstat/context.h"
 #include "accelstat/tracer.h"
+#include "firmware-sim/workload/placement.h"
 #include "proto/abi/framing.h"
 #include "proto/abi/priority.h"
 #include "proto/base/file.h"
@@ -54,6 +55,9 @@ accel::v1::LoadNetworkRequest NetworkMessage(const Network& network) {
     if (layer.repeats != 1) shape.set_repeats(static_cast<uint32_t>(layer.repeats));
     if (layer.weight_sets != 1) shape.set_weight_sets(static_cast<uint32_t>(layer.weight_sets));
     if (layer.output_depth != 1) shape.set_output_depth(static_cast<uint32_t>(layer.output_depth));
+    shape.set_weight_bits(layer.placement.weight_bits);
+    shape.set_input_on_chip(layer.placement.input_on_chip != 0);
+    shape.set_output_on_chip(layer.placement.output_on_chip != 0);
   }
   message.set_input_bytes(network.input_bytes);
   message.set_output_bytes(network.output_bytes);
@@ -165,13 +169,24 @@ void PrintRunText(const RunArgs& args, const RunResult& result) {
 }
 
 absl::StatusOr<int> RunNetwork(const RunArgs& args, const Globals& globals) {
-  ACCEL_ASSIGN(const Network network, LoadNetworkAndWarn(args.network, args.network_options));
+  NetworkOptions options = args.network_options;
+  ACCEL_ASSIGN(Network network, LoadNetworkAndWarn(args.network, {.dims = options.dims}));
   ACCEL_ASSIGN(Client client, globals.Connect());
   const uint32_t device = globals.device_or_first();
   ACCEL_ASSIGN(DeviceContext context,
                args.as_uid
                    ? DeviceContext::OpenAs(static_cast<uint32_t>(*args.as_uid), client, device)
                    : DeviceContext::Open(client, device));
+  ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices());
+  for (const accel::v1::Device& listed : list.devices()) {
+    if (listed.index() != device) continue;
+    ACCEL_ASSIGN(options.chip, ChipOf(listed));
+  }
+  ApplyOptions(options, network);
+  ACCEL_TRY(CheckRunsOnChip(network));
+  if (const std::string ops = HostOpsText(network); !ops.empty()) {
+    Warn("only the chip's part is run; its host would run these ops: " + ops);
+  }
   RunResult result;
   for (const std::string& path : args.programs) {
     ACCEL_ASSIGN(const std::string elf, ReadFile(path, kMaxFrameBytes));

@@ -1,9 +1,12 @@
 #include "tools/accelctl/sim/array_report.h"
 
+#include <fmt/ranges.h>
+
 #include "firmware-sim/model/array_config.h"
 #include "tools/accelctl/network_input.h"
 #include "tools/accelctl/print_json.h"
 #include "tools/accelctl/sim/design_options.h"
+#include "tools/accelctl/sim/layer_tables.h"
 #include "tools/accelctl/sim/model_report.h"
 #include "tools/accelctl/table.h"
 
@@ -23,69 +26,20 @@ std::vector<ArrayMemory> MemoriesOf(const ArrayUsage& usage) {
           {"dram", usage.dram_read_bytes, usage.dram_written_bytes}};
 }
 
-// A row for each layer and one for the total. `cells` gets the layer's index, which is past the
-// last for the total.
-using LayerCells = std::function<std::vector<std::string>(const ArrayUsage&, size_t)>;
-std::string TableOfLayers(const ArrayReport& report, std::vector<std::string> headings,
-                          const LayerCells& cells) {
-  headings.insert(headings.begin(), "layer");
-  Table table("l" + std::string(headings.size() - 1, 'r'), headings);
-  const std::vector<ArrayUsage>& layers = report.result.layers;
-  for (size_t i = 0; i <= layers.size(); ++i) {
-    const bool total = i == layers.size();
-    std::vector<std::string> row = cells(total ? report.result.total : layers[i], i);
-    row.insert(row.begin(), total ? "total" : LayerLabel(report.network, i));
-    table.Add(std::move(row));
-  }
-  return table.Text();
-}
-
-std::string TimeTable(const ArrayReport& report) {
-  std::vector<std::string> headings = {"cycles",    "folds",     "stalled",
-                                       "overall %", "mapping %", "compute %"};
-  if (report.latency) headings.insert(headings.end(), {"compute us", "streaming us"});
-  const auto in_us = [](uint64_t ns) {
-    return fmt::format("{:.1f}", static_cast<double>(ns) / 1e3);
-  };
-  return TableOfLayers(report, headings, [&](const ArrayUsage& usage, size_t i) {
-    const ArrayUtilization percent(usage, report.array);
-    std::vector<std::string> cells = {
-        std::to_string(usage.cycles),           std::to_string(usage.folds),
-        std::to_string(usage.stall_cycles),     fmt::format("{:.2f}", percent.overall),
-        fmt::format("{:.2f}", percent.mapping), fmt::format("{:.2f}", percent.compute)};
-    if (!report.latency) return cells;
-    const Latency& latency = report.latency->latency;
-    const LayerTime& time = i < latency.layers.size() ? latency.layers[i] : latency.all_layers;
-    cells.insert(cells.end(), {in_us(time.compute_ns), in_us(time.streaming_ns)});
-    return cells;
-  });
-}
-
-std::string CostTable(const ArrayReport& report) {
-  const bool waits = report.array.srams && report.array.srams->bandwidth;
-  std::vector<std::string> headings = {"bound by", "dram read", "dram written", "energy uJ"};
-  if (waits) headings.insert(headings.begin() + 1, {"fill", "drain"});
-  return TableOfLayers(report, headings, [&](const ArrayUsage& usage, size_t) {
-    std::vector<std::string> cells = {BoundName(usage), std::to_string(usage.dram_read_bytes),
-                                      std::to_string(usage.dram_written_bytes),
-                                      Microjoules(Energy(usage, report.array, report.energy).pj())};
-    if (waits) {
-      cells.insert(cells.begin() + 1,
-                   {std::to_string(usage.fill_cycles), std::to_string(usage.drain_cycles)});
-    }
-    return cells;
-  });
-}
-
 std::string MemoryTable(const ArrayReport& report) {
   Table table("lrr", {"memory", "bytes read", "bytes written"});
   for (const ArrayMemory& memory : MemoriesOf(report.result.total)) {
     table.Add(
         {memory.name, std::to_string(memory.read_bytes), std::to_string(memory.written_bytes)});
   }
-  if (report.array.srams) return table.Text();
-  return table.Text() +
-         "dram is the minimum, with each operand moved whole, once; --sram KB sets a limit.\n";
+  return table.Text();
+}
+
+std::string DramNote(const ArrayReport& report) {
+  if (report.array.srams || !report.has_dram()) return "";
+  return fmt::format(
+      "dram is the minimum, with {}; --sram KB sets a limit.\n",
+      report.network.model ? "activations kept on the chip" : "each operand moved whole, once");
 }
 
 std::string EnergyPartsTable(const ArrayReport& report) {
@@ -114,15 +68,27 @@ std::string SramLines(const ArrayShape& array, const ArrayUsage& total) {
 
 }  // namespace
 
-std::string ArrayReport::Text() const {
-  const std::string rest = latency ? latency->Text()
-                                   : fmt::format("{}\n{}\n{}", CostTable(*this), MemoryTable(*this),
-                                                 EnergyPartsTable(*this));
-  return fmt::format("{} on a simulated {}x{} {} array, {} model: {} cycles\n{}\n{}\n{}{}",
-                     Printable(network.name), array.rows, array.columns,
-                     DataflowName(array.dataflow), ModelName(model), result.total.cycles,
-                     SramLines(array, result.total), TimeTable(*this),
-                     ModelText(network, result.total.macs), rest);
+std::string ArrayReport::DesignText() const {
+  return fmt::format("a simulated {}x{} {} array, {} model", array.rows, array.columns,
+                     DataflowName(array.dataflow), ModelName(model));
+}
+
+std::string ArrayReport::Text(bool all_layers) const {
+  std::string notes = DramNote(*this);
+  if (latency) {
+    for (const std::string& note : latency->Notes()) notes += note + "\n";
+  }
+  if (!all_layers) notes += "--layers shows every layer and figure.\n";
+  std::vector<std::string> parts = {
+      latency ? latency->Text() : "",
+      fmt::format("{} on {}: {} cycles\n{}", Printable(network.name), DesignText(),
+                  result.total.cycles, SramLines(array, result.total)),
+      all_layers ? AllLayersTables(*this) : HeaviestLayersTable(*this),
+      ModelText(network, result.total.macs),
+      all_layers && has_dram() ? MemoryTable(*this) + "\n" + EnergyPartsTable(*this) : "",
+      notes};
+  std::erase(parts, "");
+  return fmt::format("{}", fmt::join(parts, "\n"));
 }
 
 void ArrayReport::PrintJson() const {
@@ -131,13 +97,12 @@ void ArrayReport::PrintJson() const {
   summary["total_cycles"] = result.total.cycles;
   AddUsage(result.total, array, summary);
   AddNetworkFacts(network, summary);
-  if (latency) {
-    latency->AddTotals(summary);
-  } else {
+  if (has_dram()) {
     AddEnergy(result.total, array, energy, summary);
     const Energy total(result.total, array, energy);
     for (const EnergyPart& part : total.parts) summary["pj_per_access"][part.kind] = part.pj_each;
   }
+  if (latency) latency->AddTotals(summary);
   const auto layer_json = [this](const ArrayUsage& usage) {
     const auto i = static_cast<size_t>(&usage - result.layers.data());
     const Layer& layer = network.layers[i];
@@ -148,11 +113,8 @@ void ArrayReport::PrintJson() const {
                       {"repeats", layer.repeats},
                       {"cycles", usage.cycles}};
     AddUsage(usage, array, json);
-    if (latency) {
-      latency->AddLayer(i, json);
-    } else {
-      AddEnergy(usage, array, energy, json);
-    }
+    if (has_dram()) AddEnergy(usage, array, energy, json);
+    if (latency) latency->AddLayer(i, json);
     return json;
   };
   LongJson().Add(summary).AddArray("layers", result.layers, layer_json).End();
@@ -167,7 +129,11 @@ void AddDesign(const ArrayShape& array, JsonValue& json) {
   if (!array.srams) return;
   const SramSizes& kb = array.srams->kb;
   json["sram_kb"] = {{"ifmap", kb[kIfmap]}, {"filter", kb[kFilter]}, {"ofmap", kb[kOfmap]}};
-  json["bandwidth"] = OrNull(array.srams->bandwidth);
+  if (!array.srams->bandwidth) return;
+  const auto whole = static_cast<uint64_t>(*array.srams->bandwidth);
+  json["bandwidth"] = *array.srams->bandwidth == static_cast<double>(whole)
+                          ? JsonValue(whole)
+                          : JsonValue(*array.srams->bandwidth);
 }
 
 void AddUsage(const ArrayUsage& usage, const ArrayShape& array, JsonValue& json) {

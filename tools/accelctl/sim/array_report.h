@@ -11,12 +11,15 @@ struct ArrayReport {
   const Network& network;
   const ArrayShape& array;
   FoldModel model;
-  const ArrayResult& result;
+  ArrayResult result;
   const EnergyTable& energy;
-  // A chip with a host link has no DRAM, so its latency takes the place of memories and energy.
-  std::optional<LatencyReport> latency;
+  std::optional<LatencyReport> latency;  // If the array is a chip's.
 
-  std::string Text() const;
+  // A chip with a host link has none, and so no figures for it or for energy.
+  bool has_dram() const { return !latency || !latency->chip.has_host_link(); }
+  // "a simulated 32x32 ws array, scalesim model".
+  std::string DesignText() const;
+  std::string Text(bool all_layers) const;
   void PrintJson() const;
 };
 

@@ -2,6 +2,8 @@
 
 #include <fmt/ranges.h>
 
+#include <bit>
+
 #include "firmware-sim/model/array_config.h"
 #include "firmware-sim/workload/layers.h"
 
@@ -14,6 +16,22 @@ template <typename T>
 absl::Status AddOnce(std::vector<T>& list, const std::type_identity_t<T>& value) {
   if (list.size() == kMaxDesigns) return Invalid("more than the limit of {} values", kMaxDesigns);
   if (std::ranges::count(list, value) == 0) list.push_back(value);
+  return absl::OkStatus();
+}
+
+// "64,256" is plainly a list. But nobody lists 024, and "8,192" may well be a power of two.
+absl::Status RefuseThousandsComma(std::string_view text) {
+  const std::vector<std::string_view> items = Split(text, ',');
+  for (size_t i = 1; i < items.size(); ++i) {
+    const std::string_view high = Trim(items[i - 1]),
+                           low = items[i].substr(0, items[i].find_first_not_of("0123456789"));
+    const std::optional<uint64_t> whole = ParseInteger<uint64_t>(fmt::format("{}{}", high, low));
+    if (!whole || high.size() > 3 || low.size() != 3 ||
+        (low[0] != '0' && !std::has_single_bit(*whole)))
+      continue;
+    return Invalid("'{0},{1}' is ambiguous; write {0}{1} for one number, or '{0}, {2}' for two",
+                   high, low, *whole % 1000);
+  }
   return absl::OkStatus();
 }
 
@@ -42,7 +60,7 @@ absl::Status AddSram(const std::string& text, DesignArgs& args, std::string_view
 
 absl::Status AddBandwidth(const std::string& text, DesignArgs& args) {
   if (IsNone(text)) return AddOnce(args.bandwidths, std::nullopt);
-  ACCEL_ASSIGN(const uint64_t bandwidth, ParseBandwidth(text));
+  ACCEL_ASSIGN(const double bandwidth, ParseBandwidth(text));
   return AddOnce(args.bandwidths, bandwidth);
 }
 
@@ -90,8 +108,12 @@ void DeclareDesignOptions(Options& options, DesignArgs& args, DesignCount count)
         ACCEL_TRY(add_one(std::string(Trim(item))));
       return absl::OkStatus();
     };
-    if (!many) return options.Value(name, shape, add_one, help);
-    options.Each(name, shape + ",...", add_each, help);
+    const Options::Setter set = [add_all = many ? Options::Setter(add_each)
+                                                : add_one](const std::string& text) {
+      ACCEL_TRY(RefuseThousandsComma(text));
+      return add_all(text);
+    };
+    many ? options.Each(name, shape + ",...", set, help) : options.Value(name, shape, set, help);
   };
   const auto add_sram = [many](const std::string& text, DesignArgs& to) {
     return AddSram(text, to, many ? "/:" : ",/:");
@@ -143,7 +165,7 @@ absl::StatusOr<std::vector<ArrayShape>> LoadDesigns(DesignArgs args) {
       memories.emplace_back();
       continue;
     }
-    for (const std::optional<uint64_t>& bandwidth : args.bandwidths)
+    for (const std::optional<double>& bandwidth : args.bandwidths)
       memories.emplace_back(Srams{*kb, bandwidth});
   }
   std::vector<ArrayShape> designs;

@@ -18,7 +18,7 @@ struct DesignArgs {
   std::vector<std::pair<uint64_t, uint64_t>> arrays;
   std::vector<Dataflow> dataflows;
   std::vector<std::optional<SramSizes>> srams;
-  std::vector<std::optional<uint64_t>> bandwidths;
+  std::vector<std::optional<double>> bandwidths;
 };
 
 enum class DesignCount : uint8_t { kOne, kMany };

@@ -1,8 +1,7 @@
-// What `accelctl sim` says about an inference on a chip with a host link: how long it takes, and
-// why.
+// What `accelctl sim` says about an inference on a chip: how long it takes, and why.
 #pragma once
 
-#include "firmware-sim/model/host_link.h"
+#include "firmware-sim/model/latency.h"
 #include "proto/formats/json.h"
 
 namespace accelstat {
@@ -12,7 +11,12 @@ struct LatencyReport {
   const Network& network;
   Latency latency;
 
+  // "2.35", or "at least 2.35" if the host has work too.
+  std::string Milliseconds() const;
+  // "compute", "link", or the operand.
+  const char* BoundName(const LayerTime& time) const;
   std::string Text() const;
+  std::vector<std::string> Notes() const;
   // Each adds members to a JSON object.
   void AddTotals(JsonValue& json) const;
   void AddLayer(size_t index, JsonValue& json) const;

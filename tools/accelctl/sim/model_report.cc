@@ -30,7 +30,7 @@ std::string ModelText(const Network& network, uint64_t macs) {
   if (!model.unmodelled_ops.empty()) {
     text += fmt::format("not modelled  {}\n", OpCountsText(model.unmodelled_ops));
   }
-  return text + "\n";
+  return text;
 }
 
 std::string LayerLabel(const Network& network, size_t index) {

@@ -1,115 +1,17 @@
-#include <fmt/ranges.h>
-
+#include <deque>
 #include <filesystem>
 
 #include "firmware-sim/model/array_sim.h"
-#include "proto/base/file.h"
+#include "firmware-sim/workload/placement.h"
 #include "tools/accelctl/progress.h"
 #include "tools/accelctl/sim/array_report.h"
+#include "tools/accelctl/sim/layer_tables.h"
 #include "tools/accelctl/sim/model_report.h"
+#include "tools/accelctl/sim/scalesim_reports.h"
 #include "tools/accelctl/sim/sim.h"
 
 namespace accelstat {
 namespace {
-
-using ReportRow = std::vector<std::string>;
-
-// As Python prints it: the shortest form, and 100.0 for 100.
-std::string PythonFloat(double value) {
-  const std::string text = fmt::format("{}", value);
-  return text.find_first_of(".e") == text.npos ? text + ".0" : text;
-}
-
-std::string PerCycle(uint64_t count, uint64_t cycles) {
-  return PythonFloat(static_cast<double>(count) /
-                     static_cast<double>(std::max<uint64_t>(cycles, 1)));
-}
-
-// SCALE-Sim's total leaves out the fill and the drain.
-uint64_t RunningCycles(const ArrayUsage& layer) {
-  return layer.compute_cycles() + layer.stall_cycles;
-}
-
-PerOperand<uint64_t> SramCounts(const ArrayUsage& layer) {
-  return {layer.sram.ifmap_reads, layer.sram.filter_reads, layer.sram.ofmap_writes};
-}
-
-ReportRow ComputeRow(const ArrayUsage& layer, const ArrayShape& array) {
-  ArrayUsage running = layer;
-  running.cycles = RunningCycles(layer);
-  const ArrayUtilization percent(running, array);
-  return {std::to_string(running.cycles), std::to_string(layer.stall_cycles),
-          PythonFloat(percent.overall), PythonFloat(percent.mapping), PythonFloat(percent.compute)};
-}
-
-ReportRow BandwidthRow(const ArrayUsage& layer, const ArrayShape& array) {
-  ReportRow row;
-  for (const uint64_t count : SramCounts(layer))
-    row.push_back(PerCycle(count, RunningCycles(layer)));
-  for (const OperandUsage& operand : layer.operands) {
-    const std::optional<CycleRange>& range = operand.port_range;
-    const uint64_t cycles = range ? range->last - range->first + 1 : RunningCycles(layer);
-    row.push_back(array.srams ? PerCycle(operand.dram_bytes, cycles) : "");
-  }
-  return row;
-}
-
-ReportRow AccessRow(const ArrayUsage& layer, const ArrayShape& array) {
-  // SCALE-Sim counts from the array's start, so the fill is at negative cycles.
-  const auto cycle = [&layer](SimTime time) {
-    return PythonFloat(static_cast<double>(time) - static_cast<double>(layer.fill_cycles));
-  };
-  ReportRow row;
-  for (const Operand operand : kOperands) {
-    const CycleRange& range = layer.operands[operand].sram_range;
-    const SimTime answered = operand == kOfmap ? 0 : 1;  // It dates a read by its answer.
-    row.insert(row.end(), {cycle(range.first + answered), cycle(range.last + answered),
-                           std::to_string(SramCounts(layer)[operand])});
-  }
-  for (const OperandUsage& operand : layer.operands) {
-    const std::optional<CycleRange>& range = operand.port_range;
-    row.insert(row.end(), {range ? cycle(range->first) : "", range ? cycle(range->last) : "",
-                           array.srams ? std::to_string(operand.dram_bytes) : ""});
-  }
-  return row;
-}
-
-struct ScaleSimReport {
-  const char* file;
-  const char* headings;
-  ReportRow (*row)(const ArrayUsage&, const ArrayShape&);
-};
-
-constexpr ScaleSimReport kScaleSimReports[] = {
-    {"COMPUTE_REPORT.csv",
-     "Total Cycles, Stall Cycles, Overall Util %, Mapping Efficiency %, Compute Util %",
-     ComputeRow},
-    {"BANDWIDTH_REPORT.csv",
-     "Avg IFMAP SRAM BW, Avg FILTER SRAM BW, Avg OFMAP SRAM BW, "
-     "Avg IFMAP DRAM BW, Avg FILTER DRAM BW, Avg OFMAP DRAM BW",
-     BandwidthRow},
-    {"DETAILED_ACCESS_REPORT.csv",
-     "SRAM IFMAP Start Cycle, SRAM IFMAP Stop Cycle, SRAM IFMAP Reads, "
-     "SRAM Filter Start Cycle, SRAM Filter Stop Cycle, SRAM Filter Reads, "
-     "SRAM OFMAP Start Cycle, SRAM OFMAP Stop Cycle, SRAM OFMAP Writes, "
-     "DRAM IFMAP Start Cycle, DRAM IFMAP Stop Cycle, DRAM IFMAP Reads, "
-     "DRAM Filter Start Cycle, DRAM Filter Stop Cycle, DRAM Filter Reads, "
-     "DRAM OFMAP Start Cycle, DRAM OFMAP Stop Cycle, DRAM OFMAP Writes",
-     AccessRow}};
-
-// Writes the three reports of SCALE-Sim v2, for the scripts that read them. A cell that is not
-// modelled is left empty. The folder must exist.
-absl::Status WriteScaleSimReports(const std::string& folder, const ArrayResult& result,
-                                  const ArrayShape& array) {
-  for (const ScaleSimReport& report : kScaleSimReports) {
-    std::string text = fmt::format("LayerID, {},\n", report.headings);
-    for (size_t id = 0; id < result.layers.size(); ++id) {
-      text += fmt::format("{}, {},\n", id, fmt::join(report.row(result.layers[id], array), ", "));
-    }
-    ACCEL_TRY(WriteFile(fmt::format("{}/{}", folder, report.file), text));
-  }
-  return absl::OkStatus();
-}
 
 absl::StatusOr<ArrayResult> RunOnArray(const SimArgs& args, const Network& network,
                                        const ArrayShape& array, const OpenTimeline& open) {
@@ -134,6 +36,51 @@ absl::StatusOr<ArrayResult> RunOnArray(const SimArgs& args, const Network& netwo
   });
 }
 
+// Null if the user has described an array, and not a chip.
+const Chip* ChipToTime(const DesignArgs& design) {
+  return design.arrays.empty() && design.config.empty() ? design.chip : nullptr;
+}
+
+absl::StatusOr<Network> LoadForSim(const SimArgs& args, const std::string& file, bool json) {
+  ACCEL_ASSIGN(NetworkOrCompiled found,
+               LoadNetworkOrCompiled(file, "", {.dims = args.network_options.dims}));
+  if (const auto* compiled = std::get_if<CompiledModel>(&found)) {
+    if (args.files.size() == 1 && !args.csv) PrintCompiledModel(file, *compiled, json);
+    std::fflush(stdout);
+    return AskForUncompiled(file);
+  }
+  for (const std::string& warning : std::get<Network>(found).warnings) Warn(warning);
+  return std::get<Network>(std::move(found));
+}
+
+// SRAMs that the user gives take the place of the chip's own memory for activations.
+Network PlacedForSim(const SimArgs& args, const ArrayShape& array, Network network) {
+  NetworkOptions options = args.network_options;
+  options.chip = ChipToTime(args.design);
+  if (options.chip == nullptr || array.srams)
+    return WithinRoom(std::move(network), array.activation_bytes());
+  ApplyOptions(options, network);
+  return network;
+}
+
+void PrintReports(const SimArgs& args, const std::vector<ArrayReport>& reports, bool json) {
+  const ArrayReport& first = reports.front();
+  if (json && reports.size() == 1) return first.PrintJson();
+  if (json) {
+    for (const ArrayReport& report : reports) {
+      fmt::print("{}", &report == &first ? '[' : ',');
+      report.PrintJson();
+    }
+    return fmt::print("]\n");
+  }
+  if (reports.size() == 1)
+    return fmt::print("{}", args.csv ? LayersCsv(first) : first.Text(args.layers));
+  if (!args.csv)
+    fmt::print("estimates for {}{}\n\n", first.latency ? first.latency->chip.name + ", " : "",
+               first.DesignText());
+  fmt::print("{}", NetworksTable(reports, args.csv));
+}
+
 }  // namespace
 
 absl::StatusOr<int> SimulateNetwork(const SimArgs& args, bool json, const OpenTimeline& open) {
@@ -143,33 +90,37 @@ absl::StatusOr<int> SimulateNetwork(const SimArgs& args, bool json, const OpenTi
   ACCEL_ASSIGN(const std::vector<ArrayShape> designs, LoadDesigns(args.design));
   ACCEL_ASSIGN(const EnergyTable energy, LoadEnergyOption(args.design));
   const NetworkOptions& options = args.network_options;
-  ACCEL_ASSIGN(const NetworkOrCompiled found, LoadNetworkOrCompiled(args.file, "", options));
-  if (const auto* compiled = std::get_if<CompiledModel>(&found)) {
-    PrintCompiledModel(args.file, *compiled, json);
-    std::fflush(stdout);
-    return AskForUncompiled(args.file);
-  }
-  const Network& network = std::get<Network>(found);
-  for (const std::string& warning : network.warnings) Warn(warning);
-  const Chip& chip = *args.design.chip;
-  if (!chip.has_host_link() && (options.input_bytes > 0 || options.output_bytes > 0)) {
+  if (!args.design.chip->has_host_link() && (options.input_bytes > 0 || options.output_bytes > 0)) {
     Warn(
         "--input-bytes and --output-bytes matter only on a chip with a host link, such as --chip "
         "coral");
   }
 
   const ArrayShape& array = designs.front();
-  ACCEL_ASSIGN(const ArrayResult result, RunOnArray(args, network, array, open));
-  ArrayReport report{network, array, args.design.model, result, energy};
-  if (chip.has_host_link()) {
-    report.latency.emplace(LatencyReport{chip, network, EstimateLatency(chip, network, result)});
+  std::deque<Network> networks;
+  std::vector<ArrayReport> reports;
+  std::optional<Network> as_read;
+  for (const std::string& file : args.files) {
+    ACCEL_ASSIGN(as_read, LoadForSim(args, file, json));
+    const Network& network = networks.emplace_back(PlacedForSim(args, array, *as_read));
+    ACCEL_ASSIGN(ArrayResult result, RunOnArray(args, network, array, open));
+    reports.push_back({network, array, args.design.model, std::move(result), energy});
+    if (const Chip* chip = ChipToTime(args.design)) {
+      reports.back().latency.emplace(LatencyReport{
+          *chip, network, EstimateLatency(*chip, network, array, reports.back().result)});
+    }
   }
-  if (json) {
-    report.PrintJson();
-  } else {
-    fmt::print("{}", report.Text());
+  PrintReports(args, reports, json);
+  if (args.report.empty() || !as_read) return 0;
+  // SCALE-Sim's reports keep its rules: every operand passes through DRAM, and halves are filled
+  // first.
+  ArrayResult& result = reports.back().result;
+  if (as_read->model || array.has_bandwidth()) {
+    ArrayShape filling = array;
+    if (filling.srams) filling.srams->fills_halves = true;
+    ACCEL_ASSIGN(result, SimulateArray(*as_read, filling, args.design.model));
   }
-  if (!args.report.empty()) ACCEL_TRY(WriteScaleSimReports(args.report, result, array));
+  ACCEL_TRY(WriteScaleSimReports(args.report, result, array));
   return 0;
 }
 

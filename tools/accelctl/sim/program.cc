@@ -89,7 +89,7 @@ absl::StatusOr<equeue::Report> RunWithProgress(const equeue::Program& program, T
 }  // namespace
 
 absl::StatusOr<int> SimulateProgram(const SimArgs& args, bool json, const OpenTimeline& open) {
-  ACCEL_ASSIGN(const equeue::Program program, equeue::LoadProgram(args.file));
+  ACCEL_ASSIGN(const equeue::Program program, equeue::LoadProgram(args.files[0]));
   ACCEL_ASSIGN(Timeline * timeline, open());
   ACCEL_ASSIGN(const equeue::Report report, RunWithProgress(program, timeline));
   if (json) {

@@ -51,17 +51,18 @@ void AddUnmodelledOps(const Scenario& scenario, JsonValue& json) {
 }  // namespace
 
 absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenTimeline& open) {
-  ACCEL_ASSIGN(Scenario scenario, LoadScenario(args.file));
+  ACCEL_ASSIGN(Scenario scenario, LoadScenario(args.files[0], *args.design.chip));
   for (const std::string& warning : scenario.warnings) Warn(warning);
   if (!scenario.faults.empty()) {
     Warn(fmt::format("{}: its [[fault]] entries happen only with a daemon; use acceld --scenario",
-                     Printable(args.file)));
+                     Printable(args.files[0])));
   }
   if (args.duration) scenario.duration_ns = ToNs(*args.duration);
   const Chip& chip = *args.design.chip;
   ACCEL_ASSIGN(std::unique_ptr<DeviceSim> sim, DeviceSim::Create(chip, scenario));
   if (sim->endless()) {
-    return Invalid("{}: never ends; give it a duration, or use --duration", Printable(args.file));
+    return Invalid("{}: never ends; give it a duration, or use --duration",
+                   Printable(args.files[0]));
   }
   ACCEL_ASSIGN(Timeline * timeline, open());
   if (timeline != nullptr) {
@@ -117,7 +118,7 @@ absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenT
     AddUnmodelledOps(scenario, result);
     PrintJson(result);
   } else {
-    fmt::print("{} on a simulated {}: {}\n\n{}", Printable(args.file), chip.name,
+    fmt::print("{} on a simulated {}: {}\n\n{}", Printable(args.files[0]), chip.name,
                FormatDurationNs(static_cast<double>(sim->engine().now())), SnapshotText(snapshot));
   }
   return 0;

@@ -7,6 +7,8 @@ namespace accelstat {
 
 namespace {
 
+constexpr size_t kMaxSimFiles = 256;
+
 struct InputKind {
   const char* name;
   decltype(&SimulateScenario) simulate;
@@ -26,7 +28,7 @@ const InputKind kNetworkInput = {
     SimulateNetwork,
     TraceWriter::TimeUnit::kCycles,
     {"--chip", "--config", "--array", "--dataflow", "--sram", "--bandwidth", "--energy", "--model",
-     "--report", "--dim", "--input-bytes", "--output-bytes"}};
+     "--report", "--dim", "--input-bytes", "--output-bytes", "--layers", "--csv"}};
 
 const InputKind& KindOf(const std::string& file) {
   const std::string name = Lower(file);
@@ -36,7 +38,19 @@ const InputKind& KindOf(const std::string& file) {
 }
 
 // What is wrong with the options, for this kind of input.
-absl::Status CheckSimOptions(const Options& options, const SimArgs& args, const InputKind& kind) {
+absl::Status CheckSimOptions(const Options& options, const SimArgs& args, const InputKind& kind,
+                             bool json) {
+  if (args.files.size() > kMaxSimFiles)
+    return Invalid("more than the limit of {} files", kMaxSimFiles);
+  if (args.csv && json) return Invalid("--csv and --json exclude each other");
+  for (size_t i = 0; args.files.size() > 1 && i < args.files.size(); ++i) {
+    if (const InputKind& own = KindOf(args.files[i]); &own != &kNetworkInput) {
+      return Invalid("{} is {}; only networks can be compared", Quote(args.files[i]), own.name);
+    }
+    for (const char* option : {"--trace", "--report", "--layers"}) {
+      if (options.Given(option)) return Invalid("{} takes only one file", option);
+    }
+  }
   for (const InputKind* other : {&kNetworkInput, &kScenarioInput}) {
     for (const std::string& option : other->options) {
       if (!options.Given(option) || std::ranges::count(kind.options, option) > 0) continue;
@@ -46,7 +60,7 @@ absl::Status CheckSimOptions(const Options& options, const SimArgs& args, const 
     }
   }
   if (args.trace_detail && args.trace.empty()) return Invalid("--trace-detail needs --trace FILE");
-  const std::vector<std::string> inputs = {args.file, args.design.config, args.design.energy};
+  const std::vector<std::string> inputs = {args.files[0], args.design.config, args.design.energy};
   ACCEL_TRY(CheckOutputFile("--trace", args.trace, inputs));
   ACCEL_TRY(CheckOutputFile("--record", args.record, inputs));
   if (IsSameFile(args.record, args.trace)) return Invalid("--record needs a file of its own");
@@ -57,9 +71,12 @@ absl::Status CheckSimOptions(const Options& options, const SimArgs& args, const 
 
 Run DeclareSim(Options& options) {
   const auto args = std::make_shared<SimArgs>();
-  options.Text("file", "FILE", args->file,
-               "An EQueue program (.mlir, .mlir.gz), a scenario (.toml or a shipped name), or a "
-               "network (.tflite, .onnx, a topology CSV or a built-in name)");
+  options.Texts("file", "FILE", args->files,
+                "An EQueue program (.mlir, .mlir.gz), a scenario (.toml or a shipped name), or a "
+                "network (.tflite, .onnx, a topology CSV or a built-in name). Several networks get "
+                "a row each");
+  options.Flag("--layers", args->layers, "Network: show every layer and figure");
+  options.Flag("--csv", args->csv, "Network: print the table as CSV");
   options.Text("--trace", "FILE", args->trace, "Write the timeline as Trace Event JSON");
   options.Flag("--trace-detail", args->trace_detail,
                "Scenario: trace each layer and transfer, however long the run");
@@ -72,15 +89,16 @@ Run DeclareSim(Options& options) {
   options.Number("--metrics-version", "1|2", args->metrics_version, 1, 2, "Scenario. Default: 2");
   options.Text("--record", "FILE", args->record, "Scenario: write its buffers as a recording");
   return [args, &options](const Globals& globals) -> absl::StatusOr<int> {
-    const InputKind& kind = KindOf(args->file);
-    if (const absl::Status usable = CheckSimOptions(options, *args, kind); !usable.ok()) {
+    const InputKind& kind = KindOf(args->files[0]);
+    if (const absl::Status usable = CheckSimOptions(options, *args, kind, globals.json);
+        !usable.ok()) {
       return WrongUsage(Message(usable));
     }
     std::unique_ptr<TraceWriter> trace;
     absl::StatusOr<int> result =
         kind.simulate(*args, globals.json, [&]() -> absl::StatusOr<Timeline*> {
           if (args->trace.empty()) return nullptr;
-          ACCEL_ASSIGN(trace, TraceWriter::Create(args->trace, args->file, kind.unit));
+          ACCEL_ASSIGN(trace, TraceWriter::Create(args->trace, args->files[0], kind.unit));
           return trace.get();
         });
     // Also after an error: the timeline up to a deadlock is what explains it.

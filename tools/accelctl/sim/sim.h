@@ -8,12 +8,13 @@
 namespace accelstat {
 
 struct SimArgs {
-  std::string file;
+  std::vector<std::string> files;  // Only networks can be several.
   std::string trace;
   DesignArgs design;  // Of these, only the chip also applies to a scenario.
   // Networks.
   NetworkOptions network_options;
   std::string report;
+  bool layers = false, csv = false;
   // Scenarios.
   std::optional<std::chrono::nanoseconds> duration;
   uint32_t metrics_version = 2;

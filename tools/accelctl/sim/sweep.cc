@@ -41,27 +41,32 @@ absl::Status CheckSweepOptions(const SweepArgs& args, bool json) {
 }
 
 std::string BandwidthText(const ArrayShape& array, const char* if_none) {
-  return array.srams && array.srams->bandwidth ? std::to_string(*array.srams->bandwidth) : if_none;
+  return array.has_bandwidth() ? fmt::format("{}", *array.srams->bandwidth) : if_none;
 }
 
 std::string SweepText(const Network& network, const std::vector<SweepPoint>& points) {
-  Table table("lllrrrrrrrr", {"", "array", "dataflow", "sram KB", "bandwidth", "cycles", "stalled",
-                              "overall %", "dram bytes", "energy uJ", "bound by"});
+  Table table("lllrrrrrrrrrrr",
+              {"", "array", "dataflow", "sram KB", "bandwidth", "cycles", "fill", "stalled",
+               "drain", "overall %", "dram bytes", "energy uJ", "size", "bound by"});
   bool minimum = false;
   for (const SweepPoint* point : FastestFirst(points)) {
     const auto& [array, usage, energy_pj, unbeaten] = *point;
     minimum = minimum || !array.srams;
-    table.Add({unbeaten ? "*" : "", fmt::format("{}x{}", array.rows, array.columns),
-               std::string(DataflowName(array.dataflow)),
-               array.srams ? SramText(array.srams->kb) : "-", BandwidthText(array, "-"),
-               std::to_string(usage.cycles), std::to_string(usage.stall_cycles),
-               fmt::format("{:.2f}", ArrayUtilization(usage, array).overall),
-               std::to_string(usage.dram_read_bytes + usage.dram_written_bytes),
-               Microjoules(energy_pj), BoundName(usage)});
+    table.Add(
+        {unbeaten ? "*" : "", fmt::format("{}x{}", array.rows, array.columns),
+         std::string(DataflowName(array.dataflow)), array.srams ? SramText(array.srams->kb) : "-",
+         BandwidthText(array, "-"), std::to_string(usage.cycles), std::to_string(usage.fill_cycles),
+         std::to_string(usage.stall_cycles), std::to_string(usage.drain_cycles),
+         fmt::format("{:.2f}", ArrayUtilization(usage, array).overall),
+         std::to_string(usage.dram_read_bytes + usage.dram_written_bytes), Microjoules(energy_pj),
+         fmt::format("{:.0f}", std::ceil(SizeKb(array))), BoundName(usage)});
   }
+  if (std::ranges::none_of(points, &ArrayShape::has_bandwidth, &SweepPoint::array))
+    table.Hide({"fill", "drain"});
   return fmt::format(
       "{} on {} simulated design{}, fastest first\n\n{}\n"
-      "* No other design beats it in both cycles and estimated energy.\n{}",
+      "* No other design beats it in all of cycles, estimated energy and size.\n"
+      "Size is the SRAMs' KB, with 8 processing elements counted as 1 KB.\n{}",
       Printable(network.name), points.size(), points.size() > 1 ? "s" : "", table.Text(),
       minimum ? "Without an SRAM size, dram bytes are the minimum; --sram KB sets one.\n" : "");
 }
@@ -70,15 +75,15 @@ std::string SweepCsv(const std::vector<SweepPoint>& points) {
   std::string text =
       "rows,columns,dataflow,ifmap_sram_kb,filter_sram_kb,ofmap_sram_kb,bandwidth,total_cycles,"
       "stall_cycles,fill_cycles,drain_cycles,overall_util_percent,dram_read_bytes,"
-      "dram_written_bytes,energy_pj,bound,pareto\n";
+      "dram_written_bytes,energy_pj,bound,pareto,size_kb\n";
   for (const auto& [array, usage, energy_pj, unbeaten] : points) {
     const auto kb = [](uint64_t size) { return std::to_string(size); };
     text += fmt::format(
-        "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", array.rows, array.columns,
+        "{},{},{},{},{},{},{},{},{},{},{},{},{},{},{},{}\n", array.rows, array.columns,
         DataflowName(array.dataflow), array.srams ? JoinEach(array.srams->kb, ",", kb) : ",,",
         BandwidthText(array, ""), usage.cycles, usage.stall_cycles, usage.fill_cycles,
         usage.drain_cycles, ArrayUtilization(usage, array).overall, usage.dram_read_bytes,
-        usage.dram_written_bytes, energy_pj, BoundName(usage), unbeaten);
+        usage.dram_written_bytes, energy_pj, BoundName(usage), unbeaten, SizeKb(array));
   }
   return text;
 }
@@ -93,6 +98,7 @@ void PrintSweepJson(const Network& network, const SweepOptions& options,
     json["total_cycles"] = point.usage.cycles;
     AddUsage(point.usage, point.array, json);
     AddEnergy(point.usage, point.array, options.energy, json);
+    json["size_kb"] = SizeKb(point.array);
     json["pareto"] = point.unbeaten;
     return json;
   };

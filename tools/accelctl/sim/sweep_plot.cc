@@ -3,6 +3,7 @@
 #include <absl/strings/str_replace.h>
 
 #include <cmath>
+#include <set>
 
 #include "firmware-sim/model/array_config.h"
 #include "tools/accelctl/sim/array_report.h"
@@ -12,9 +13,9 @@ namespace accelstat {
 namespace {
 
 // The picture and its frame, in pixels. The legend is to the right of the frame.
-constexpr int kPlotWidth = 1000, kPlotHeight = 600;
-constexpr double kFrameLeft = 90, kFrameRight = 690, kFrameTop = 60, kFrameBottom = 540;
-constexpr double kLegendLeft = 715, kLegendLine = 18;
+constexpr int kPlotWidth = 1000, kPlotHeight = 700;
+constexpr double kFrameLeft = 90, kFrameRight = 690, kFrameTop = 60, kFrameBottom = 640;
+constexpr double kLegendLeft = 715, kLegendLine = 17;
 constexpr size_t kMaxTitleBytes = 60;
 
 // By dataflow. Okabe and Ito's colours, which the colour-blind can tell apart.
@@ -111,6 +112,40 @@ std::vector<double> ValuesOf(const std::vector<SweepPoint>& points,
   return values;
 }
 
+// Each orders the legend, and gives a value its label there. What has no limit comes last.
+using LegendKey = std::pair<double, std::string>;
+LegendKey ArrayKey(const ArrayShape& array) {
+  return {array.rows * array.columns, SizeText(array)};
+}
+LegendKey SramKey(const ArrayShape& array) {
+  if (!array.srams) return {INFINITY, "no SRAM limit"};
+  return {SizeKb({.srams = array.srams}), SramText(array.srams->kb) + " KB"};
+}
+LegendKey BandwidthKey(const ArrayShape& array) {
+  const double bandwidth = array.srams.value_or(Srams()).bandwidth.value_or(INFINITY);
+  return {bandwidth,
+          array.has_bandwidth() ? fmt::format("{} B/cycle", bandwidth) : "no bandwidth limit"};
+}
+
+size_t IndexOf(const LegendKey& key, const std::set<LegendKey>& keys) {
+  return static_cast<size_t>(std::distance(keys.begin(), keys.find(key)));
+}
+// From 0 for the first to 1 for the last.
+double RankOf(const LegendKey& key, const std::set<LegendKey>& keys) {
+  return keys.size() == 1
+             ? 0.4
+             : static_cast<double>(IndexOf(key, keys)) / static_cast<double>(keys.size() - 1);
+}
+
+// The array gives the shape, the dataflow the colour, the SRAM the size and the bandwidth the
+// shade.
+struct MarkerLook {
+  size_t shape = 0;
+  const char* colour = "#555";
+  double sram = 0.25, bandwidth = 0;
+  bool unbeaten = false;
+};
+
 class Plot {
  public:
   explicit Plot(const std::vector<SweepPoint>& points)
@@ -120,9 +155,11 @@ class Plot {
     for (const SweepPoint* point : FastestFirst(points)) {
       if (point->unbeaten) unbeaten_.push_back(point);
     }
-    // There may be more arrays than markers, so the best get theirs first.
-    for (const SweepPoint* point : unbeaten_) NoteSize(point->array);
-    for (const SweepPoint& point : points) NoteSize(point.array);
+    for (const SweepPoint& point : points) {
+      arrays_.insert(ArrayKey(point.array));
+      srams_.insert(SramKey(point.array));
+      bandwidths_.insert(BandwidthKey(point.array));
+    }
   }
 
   std::string Draw(std::string_view network) && {
@@ -144,10 +181,6 @@ class Plot {
   }
 
  private:
-  void NoteSize(const ArrayShape& array) {
-    if (std::ranges::count(sizes_, SizeText(array)) == 0) sizes_.push_back(SizeText(array));
-  }
-
   void Text(double x, double y, std::string_view text, std::string_view style = "") {
     svg_ +=
         fmt::format("<text x=\"{:.1f}\" y=\"{:.1f}\" {}>{}</text>\n", x, y, style, XmlText(text));
@@ -158,13 +191,14 @@ class Plot {
                         tip.empty() ? "" : fmt::format("<title>{}</title>", tip));
   }
 
-  void Marker(double x, double y, size_t shape, const char* colour, bool solid,
-              std::string_view tip = "") {
+  void Marker(double x, double y, const MarkerLook& look, std::string_view tip = "") {
+    const double scale = std::lerp(0.75, 1.75, look.sram);
     Path(
-        kArrayMarkers[std::min(shape, std::size(kArrayMarkers) - 1)],
+        kArrayMarkers[std::min(look.shape, std::size(kArrayMarkers) - 1)],
         fmt::format(
-            R"svg(transform="translate({:.1f} {:.1f})" fill="{}" fill-opacity="{}" stroke="{}")svg",
-            x, y, colour, solid ? 1 : 0.2, solid ? "black" : colour),
+            R"svg(transform="translate({:.1f} {:.1f}) scale({:.2f})" fill="{}" fill-opacity="{:.2f}" stroke="{}" stroke-width="{:.2f}")svg",
+            x, y, scale, look.colour, std::lerp(0.08, 0.9, look.bandwidth),
+            look.unbeaten ? "black" : look.colour, (look.unbeaten ? 1.8 : 0.8) / scale),
         tip);
   }
 
@@ -191,10 +225,12 @@ class Plot {
   }
 
   void DrawPoints() {
-    // Everything above and to the right of these steps is beaten.
+    // Above and to the right of these steps, a design can only be the best by being smaller.
     std::string steps =
         fmt::format("M{:.1f} {}", x_.Pixel(CyclesOf(*unbeaten_.front())), kFrameTop);
-    for (const SweepPoint* point : unbeaten_) {
+    for (double least = INFINITY; const SweepPoint* point : unbeaten_) {
+      if (point->energy_pj >= least) continue;
+      least = point->energy_pj;
       steps +=
           fmt::format("H{:.1f}V{:.1f}", x_.Pixel(CyclesOf(*point)), y_.Pixel(JoulesOf(*point)));
     }
@@ -207,11 +243,13 @@ class Plot {
   }
 
   void DrawPoint(const SweepPoint& point) {
-    const auto shape = std::ranges::find(sizes_, SizeText(point.array)) - sizes_.begin();
-    Marker(x_.Pixel(CyclesOf(point)), y_.Pixel(JoulesOf(point)), static_cast<size_t>(shape),
-           kDataflowColours[static_cast<size_t>(point.array.dataflow)], point.unbeaten,
-           fmt::format("{}: {} cycles, {} uJ", DesignText(point.array), point.usage.cycles,
-                       Microjoules(point.energy_pj)));
+    const ArrayShape& array = point.array;
+    Marker(
+        x_.Pixel(CyclesOf(point)), y_.Pixel(JoulesOf(point)),
+        {IndexOf(ArrayKey(array), arrays_), kDataflowColours[static_cast<size_t>(array.dataflow)],
+         RankOf(SramKey(array), srams_), RankOf(BandwidthKey(array), bandwidths_), point.unbeaten},
+        fmt::format("{}: {} cycles, {} uJ", DesignText(point.array), point.usage.cycles,
+                    Microjoules(point.energy_pj)));
   }
 
   double NextLegendLine() { return legend_y_ += kLegendLine; }
@@ -227,18 +265,31 @@ class Plot {
            fmt::format(R"(stroke="{}" stroke-width="6")", kDataflowColours[i]));
       Text(kLegendLeft + 22, legend_y_, DataflowName(dataflow));
     }
-    const size_t shapes = std::min(sizes_.size(), std::size(kArrayMarkers));
-    for (size_t i = 0; i < shapes; ++i) {
-      Marker(kLegendLeft + 7, NextLegendLine() - 4, i, "#555", false);
-      const bool shared = i + 1 == shapes && sizes_.size() > shapes;
-      Text(kLegendLeft + 22, legend_y_, shared ? "other arrays" : sizes_[i]);
+    DrawKeyOf(arrays_, [this](const LegendKey& key) { return MarkerLook{IndexOf(key, arrays_)}; });
+    DrawKeyOf(srams_,
+              [this](const LegendKey& key) { return MarkerLook{.sram = RankOf(key, srams_)}; });
+    DrawKeyOf(bandwidths_, [this](const LegendKey& key) {
+      return MarkerLook{.bandwidth = RankOf(key, bandwidths_)};
+    });
+  }
+
+  // Of many values, the last line stands for all the rest.
+  void DrawKeyOf(const std::set<LegendKey>& keys,
+                 const std::function<MarkerLook(const LegendKey&)>& look_of) {
+    legend_y_ += kLegendLine / 2;
+    for (size_t left = std::size(kArrayMarkers); const LegendKey& key : keys) {
+      const bool rest = --left == 0 && key != *keys.rbegin();
+      Marker(kLegendLeft + 7, NextLegendLine() - 4, look_of(key));
+      Text(kLegendLeft + 22, legend_y_,
+           rest ? fmt::format("{} to {}", key.second, keys.rbegin()->second) : key.second);
+      if (rest) return;
     }
   }
 
   // Each gets a number beside its marker. Those that lie on one spot share it.
   void ListUnbeaten() {
     NextLegendLine();
-    Text(kLegendLeft, NextLegendLine(), "No other design beats", R"(font-weight="bold")");
+    Text(kLegendLeft, NextLegendLine(), "Unbeaten (black edge)", R"(font-weight="bold")");
     double last_x = 0, last_y = 0;
     size_t number = 0;
     for (size_t i = 0; i < unbeaten_.size(); ++i) {
@@ -247,7 +298,9 @@ class Plot {
       }
       const double x = x_.Pixel(CyclesOf(*unbeaten_[i])), y = y_.Pixel(JoulesOf(*unbeaten_[i]));
       if (std::hypot(x - last_x, y - last_y) > 12) {
-        Text(x - 7, y + 17, std::to_string(++number), R"(text-anchor="end" font-weight="bold")");
+        Text(
+            x - 7, y + 17, std::to_string(++number),
+            R"(text-anchor="end" font-weight="bold" stroke="white" stroke-width="3" paint-order="stroke")");
         last_x = x;
         last_y = y;
       }
@@ -258,7 +311,7 @@ class Plot {
 
   const std::vector<SweepPoint>& points_;
   const PlotAxis x_, y_;
-  std::vector<std::string> sizes_;  // Of the arrays, in the order of their markers.
+  std::set<LegendKey> arrays_, srams_, bandwidths_;
   std::vector<const SweepPoint*> unbeaten_;
   std::string svg_;
   double legend_y_ = kFrameTop - 6;

@@ -13,6 +13,7 @@
 #include "proto/base/text.h"
 #include "proto/chips/chip.h"
 #include "tools/accelctl/command.h"
+#include "tools/accelctl/network_input.h"
 #include "tools/accelctl/wrap/child.h"
 #include "tools/accelctl/wrap/sysfs_overlay.h"
 #include "tools/client/testing/child_program.h"
@@ -27,8 +28,7 @@ using Path = SysfsOverlay::Path;
 
 absl::Status ShowPhoneFolder(SysfsOverlay& overlay, const Path& files,
                              const accel::v1::Device& device) {
-  ACCEL_ASSIGN(const Chip* chip,
-               ChipFromStored(device.has_chip_file() ? device.chip_file() : device.chip()));
+  ACCEL_ASSIGN(const Chip* chip, ChipOf(device));
   if (chip->sysfs_folder.empty()) return absl::OkStatus();  // A real GPU has no such files.
   const Path source = files / PhoneFolderOf(device.index());
   if (access(source.c_str(), R_OK | X_OK) != 0) {

@@ -142,7 +142,7 @@ absl::Status QuantizeRule(Node& node) {
 absl::Status DequantizeRule(Node& node) {
   const int32_t type = node.in(node.has(2) ? 2 : 0).type;
   node.outputs[0].type = node.in(1).type;
-  node.outputs[0].dequantized = IsInteger(type) && TypeBits(type) <= 8;
+  if (IsInteger(type) && TypeBits(type) <= 8) node.outputs[0].dequantized_bits = TypeBits(type);
   return node.Set(node.shape(0));
 }
 

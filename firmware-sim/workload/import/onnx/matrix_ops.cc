@@ -50,6 +50,7 @@ absl::Status MatMulRule(Node& node) {
 absl::Status PackedMatMulRule(Node& node) {
   const Shape b = {node.Int("K", 0), node.Int("N", 0)};
   ACCEL_TRY(CheckShape(b));
+  node.builder.NoteWeightBits(Count(node.Int("bits", 4)));
   ACCEL_ASSIGN(const Shape result, Multiply(node, node.shape(0), 1, b));
   return node.Set(result);
 }

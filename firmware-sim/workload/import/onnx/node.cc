@@ -128,7 +128,9 @@ void Node::NoteOperands(size_t data, size_t weight) {
   // QLinearConv, QGemm, MatMulInteger and the like always multiply small integers.
   const bool integer_op = op().starts_with("Q") || op().starts_with("DynamicQuantize") ||
                           op().ends_with("Integer") || op().ends_with("IntegerToFloat");
-  if (!integer_op && !(in(data).dequantized && in(weight).dequantized)) builder.NoteNotEightBit();
+  if (!integer_op && (in(data).dequantized_bits == 0 || in(weight).dequantized_bits == 0))
+    builder.NoteNotEightBit();
+  if (in(weight).dequantized_bits > 0) builder.NoteWeightBits(Count(in(weight).dequantized_bits));
 }
 
 }  // namespace accelstat::onnx_import

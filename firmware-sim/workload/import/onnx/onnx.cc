@@ -17,7 +17,7 @@ absl::StatusOr<Network> ReadOnnx(const ModelFile& file, Dims& dims) {
   Walker walker(model, builder, symbols);
   ACCEL_ASSIGN(const std::vector<Tensor> outputs, walker.Run(inputs));
   for (const Tensor& output : outputs) {
-    if (output.shape) builder.AddOutput(*output.shape);
+    builder.AddOutput(output.id, output.shape.value_or(Shape{0}));
   }
 
   absl::StatusOr<Network> network = std::move(builder).Finish();

@@ -262,7 +262,7 @@ absl::StatusOr<std::vector<Tensor>> Symbols::BindInputs(
     if (IsInteger(type.elem_type()) && shapes[i].size() <= 1 && Elements(shapes[i]) == 1) {
       BindValue(inputs[i]->name(), tensors[i]);
     }
-    builder_.AddInput(inputs[i]->name(), shapes[i]);
+    tensors[i].id = builder_.AddInput(inputs[i]->name(), shapes[i]);
   }
   return tensors;
 }

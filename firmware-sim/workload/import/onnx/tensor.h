@@ -7,7 +7,7 @@
 #include <optional>
 #include <vector>
 
-#include "firmware-sim/workload/import/shape.h"
+#include "firmware-sim/workload/import/op_graph.h"
 
 namespace accelstat::onnx_import {
 
@@ -40,7 +40,8 @@ struct Tensor {
   // Where the shape was lost, and why: Unknown(), or Invalid() if the graph contradicts itself.
   absl::Status loss;
   std::optional<uint32_t> origin;  // If it is constant: its origin in Constants.
-  bool dequantized = false;        // From integers of 8 bits or fewer.
+  int dequantized_bits = 0;        // Of the integers that it was made from, if they had 8 or fewer.
+  ActivationId id = 0;
 };
 
 // The model may be right, but only running it would tell.

@@ -151,6 +151,7 @@ absl::Status Walker::RunNode(const onnx::NodeProto& proto, Scope& scope) {
   ACCEL_TRY(CountTensors(Count(proto.output_size())));
   node.outputs.assign(Count(std::max(proto.output_size(), 1)), {.type = node.in(0).type});
 
+  const size_t ops_before = ops_;
   const auto function = functions_.find({proto.domain(), proto.op_type(), proto.doc_string()});
   if (function != functions_.end()) {
     ACCEL_TRY(Call(function->second, node, scope));
@@ -177,7 +178,34 @@ absl::Status Walker::RunNode(const onnx::NodeProto& proto, Scope& scope) {
     }
     Define(proto.output(i), std::move(output), scope);
   }
+  // The nodes of a function or of a branch that is taken stand for the node that runs them.
+  if (scope.counted && ops_ == ops_before) NoteOp(node, scope);
   return absl::OkStatus();
+}
+
+void Walker::NoteOp(const Node& node, Scope& scope) {
+  ++ops_;
+  OpGraph::Op op{OpName(node.proto)};
+  // The sums of an integer product are wide only until they are scaled.
+  const auto note_type = [&op](const Tensor& tensor) {
+    op.has_indexes |= tensor.type == kInt64 || tensor.type == kBool;
+  };
+  for (size_t i = 0; i < node.inputs.size(); ++i) {
+    op.inputs.push_back(node.in(i).id);
+    if (node.in(i).id != 0) note_type(node.in(i));
+  }
+  std::vector<Tensor*> outputs;
+  std::vector<Shape> shapes;
+  for (const std::string& name : node.proto.output()) {
+    std::optional<Tensor>& output = scope.tensors[name];
+    if (name.empty() || !output) continue;
+    if (output->values) op.inputs.clear();  // It only works out a shape.
+    outputs.push_back(&*output);
+    shapes.push_back(output->shape.value_or(Shape{0}));
+    note_type(*output);
+  }
+  ActivationId id = builder_.AddOp(std::move(op), shapes);
+  for (Tensor* output : outputs) output->id = id == 0 ? 0 : id++;
 }
 
 absl::Status Walker::RunOp(const Op& op, Node& node, const Scope& scope) {
@@ -226,7 +254,8 @@ void Walker::TraceOrigins(Role role, Node& node) const {
   }
   for (Tensor& output : node.outputs) {
     if (!output.origin) output.origin = origin;
-    if (role == Role::kCarrier && node.in(0).dequantized) output.dequantized = true;
+    if (role == Role::kCarrier && output.dequantized_bits == 0)
+      output.dequantized_bits = node.in(0).dequantized_bits;
   }
 }
 

@@ -59,6 +59,8 @@ class Walker {
   absl::Status RunNodes(const NodeList& nodes, size_t bytes, Scope& scope);
   absl::Status RunNode(const onnx::NodeProto& proto, Scope& scope);
   absl::Status RunOp(const Op& op, Node& node, const Scope& scope);
+  // Gives the node to the builder, and its outputs their ids.
+  void NoteOp(const Node& node, Scope& scope);
   void Omit(const std::string& reason);
   void TraceOrigins(Role role, Node& node) const;
   absl::Status CountTensors(size_t count);
@@ -81,6 +83,7 @@ class Walker {
   Dims no_dims_;
   ModelBuilder discarded_{"onnx", no_dims_};  // It gets the layers that are not counted.
   size_t working_nodes_ = 0;                  // Products and unmodelled ops, counted or not.
+  size_t ops_ = 0;                            // Those given to the builder.
   size_t nodes_ = 0;
   size_t tensors_ = 0;
   size_t expanded_bytes_ = 0;

@@ -145,6 +145,9 @@ Extent FlatReader::Bytes(const flatbuffers::Vector<uint8_t>* vector) const {
 std::string FlatReader::Name(const flatbuffers::String* text) {
   if (text == nullptr) return "";
   const uint64_t kept = std::min<uint64_t>(text->size(), kNameBytesKept);
+  std::string start = source_.ReadText({Position(text->Data()), kept});
+  // Of the names of fused ops, which ';' joins, the first is the op's own.
+  if (kept == text->size() || start.find(';', 1) != std::string::npos) return start;
   return source_.ReadText({Position(text->Data()) + text->size() - kept, kept});
 }
 

@@ -86,7 +86,7 @@ class FlatReader {
   // These take what a table gave. Null is position 0, or empty. `what` is a plural, for the error.
   uint64_t Position(const void* pointer) const;
   Extent Bytes(const flatbuffers::Vector<uint8_t>* vector) const;
-  std::string Name(const flatbuffers::String* text);  // Only the end of a very long one.
+  std::string Name(const flatbuffers::String* text);  // Only a part of a very long one.
   Ints Values(const flatbuffers::Vector<int32_t>* vector, size_t limit, std::string_view what);
   std::vector<uint64_t> Positions(const flatbuffers::Vector<uint32_t>* vector, size_t limit,
                                   std::string_view what);

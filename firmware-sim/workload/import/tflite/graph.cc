@@ -59,6 +59,8 @@ bool Tensor::eight_bit() const {
 
 bool Tensor::may_hold_sizes() const { return type == kInt32 || type == kInt64; }
 
+uint64_t Tensor::bits() const { return TypeBits(type); }
+
 uint64_t Tensor::dense_bytes() const {
   return (static_cast<uint64_t>(Elements(stored.shape)) * TypeBits(type) + 7) / 8;
 }

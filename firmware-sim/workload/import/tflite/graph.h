@@ -42,6 +42,7 @@ struct Tensor {
   bool fixed() const { return has_shape && dynamic_axes == 0; }
   bool eight_bit() const;        // An integer of 8 bits or fewer.
   bool may_hold_sizes() const;   // An integer of 32 or 64 bits.
+  uint64_t bits() const;         // Of an element.
   uint64_t dense_bytes() const;  // Its elements at its type.
   // Forgets the values unless they suit this tensor and keep the promises of Sizes.
   void DropUnfitInts(Sizes& sizes) const;

@@ -37,6 +37,7 @@ bool NoteOperand(const Node& node, const Tally& tally, size_t slot) {
   if (!node.graph.tensors[index].eight_bit()) tally.builder.NoteNotEightBit();
   const Tensor* stored = node.values[index].constant;
   if (stored == nullptr) return false;
+  tally.builder.NoteWeightBits(stored->bits());
   tally.builder.AddWeights(std::to_string(stored->id), stored->dense_bytes());
   return true;
 }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "firmware-sim/workload/import/op_graph.h"
 #include "firmware-sim/workload/import/tflite/graph.h"
 #include "proto/base/text.h"
 
@@ -18,6 +19,7 @@ struct Value {
   absl::StatusOr<Sizes> sizes;       // Or why they are unknown, which matters only to a layer.
   const Tensor* constant = nullptr;  // The stored tensor that it is, or is unpacked from.
   bool resized = false;              // It depends on an input whose shape is not the stored one.
+  ActivationId id = 0;               // In the first subgraph.
 };
 
 // An operator whose inputs all have known shapes. An input that it lacks looks like a scalar.

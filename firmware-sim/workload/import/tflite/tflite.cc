@@ -46,38 +46,12 @@ absl::StatusOr<std::vector<Value>> AddInputs(const Subgraph& graph, ModelBuilder
       }
     }
     ACCEL_TRY(At("input " + Quote(tensor.name), CheckShape(shape)));
-    builder.AddInput(tensor.name, shape);
-    values.push_back({.sizes = Sizes(shape), .resized = shape != tensor.stored.shape});
+    values.push_back({.sizes = Sizes(shape),
+                      .resized = shape != tensor.stored.shape,
+                      .id = builder.AddInput(tensor.name, shape)});
   }
   ACCEL_TRY(builder.CheckDims());
   return values;
-}
-
-// The tensors that leave the chip. A custom op that leads to no layer is a post-processor: it and
-// all that follows from it run on the host, so their inputs leave in place of their outputs.
-std::set<int64_t> LeavingTensors(const Subgraph& graph, const std::vector<Value>& values) {
-  const auto any_in = [](const Ints& tensors, const std::vector<bool>& marked) {
-    return std::ranges::any_of(tensors, [&](int64_t at) { return at != kAbsent && marked[at]; });
-  };
-  std::vector<bool> feeds_layer(graph.tensors.size()), on_host(graph.tensors.size());
-  for (auto op = graph.operators.rbegin(); op != graph.operators.rend(); ++op) {
-    if (!MayHoldLayers(*op->code) && !any_in(op->outputs, feeds_layer)) continue;
-    for (const int64_t input : op->inputs) {
-      if (input != kAbsent) feeds_layer[input] = true;
-    }
-  }
-  std::set<int64_t> leaving(graph.outputs.begin(), graph.outputs.end());
-  for (const Operator& op : graph.operators) {
-    const bool post_processor =
-        op.code->custom && !MayHoldLayers(*op.code) && !any_in(op.outputs, feeds_layer);
-    if (!post_processor && !any_in(op.inputs, on_host)) continue;
-    for (const int64_t output : op.outputs) on_host[output] = true;
-    for (const int64_t input : op.inputs) {
-      if (input != kAbsent && values[input].constant == nullptr) leaving.insert(input);
-    }
-  }
-  std::erase_if(leaving, [&](int64_t tensor) { return on_host[tensor]; });
-  return leaving;
 }
 
 absl::StatusOr<Network> ReadNetwork(GraphFile& file, const Subgraph& graph, Dims& dims) {
@@ -91,11 +65,14 @@ absl::StatusOr<Network> ReadNetwork(GraphFile& file, const Subgraph& graph, Dims
   ACCEL_TRY(file.reader().source().status());
   if (!values.ok()) return Invalid("{}", Message(values.status()));
 
-  for (const int64_t output : LeavingTensors(graph, *values)) {
+  const bool has_custom_op =
+      std::ranges::any_of(graph.operators, [](const Operator& op) { return op.code->custom; });
+  for (const int64_t output : std::set(graph.outputs.begin(), graph.outputs.end())) {
     const absl::StatusOr<Sizes>& sizes = (*values)[output].sizes;
     const Tensor& tensor = graph.tensors[output];
-    builder.AddOutput(sizes.ok() ? sizes->shape : tensor.stored.shape);
-    if (sizes.ok()) continue;
+    builder.AddOutput((*values)[output].id, sizes.ok() ? sizes->shape : tensor.stored.shape);
+    // The outputs of a custom post-processor never have a rule, and its name is warned of already.
+    if (sizes.ok() || has_custom_op) continue;
     builder.Warn(fmt::format("{} is taken as the stored {}: {}", Quote(tensor.name),
                              ShapeText(tensor.stored.shape), Message(sizes.status())));
   }

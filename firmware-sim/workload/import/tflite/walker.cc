@@ -135,11 +135,30 @@ std::vector<Value> Arguments(const Node& node) {
   return arguments;
 }
 
-}  // namespace
-
-bool MayHoldLayers(const OpCode& code) {
-  return FindLayerRule(code) != nullptr || code.key == kLoopOp || code.key == kCompositeOp;
+// Gives the op to the builder, and its outputs their ids.
+void NoteOp(const Subgraph& graph, const Operator& op, std::vector<Value>& values,
+            ModelBuilder& builder) {
+  OpGraph::Op noted{op.code->name};
+  const auto note_type = [&noted](const Tensor& tensor) {
+    noted.has_indexes |= tensor.may_hold_sizes();
+    noted.eight_bit &= tensor.eight_bit();
+  };
+  for (const int64_t input : op.inputs) {
+    noted.inputs.push_back(input == kAbsent ? 0 : values[input].id);
+    if (noted.inputs.back() != 0) note_type(graph.tensors[input]);
+  }
+  std::vector<Shape> shapes;
+  for (const int64_t output : op.outputs) {
+    const absl::StatusOr<Sizes>& sizes = values[output].sizes;
+    if (sizes.ok() && sizes->ints) noted.inputs.clear();  // It only works out a shape.
+    shapes.push_back(sizes.ok() ? sizes->shape : graph.tensors[output].stored.shape);
+    note_type(graph.tensors[output]);
+  }
+  ActivationId id = builder.AddOp(std::move(noted), shapes);
+  for (const int64_t output : op.outputs) values[output].id = id == 0 ? 0 : id++;
 }
+
+}  // namespace
 
 absl::Status Walker::Spend(uint64_t steps) {
   steps_ += steps;
@@ -164,6 +183,7 @@ absl::StatusOr<Walker::Values> Walker::Walk(const Subgraph& graph, const Values&
   for (const Operator& op : graph.operators) {
     status = Step(graph, op, values, tally);
     if (!status.ok()) break;
+    if (running_.size() == 1) NoteOp(graph, op, values, tally.builder);
   }
   running_.pop_back();
   ACCEL_TRY(status);

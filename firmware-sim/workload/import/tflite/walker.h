@@ -12,9 +12,6 @@
 
 namespace accelstat::tflite_import {
 
-// Whether Walker may find layers in such an op, or in the subgraphs that it runs.
-bool MayHoldLayers(const OpCode& code);
-
 // One pass over a model. It follows loops and composites into their subgraphs, within limits.
 class Walker {
  public:

@@ -214,9 +214,9 @@ TEST(TfliteLayers, APostProcessorsInputsAreWhatLeavesTheChip) {
       model.Custom("TFLite_Detection_PostProcess",
                    {Dense(model, x, 2, 4), Dense(model, x, 2, 91), anchors}, {"found"});
   model.Output(model.Op(kQuantize, {found}, {"boxes", {1, 10, 4}}));
-  EXPECT_EQ(NetworkOf(model).output_bytes, 182115);
+  EXPECT_EQ(FactsOf(NetworkOf(model)).cut.output_bytes, 182115);
   model.Output(Dense(model, x, 2, 1));
-  EXPECT_EQ(NetworkOf(model).output_bytes, 182115 + 1917);
+  EXPECT_EQ(FactsOf(NetworkOf(model)).cut.output_bytes, 182115 + 1917);
 }
 
 }  // namespace

@@ -1,5 +1,5 @@
-// The coral chip: its estimate, the same timing live, and both beside a real one.
-#include "firmware-sim/model/host_link.h"
+// A chip's latency: its estimate, the same timing live, and coral's beside a real one.
+#include "firmware-sim/model/latency.h"
 
 #include <rapidcheck/gtest.h>
 
@@ -11,10 +11,11 @@ namespace {
 
 const Chip& Coral() { return *Must(FindChip("coral")); }
 
-Latency OnCoral(const Network& network) {
-  const ArrayResult array = Must(SimulateArray(network, ArrayOf(Coral()), FoldModel::kScaleSim));
-  return EstimateLatency(Coral(), network, array);
+Latency LatencyOn(const Chip& chip, const Network& network) {
+  const ArrayResult array = Must(SimulateArray(network, ArrayOf(chip), FoldModel::kScaleSim));
+  return EstimateLatency(chip, network, ArrayOf(chip), array);
 }
+Latency OnCoral(const Network& network) { return LatencyOn(Coral(), network); }
 
 Layer Product(uint64_t m, uint64_t n, uint64_t k, uint64_t repeats = 1, uint64_t weight_sets = 1) {
   return {"product", m, n, k, m, m * k * repeats, repeats, weight_sets};
@@ -26,8 +27,8 @@ Network Medium() { return {"medium", {Product(10, 2200, 2000)}, {}, 44'000, 6'80
 TEST(HostLink, AWarmInferenceIsOverheadInputComputeAndOutput) {
   const Latency latency = OnCoral(Medium());
   // 35 x 32 folds of 64 + 64 + 64 + 10 - 2 cycles, less one, at 2 ns each.
-  EXPECT_EQ(latency.all_layers.compute_ns, 447'998u);
-  EXPECT_EQ(latency.all_layers.streaming_ns, 0u);
+  EXPECT_EQ(latency.all.compute_ns, 447'998u);
+  EXPECT_EQ(latency.all.wait_ns[kFilter], 0u);
   EXPECT_EQ(latency.total_ns(), 560'000u + 100'000 + 447'998 + 100'000);
   EXPECT_EQ(latency.cache_fill_ns, 10 * kMs);
 }
@@ -37,10 +38,10 @@ TEST(HostLink, WeightsPastTheCacheStreamBesideTheComputing) {
   // 4,096 bytes take.
   const Latency latency =
       OnCoral({"large", {Product(10, 2200, 2000), Product(10, 2300, 2000), Product(9000, 64, 64)}});
-  EXPECT_EQ(latency.all_layers.weights.cached_bytes, 6'800'000u);
-  EXPECT_EQ(latency.all_layers.weights.streamed_bytes, 2'204'096u);
-  EXPECT_EQ(latency.layers[1].compute_ns + latency.layers[1].streaming_ns, 5 * kMs);
-  EXPECT_EQ(latency.layers[2].streaming_ns, 0u);
+  EXPECT_EQ(latency.all.weights.cached_bytes, 6'800'000u);
+  EXPECT_EQ(latency.all.weights.streamed_bytes, 2'204'096u);
+  EXPECT_EQ(latency.layers[1].compute_ns + latency.layers[1].wait_ns[kFilter], 5 * kMs);
+  EXPECT_EQ(latency.layers[2].wait_ns[kFilter], 0u);
 }
 
 TEST(HostLink, StepsStreamTheirWeightsAgainButGroupsAndHeadsDoNot) {
@@ -157,6 +158,57 @@ RC_GTEST_PROP(HostLink, LiveJobsTakeWhatTheEstimateSays, ()) {
     const SimTime latency = coral.Run(network).latency;
     RC_ASSERT(latency >= expected && latency <= expected + 100);
   }
+}
+
+// The latency of the last of some inferences in a row, at the top clock.
+double LastInARow(const Chip& chip, const Network& network, uint64_t count) {
+  TestBench bench(chip, {.device = {.frequency_khz = chip.frequencies_khz.back()}});
+  SimTime latency = 0;
+  const std::function<void()> submit = [&] {
+    const auto job = std::make_shared<Job>(Job{.uid = 1,
+                                               .network = std::make_shared<Network>(network),
+                                               .weights_id = 1,
+                                               .from_client = true});
+    job->on_end = [&](const Job& ended) {
+      latency = bench.sim().engine().now() - ended.arrived;
+      if (--count > 0) submit();
+    };
+    bench.sim().scheduler().Submit(job);
+  };
+  submit();
+  bench.RunTo();
+  return static_cast<double>(latency);
+}
+
+TEST(ChipLatency, WeightsThatOutgrowTheCacheAreLoadedBeforeTheirLayer) {
+  const Latency latency =
+      LatencyOn(Janeiro(), {"decode", {Product(1, 4096, 4096), Product(1, 14'336, 4096)}});
+  EXPECT_EQ(latency.all.wait_ns[kFilter], (4096u + 14'336) * 4096 / 16);  // 16 bytes a nanosecond.
+  EXPECT_EQ(latency.all.bound, kFilter);
+}
+
+TEST(ChipLatency, ALongInferenceThrottles) {
+  const Network network{"prefill", {Product(4096, 4096, 512, 1000)}};
+  const Latency latency = LatencyOn(Janeiro(), network);
+  EXPECT_GT(latency.throttled_ns, latency.all.compute_ns / 10);
+  EXPECT_NEAR(LastInARow(Janeiro(), network, 3) / static_cast<double>(latency.total_ns()), 1, 0.03);
+}
+
+RC_GTEST_PROP(ChipLatency, AWarmJobOnAChipWithDramTakesWhatTheEstimateSays, ()) {
+  const auto size = [](uint64_t most) { return *rc::gen::inRange<uint64_t>(1, most + 1); };
+  const auto flag = [&] { return static_cast<uint8_t>(size(2) - 1); };
+  Chip chip = flag() != 0 ? Janeiro() : Rio();
+  chip.dma_mb_per_s = 100 * size(160);
+  chip.cache_bytes = size(8 << 20);
+  Network network{"random"};
+  for (uint64_t layers = size(6); layers > 0; --layers) {
+    Layer& layer =
+        network.layers.emplace_back(Product(size(2000), size(2000), size(2000), size(2)));
+    layer.placement = {static_cast<uint8_t>(size(8)), flag(), flag()};
+  }
+  const double ratio =
+      LastInARow(chip, network, 3) / static_cast<double>(LatencyOn(chip, network).total_ns());
+  RC_ASSERT(ratio > 0.999 && ratio < 1.001);
 }
 
 }  // namespace
