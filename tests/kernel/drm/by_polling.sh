@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # It shares variables with the other files of `checks`.
 # The checks in which the daemon has only fdinfo for a client's time, and so misses its very end.
 
 # back_to_back UID DEVICE

@@ -1,4 +1,5 @@
 # shellcheck shell=bash
+# shellcheck disable=SC2034,SC2154 # It shares variables with the other files of `checks`.
 # The checks in which the daemon has the kernel's events. `uid` is counted up for each new user.
 
 scheduled=(fdinfo-finished fdinfo-running no-fdinfo no-client-id)
