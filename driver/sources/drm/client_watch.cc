@@ -150,7 +150,7 @@ absl::StatusOr<Sighting> ClientWatch::Sight(Place& place,
   if (!info.ok()) return info.status();
   if (!info->client_id) return Invalid("it has no drm-client-id, so it cannot be counted once");
 
-  const Sighting sighting{process, *std::move(info), now_().awake_ns};
+  Sighting sighting{process, *std::move(info), now_().awake_ns};
   const std::pair seen(*sighting.info.client_id, SumOfCounters(sighting.info));
   if (std::exchange(place.seen, seen) != seen) place.worked_at_ns = sighting.at_ns;
   if (latest_.size() < kMostGlimpsed || latest_.contains(seen.first))

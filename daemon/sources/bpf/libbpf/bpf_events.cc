@@ -166,7 +166,7 @@ class BpfEvents final : public KernelEvents {
   }
 
   GroupOr AttachToClients() {
-    ACCEL_ASSIGN(const std::shared_ptr<ProgramGroup> group, Load("client_", "6.5"));
+    ACCEL_ASSIGN(std::shared_ptr<ProgramGroup> group, Load("client_", "6.5"));
     // Ends come first, so that nothing is entered whose end could be missed.
     for (const char* program : {"client_close", "client_return", "client_open", "client_call"}) {
       ACCEL_TRY(group->Attach(program));
@@ -180,7 +180,7 @@ class BpfEvents final : public KernelEvents {
 
   GroupOr AttachToWork() const {
     ACCEL_ASSIGN(const auto clients, Get(clients_));
-    ACCEL_ASSIGN(const std::shared_ptr<ProgramGroup> group, Load("work_", "6.5", clients.get()));
+    ACCEL_ASSIGN(std::shared_ptr<ProgramGroup> group, Load("work_", "6.5", clients.get()));
     ACCEL_TRY(group->Attach("work_done", {"drm_sched_job_done", "drm_sched_process_job"}));
     ACCEL_TRY(group->Attach("work_run", {"drm_sched_job_run", "drm_run_job"}));
     ACCEL_TRY(group->Attach("work_queue", {"drm_sched_job_queue", "drm_sched_job"}));
@@ -188,7 +188,7 @@ class BpfEvents final : public KernelEvents {
   }
 
   GroupOr AttachToNvidia() const {
-    ACCEL_ASSIGN(const std::shared_ptr<ProgramGroup> group, Load("nvidia_", "6.1"));
+    ACCEL_ASSIGN(std::shared_ptr<ProgramGroup> group, Load("nvidia_", "6.1"));
     ACCEL_TRY(group->Attach("nvidia_open"));
     return group;
   }
