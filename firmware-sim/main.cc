@@ -15,7 +15,7 @@ namespace {
 
 struct ServeOptions {
   FirmwareOptions firmware;
-  std::string scenario = "default";
+  std::string scenario;
   int kept_scenario_fd = -1;
   bool idle = false;
   std::string device_path;  // Where to listen for drivers.
@@ -71,6 +71,7 @@ void RunFirmware(std::unique_ptr<Firmware>& booted, FirmwareOptions options, int
 absl::Status Serve(ServeOptions& options) {
   if (!options.idle) {
     const Chip& chip = *options.firmware.chip;
+    if (options.scenario.empty()) options.scenario = chip.has_host_link() ? "light" : "default";
     const int kept = options.kept_scenario_fd;
     ACCEL_ASSIGN(options.firmware.scenario, kept >= 0
                                                 ? LoadScenarioOnce(options.scenario, kept, chip)

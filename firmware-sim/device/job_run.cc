@@ -144,7 +144,8 @@ void JobRun::BeginLayer() {
 
 // Without a host link, all of a layer's weights are loaded before it starts.
 WeightSplit JobRun::Weights() const {
-  if (!hardware_.chip.has_host_link()) return {.cached_bytes = layer().weight_bytes()};
+  if (!hardware_.chip.has_host_link())
+    return {LoadedWeightBytes(layer(), hardware_.cache.capacity())};
   return SplitWeights(layer(), job_->earlier_weights, hardware_.cache.capacity());
 }
 

@@ -14,6 +14,11 @@ uint64_t NsOfCycles(const Chip& chip, uint64_t cycles) {
                                chip.frequencies_khz.back());
 }
 
+// Each step of a recurrent layer needs the same weights again.
+uint64_t UsesOfWeights(const Layer& layer) {
+  return layer.repeats / std::max<uint64_t>(layer.weight_sets, 1);
+}
+
 void WaitBesideFolds(Operand operand, uint64_t ns, LayerTime& time) {
   if (ns <= time.compute_ns) return;
   time.wait_ns[operand] = ns - time.compute_ns;
@@ -76,9 +81,12 @@ void Throttle(const Chip& chip, Latency& latency) {
 WeightSplit SplitWeights(const Layer& layer, uint64_t earlier_bytes, uint64_t cache_bytes) {
   const uint64_t room = cache_bytes - std::min(cache_bytes, earlier_bytes);
   const uint64_t cached = std::min(room, layer.weight_elements());
-  // Each step of a recurrent layer needs the same weights, and the chip cannot keep them.
-  const uint64_t uses = layer.repeats / std::max<uint64_t>(layer.weight_sets, 1);
-  return {cached, (layer.weight_elements() - cached) * uses};
+  return {cached, (layer.weight_elements() - cached) * UsesOfWeights(layer)};
+}
+
+uint64_t LoadedWeightBytes(const Layer& layer, uint64_t cache_bytes) {
+  const uint64_t kept = std::min(layer.weight_bytes(), cache_bytes);
+  return kept + (layer.weight_bytes() - kept) * UsesOfWeights(layer);
 }
 
 uint64_t InputNs(const Chip& chip, const Network& network) {
@@ -112,7 +120,8 @@ Latency EstimateLatency(const Chip& chip, const Network& network, const ArraySha
       WaitForPorts(chip, usage, time);
     } else {
       const bool cached = holds_all && layer.weight_bytes() <= chip.cache_bytes;
-      (cached ? time.weights.cached_bytes : time.weights.streamed_bytes) = layer.weight_bytes();
+      (cached ? time.weights.cached_bytes : time.weights.streamed_bytes) =
+          LoadedWeightBytes(layer, chip.cache_bytes);
       WaitForDram(chip, usage, time);
     }
     all.weights.cached_bytes += time.weights.cached_bytes;
@@ -124,6 +133,8 @@ Latency EstimateLatency(const Chip& chip, const Network& network, const ArraySha
   all.bound = std::ranges::max_element(ns_by_bound, {}, [](const auto& entry) {
                 return entry.second;
               })->first;
+  // A port that only just outlasts the folds is not what holds the network back.
+  if (5 * all.compute_ns > 4 * latency.total_ns()) all.bound.reset();
   Throttle(chip, latency);
   latency.cache_fill_ns = NsToMove(all.weights.cached_bytes, chip.weights_mb_per_s());
   return latency;

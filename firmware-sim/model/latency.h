@@ -21,6 +21,9 @@ struct WeightSplit {
 // `earlier_bytes` are the weights of the layers before this one.
 WeightSplit SplitWeights(const Layer& layer, uint64_t earlier_bytes, uint64_t cache_bytes);
 
+// With DRAM, for a layer that is not cached. What outgrows the cache comes again for each step.
+uint64_t LoadedWeightBytes(const Layer& layer, uint64_t cache_bytes);
+
 uint64_t InputNs(const Chip& chip, const Network& network);
 uint64_t OutputNs(const Chip& chip, const Network& network);
 

@@ -66,6 +66,7 @@ PerOperand<uint64_t> LayerRun::BytesOf(const Fold& fold) {
   if (!hardware_.shape.srams) return bytes;
   for (const Operand operand : kOperands) bytes[operand] = misses_[operand]->In(fold);
   hardware_.engine.Spend(bytes[kIfmap] / kWordsPerEvent);
+  if (fold.index == 0) bytes[kIfmap] += layer_.arriving_bytes;
   filter_words_ += bytes[kFilter];
   bytes[kFilter] =
       layer_.placement.WeightBytes(filter_words_) - usage_.operands[kFilter].dram_bytes;

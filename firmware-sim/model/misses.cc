@@ -103,12 +103,12 @@ uint64_t HalfBytes(Operand operand, const Srams& srams) {
 std::unique_ptr<Misses> MissesOf(Operand operand, const Mapping& mapping, const Layer& layer) {
   if (operand == kOfmap) return std::make_unique<OutputWrites>(mapping, layer);
   const uint64_t half = HalfBytes(operand, mapping.array.srams.value());
-  if (operand == kFilter) {
+  if (operand == kFilter && layer.weight_sets > 0) {
     return std::make_unique<PanelMisses>(operand, mapping, layer,
                                          half * 8 / layer.placement.bits());
   }
   if (layer.placement.input_on_chip != 0) return std::make_unique<NoMisses>();
-  if (NeedsWalk(layer)) return WalkWindows(mapping, layer, half);
+  if (operand == kIfmap && NeedsWalk(layer)) return WalkWindows(mapping, layer, half);
   return std::make_unique<PanelMisses>(operand, mapping, layer, half);
 }
 

@@ -23,8 +23,7 @@ inline DramTraffic CompulsoryDramTraffic(const Layer& layer) {
     return CeilDiv(bytes, kDramBeatBytes) * kDramBeatBytes;
   };
   const Placement& placed = layer.placement;
-  return {in_beats(placed.input_on_chip != 0 ? 0 : layer.input_elements),
-          in_beats(layer.weight_bytes()),
+  return {in_beats(layer.dram_input_bytes()), in_beats(layer.weight_bytes()),
           in_beats(std::max(placed.output_on_chip != 0 ? 0 : layer.output_elements(),
                             layer.leaving_bytes))};
 }

@@ -5,6 +5,7 @@
 
 #include "accel/v1/accel.pb.h"
 #include "firmware-sim/workload/network_pool.h"
+#include "firmware-sim/workload/placement.h"
 #include "firmware-sim/workload/scenario.h"
 
 namespace accelstat {
@@ -25,7 +26,8 @@ absl::StatusOr<Scenario> LoadAndKeep(const std::string& name_or_path, const Chip
     auto*& copy = copies[network.get()];
     if (copy == nullptr) {
       copy = kept.add_networks();
-      for (const Layer& layer : network->layers) {
+      for (const Layer& placed : network->layers) {
+        const Layer layer = AsSent(placed);
         for (const uint64_t size : {layer.m, layer.n, layer.k, layer.input_elements}) {
           copy->add_sizes(size);
         }

@@ -22,6 +22,7 @@ struct LayerFacts {
   bool on_host = false;     // By the Edge TPU compiler's cut.
   // The bytes of memory for activations that a chip needs to keep them.
   uint64_t input_room = kNoRoom, output_room = 0;
+  uint64_t unread_bytes = 0;  // Of the model's inputs that no earlier layer has needed.
 };
 
 // What the Edge TPU's compiler would leave to the host, and the bytes that then cross the link.

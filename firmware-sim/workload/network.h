@@ -43,9 +43,14 @@ struct Layer {
   Placement placement;
   // Of a model's last layer: all of the model's outputs go to DRAM, even if its own could stay.
   uint64_t leaving_bytes = 0;
+  // Of the model's inputs that reach it through other ops, beyond what it reads from DRAM anyway.
+  uint64_t arriving_bytes = 0;
 
   uint64_t weight_elements() const { return k * n * weight_sets; }
   uint64_t weight_bytes() const { return placement.WeightBytes(weight_elements()); }
+  uint64_t dram_input_bytes() const {
+    return (placement.input_on_chip != 0 ? 0 : input_elements) + arriving_bytes;
+  }
   uint64_t output_elements() const { return m * n * repeats * output_depth; }
 };
 

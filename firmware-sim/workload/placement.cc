@@ -28,7 +28,17 @@ Layer PlacedLayer(const Network& network, size_t index, uint64_t room_bytes) {
   layer.placement = {.weight_bits = facts.weight_bits,
                      .input_on_chip = facts.input_room <= room_bytes,
                      .output_on_chip = facts.output_room <= room_bytes};
+  layer.arriving_bytes = 0;
+  layer.arriving_bytes =
+      facts.unread_bytes - std::min(facts.unread_bytes, layer.dram_input_bytes());
   if (index + 1 == network.layers.size()) layer.leaving_bytes = network.output_bytes;
+  return layer;
+}
+
+Layer AsSent(Layer layer) {
+  if (layer.arriving_bytes == 0) return layer;
+  layer.input_elements = layer.dram_input_bytes();
+  layer.arriving_bytes = layer.placement.input_on_chip = 0;
   return layer;
 }
 

@@ -8,6 +8,8 @@ namespace accelstat {
 
 // On an array that has `room_bytes` for activations.
 Layer PlacedLayer(const Network& network, size_t index, uint64_t room_bytes);
+// The firmware knows one input of a layer, so what arrives beside it becomes a part of it.
+Layer AsSent(Layer layer);
 Network WithinRoom(Network network, uint64_t room_bytes);
 
 // Applies the chip and the bytes of the options. A chip with DRAM keeps activations in its pool L1.

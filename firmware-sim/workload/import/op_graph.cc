@@ -20,7 +20,7 @@ constexpr std::string_view kEdgeTpuOps =
     "QUANTIZE REDUCE_MAX REDUCE_MIN RELU RELU6 RELU_N1_TO_1 RESHAPE RESIZE_BILINEAR "
     "RESIZE_NEAREST_NEIGHBOR RSQRT SLICE SOFTMAX SPACE_TO_DEPTH SPLIT SQUARED_DIFFERENCE SQUEEZE "
     "STRIDED_SLICE SUB SUM TANH TILE TRANSPOSE TRANSPOSE_CONV UNIDIRECTIONAL_SEQUENCE_LSTM "
-    "Add AveragePool BatchNormalization Clip Concat Conv ConvInteger ConvTranspose "
+    "Add AveragePool BatchNormalization Cast Clip Concat Conv ConvInteger ConvTranspose "
     "DequantizeLinear "
     "Dropout Expand Flatten FusedConv FusedGemm FusedMatMul Gemm GlobalAveragePool GlobalMaxPool "
     "HardSigmoid Identity InstanceNormalization LayerNormalization LpNormalization LSTM MatMul "
@@ -127,32 +127,48 @@ void OpGraph::FindRooms(const std::vector<Layer>& layers, ModelFacts& facts) con
   struct Life {
     size_t first_layer = 0, end_layer = 0;
     std::optional<size_t> source;  // The latest layer that it comes from.
+    std::optional<size_t> reader;  // The first layer that takes it.
+    bool seen = false;
   };
   std::vector<Life> lives(activations_.size());
   std::vector<std::optional<size_t>> sources(ops_.size());
+  std::vector<uint64_t> unread(
+      ops_.size());  // Bytes of the model's inputs, on their way to a layer.
   const auto life_of = [&](ActivationId id) -> Life& {
-    if (const std::optional<size_t>& writer = activations_[id].writer) {
-      lives[id].first_layer = ops_[*writer].first_layer;
-      lives[id].end_layer = std::max(lives[id].end_layer, ops_[*writer].end_layer);
-      lives[id].source = sources[*writer];
+    const std::optional<size_t>& writer = activations_[id].writer;
+    if (!std::exchange(lives[id].seen, true) && writer) {
+      lives[id] = {ops_[*writer].first_layer, ops_[*writer].end_layer, sources[*writer], {}, true};
     }
     return lives[id];
   };
   for (size_t i = 0; i < ops_.size(); ++i) {
+    const bool has_layers = ops_[i].end_layer > ops_[i].first_layer;
     for (const ActivationId input : ops_[i].inputs) {
+      const auto& [shape, bytes, writer] = activations_[input];
+      const uint64_t more = writer              ? std::exchange(unread[*writer], 0)
+                            : lives[input].seen ? 0
+                                                : bytes;
+      unread[i] = std::min(unread[i] + more, kMaxNetworkMacs);
       Life& life = life_of(input);
+      // What one layer has read from DRAM may stay for the next.
+      if (!life.source && life.reader) life.source = life.first_layer = *life.reader;
+      if (has_layers && !life.reader) life.reader = ops_[i].end_layer - 1;
       life.end_layer = ops_[i].end_layer;
       sources[i] = std::max(sources[i], life.source);
     }
-    if (ops_[i].end_layer > ops_[i].first_layer) sources[i] = ops_[i].end_layer - 1;
+    if (!has_layers) continue;
+    sources[i] = ops_[i].end_layer - 1;
+    facts.layers[ops_[i].first_layer].unread_bytes = std::exchange(unread[i], 0);
   }
+  uint64_t& last = facts.layers.back().unread_bytes;
+  for (const uint64_t bytes : unread) last = std::min(last + bytes, kMaxNetworkMacs);
 
   std::vector<ActivationId> order(activations_.size());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, {}, [this](ActivationId id) { return activations_[id].bytes; });
   std::vector<uint64_t> taken(facts.layers.size());
   for (const ActivationId id : order) {
-    const auto [first, end, source] = life_of(id);
+    const auto [first, end, source, reader, seen] = life_of(id);
     if (!source) continue;  // It is read from DRAM.
     uint64_t& room = facts.layers[*source].output_room;
     if (end - first > kMostLayersOnChip) room = kNoRoom;
@@ -166,7 +182,8 @@ void OpGraph::FindRooms(const std::vector<Layer>& layers, ModelFacts& facts) con
     uint64_t room = 0;
     for (const ActivationId input : op.inputs) {
       const std::optional<size_t>& source = lives[input].source;
-      room = std::max(room, source ? facts.layers[*source].output_room : kNoRoom);
+      room = std::max(
+          room, source && *source < op.first_layer ? facts.layers[*source].output_room : kNoRoom);
     }
     // The layers within one op pass their results on.
     for (size_t layer = op.first_layer; layer < op.end_layer; ++layer) {

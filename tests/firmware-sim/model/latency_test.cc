@@ -136,6 +136,13 @@ TEST(HostLink, AClientPaysForHoldingTheLinkWithItsInputButNotForWeights) {
   EXPECT_NEAR(static_cast<double>(cycles), 500e6, 1e4);
 }
 
+TEST(HostLink, TheDefaultScenarioLeavesRoomForAClient) {
+  EXPECT_EQ(Shell("timeout 60 accelctl exec --no-mount --chip coral --speed 0 -- "
+                  "accelctl run mobilenet --count 5 --step")
+                .status,
+            0);
+}
+
 TEST(HostLink, ItNeverThrottles) {
   LiveCoral coral;
   coral.Run({"two seconds", {Product(1'000'000, 64, 64'000)}});

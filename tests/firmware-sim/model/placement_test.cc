@@ -59,6 +59,40 @@ TEST_F(ModelPlacement, AModelThatFitsMovesOnlyItsInputWeightsAndOutputButReports
             moved);
 }
 
+TEST_F(ModelPlacement, EachInputOfAModelThatFitsIsReadOnceHoweverItReachesALayer) {
+  const auto expect_read = [&](OnnxModel& model, int ifmap, int filter) {
+    dir_.Write("m.onnx", model.Output("out").Bytes());
+    for (const std::string flags : {" --array 64x64", " --array 64x64 --sram 4096"}) {
+      const auto moved = SimJson("m.onnx" + flags)["dram_bytes"];
+      EXPECT_EQ(moved["ifmap"], ifmap) << flags;
+      EXPECT_EQ(moved["filter"], filter) << flags;
+    }
+  };
+  const auto start = [] { return OnnxModel().Input("x", {64, 64}).Weights("w", {64, 64}); };
+  OnnxModel attention = start(), late = start(), gate = start(), summed = start();
+  attention.Node("MatMul", {"x", "w"}, {"q"}).Node("MatMul", {"x", "w"}, {"k"});
+  expect_read(attention.Node("MatMul", {"q", "k"}, {"out"}), 4096, 2 * 4096);
+  late.Input("y", {64}).Node("MatMul", {"x", "w"}, {"a"}).Node("Add", {"a", "y"}, {"b"});
+  expect_read(late.Node("MatMul", {"b", "w"}, {"out"}), 4096 + 64, 2 * 4096);
+  gate.Input("y", {1, 64}).Node("MatMul", {"y", "w"}, {"a"});
+  expect_read(gate.Node("Mul", {"a", "x"}, {"out"}), 4096 + 64, 4096);
+  summed.Node("ArgMax", {"x"}, {"a"});
+  expect_read(summed.Node("MatMul", {"a", "w"}, {"out"}), 4096, 4096);
+}
+
+TEST_F(ModelPlacement, EachStepLoadsAgainTheWeightsThatOutgrowTheCache) {
+  dir_.Write("lstm.onnx", OnnxModel()
+                              .Input("x", {100, 1, 16})
+                              .Weights("w", {1, 8192, 16})
+                              .Weights("r", {1, 8192, 2048})
+                              .Node("LSTM", {"x", "w", "r"}, {"y"}, {{"hidden_size", 2048}})
+                              .Output("y")
+                              .Bytes());
+  const auto result = SimJson("lstm.onnx --chip janeiro");
+  EXPECT_GE(result["streamed_weight_bytes"], 100 * (8192 * 2048 - (8 << 20)));
+  EXPECT_EQ(result["bound"], "filter");
+}
+
 TEST_F(ModelPlacement, WeightsUnderAByteCountAtTheirWidth) {
   dir_.Write("int4.tflite", ModelWithASkip(tfl::kI4).Bytes());
   dir_.Write("float.tflite", ModelWithASkip(tfl::kF16).Bytes());
@@ -92,7 +126,8 @@ TEST_F(ModelPlacement, WeightsUnderAByteCountAtTheirWidth) {
 TEST_F(ModelPlacement, ACoralsHostGetsAnUnsupportedOpAndAllThatDependsOnIt) {
   OnnxModel model;
   model.Input("x", {1, 8}).Weights("a", {8, 100}).Weights("b", {100, 30}).Weights("c", {100, 7});
-  model.Node("Sqrt", {"x"}, {"root"}).Node("MatMul", {"root", "a"}, {"wide"});
+  model.Node("Sqrt", {"x"}, {"root"}).Node("Cast", {"root"}, {"cast"}, {{"to", 1}});
+  model.Node("MatMul", {"cast", "a"}, {"uncast"}).Node("Cast", {"uncast"}, {"wide"}, {{"to", 1}});
   model.Node("Erf", {"wide"}, {"bent"}).Node("MatMul", {"bent", "b"}, {"late"}).Output("late");
   model.Node("MatMul", {"wide", "c"}, {"side"}).Node("Shape", {"side"}, {"shape"});
   model.Node("Reshape", {"side", "shape"}, {"same"}).Output("same");
@@ -101,6 +136,7 @@ TEST_F(ModelPlacement, ACoralsHostGetsAnUnsupportedOpAndAllThatDependsOnIt) {
   EXPECT_EQ(network.layers.size(), 2u);
   EXPECT_EQ(std::pair(network.input_bytes, network.output_bytes), std::pair(8UL, 107UL));
   EXPECT_THAT(Sim("cut.onnx --chip coral").out, testing::StartsWith("latency on coral: at least "));
+  EXPECT_THAT(Sim("cut.onnx --chip coral --csv").out, testing::EndsWith(",true\n"));
   EXPECT_FALSE(SimJson("cut.onnx --chip janeiro").contains("host_ops"));
 }
 

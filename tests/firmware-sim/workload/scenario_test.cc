@@ -152,14 +152,14 @@ TEST(Scenario, EnforcesLimits) {
   EXPECT_THAT(ScenarioError(text), HasSubstr("1048576 layers in all"));
 }
 
-TEST(ShippedScenarios, LoadByNameAndOnlyTheDefaultIsEndless) {
+TEST(ShippedScenarios, LoadByNameAndOnlyTheDefaultsAreEndless) {
   EXPECT_THAT(BuiltinScenarioNames(),
               ::testing::IsSupersetOf(
-                  {"default", "contention", "throttling", "cache-thrash", "many-uids"}));
+                  {"default", "contention", "throttling", "cache-thrash", "many-uids", "light"}));
   for (const std::string_view name : BuiltinScenarioNames()) {
     const Scenario scenario = Must(LoadScenario(std::string(name)));
     EXPECT_THAT(scenario.warnings, IsEmpty()) << name;
-    EXPECT_EQ(scenario.duration_ns.has_value(), name != "default") << name;
+    EXPECT_EQ(scenario.duration_ns.has_value(), name != "default" && name != "light") << name;
   }
   EXPECT_EQ(Must(LoadScenario("Many_Uids")).tenants.at(0).uids, 5'000);
   EXPECT_THAT(ErrorOf(LoadScenario("throtling")), HasSubstr("did you mean 'throttling'?"));

@@ -46,7 +46,8 @@ struct RunResult {
 
 accel::v1::LoadNetworkRequest NetworkMessage(const Network& network) {
   accel::v1::LoadNetworkRequest message;
-  for (const Layer& layer : network.layers) {
+  for (const Layer& placed : network.layers) {
+    const Layer layer = AsSent(placed);
     accel::v1::Layer& shape = *message.add_layers();
     shape.set_m(static_cast<uint32_t>(layer.m));
     shape.set_n(static_cast<uint32_t>(layer.n));

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "firmware-sim/workload/import/model_builder.h"
+#include "tools/accelctl/network_input.h"
 #include "tools/accelctl/sim/model_report.h"
 #include "tools/accelctl/table.h"
 
@@ -14,7 +15,13 @@ namespace {
 
 constexpr size_t kHeaviestLayers = 10, kMaxNetworkLabelBytes = 64;
 
-enum LayerTable : uint8_t { kBriefTable = 1, kTimeTable = 2, kCostTable = 4, kAnyTable = 7 };
+enum LayerTable : uint8_t {
+  kBriefTable = 1,
+  kTimeTable = 2,
+  kCostTable = 4,
+  kCsv = 8,
+  kAnyTable = 15
+};
 
 // The headings and cells of the columns that `tables` have. An index past the last layer is the
 // total.
@@ -57,6 +64,7 @@ std::pair<std::vector<std::string>, std::vector<std::string>> LayerCells(const A
   add(costs, "dram read", usage.dram_read_bytes);
   add(costs, "dram written", usage.dram_written_bytes);
   add(costs, "energy uJ", Microjoules(Energy(usage, report.array, report.energy).pj()));
+  add(report.has_dram() ? 0 : kCsv, "latency is chip only", !HostOpsText(report.network).empty());
   return {std::move(headings), std::move(cells)};
 }
 

@@ -23,10 +23,10 @@ std::string ModelText(const Network& network, uint64_t macs) {
   const ModelFacts& model = *network.model;
   std::string text = fmt::format(
       "input         {}{}\n"
-      "work          {} layers, {} multiply-accumulates\n"
+      "work          {} layer{}, {} multiply-accumulates\n"
       "weights       {} bytes as stored\n",
       InputsText(model.inputs), model.assumed_batch.empty() ? "" : " (a dynamic batch, taken as 1)",
-      network.layers.size(), macs, model.weight_bytes);
+      network.layers.size(), network.layers.size() == 1 ? "" : "s", macs, model.weight_bytes);
   if (!model.unmodelled_ops.empty()) {
     text += fmt::format("not modelled  {}\n", OpCountsText(model.unmodelled_ops));
   }
