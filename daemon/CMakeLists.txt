@@ -1,7 +1,7 @@
 # The state's files need no loop, and accelctl reads them too.
 accel_library(accel_store DIRS store+store/migrations+bills
               LINK accel_driver absl::btree absl::cleanup absl::time SQLite::SQLite3)
-accel_library(accel_daemon DIRS .+identity+sources+sources/*+store/live
+accel_library(accel_daemon DIRS .+identity+names+sources+sources/*+store/live
                                 faces+faces/fuse+faces/mapped+faces/plain+faces/socket faces/http
               LINK accel_store accel_cli Boost::headers PkgConfig::FUSE3 Threads::Threads)
 target_compile_definitions(accel_daemon PRIVATE FUSE_USE_VERSION=35)

@@ -80,6 +80,8 @@ void DeclareSources(Options& flags, Config& config) {
   };
   flags.Parsed("--procfs", "DIR", config.roots.procfs, parse_procfs,
                "Where to look for processes and their jobs. Default: /proc");
+  flags.Parsed("--host-root", "DIR", config.host_root, ParseRoot,
+               "Where /var names the pods and containers. Default: /");
   flags.Flag("--no-bpf", config.no_bpf,
              "Poll the clients of real devices, even with the rights to follow kernel events");
   flags.Each(

@@ -23,6 +23,7 @@ struct Config {
   std::optional<gid_t> admin_group;
   std::vector<OpenSources> sources;
   HostRoots roots;
+  std::string host_root;
   bool no_bpf = false;
   DeviceOptions device;
   uint32_t devices = 1;

@@ -42,9 +42,16 @@ class Daemon {
       ACCEL_ASSIGN(http_, HttpServer::Create(services_, config_.http));
     }
     const SeriesLimits limits{config_.http.max_uid_series, config_.max_job_series};
-    ACCEL_ASSIGN(store_, Store::Open(loop_, config_.state, {.limits = limits}));
+    ACCEL_ASSIGN(store_, Store::Open(loop_, config_.state,
+                                     {.limits = limits,
+                                      .host_root = config_.host_root,
+                                      .boot_id = config_.roots.procfs.BootId()}));
     services_.clock_start = config_.device.clock_start;
     services_.store = store_.get();
+    services_.socket = config_.socket;
+    // Before the first reports, which book the time in which no daemon ran.
+    DrainLabels(config_.socket,
+                [this](const auto& request) { return services_.Label(request).ok(); });
     services_.fruitless_searches = [this] { return devices_.lookout().FruitlessSearches(); };
     asio::post(loop_, [this] {
       devices_.Start(*store_, [this](const absl::Status& status) {
@@ -133,6 +140,7 @@ class Daemon {
       services_.files = files_.get();
       services_.mount = config_.mount;
     }
+    services_.TakeSpooledLabels();
     socket_->Start();
     if (http_) http_->Start();
     devices_.KeepLooking([this](Device& device) { OnDeviceAdded(device); });

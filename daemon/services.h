@@ -1,5 +1,7 @@
 #pragma once
 
+#include <spdlog/spdlog.h>
+
 #include <vector>
 
 #include "daemon/faces/file_face.h"
@@ -11,6 +13,7 @@
 #include "daemon/identity/peer_processes.h"
 #include "daemon/identity/turns.h"
 #include "daemon/loop.h"
+#include "daemon/store/label_spool.h"
 #include "daemon/store/live/store.h"
 #include "driver/device/device.h"
 
@@ -29,6 +32,25 @@ struct Services {
   FileFace* files = nullptr;
   std::string mount;  // Where the files are, if there are any.
   bool plain_files = false;
+  std::string socket;
+
+  absl::Status Label(accel::v1::LabelRequest request) const {
+    if (const std::optional<int64_t> date = SimulatedDate()) {
+      request.set_unix_us(*date * kUsPerSecond);
+    } else if (request.unix_us() <= 0) {
+      request.set_unix_us(UnixUs());
+    }
+    absl::Status status = store->Label(request);
+    // A hook's errors reach nobody.
+    if (absl::IsNotFound(status)) spdlog::warn("{}: {}", request.job(), Message(status));
+    return status;
+  }
+  void TakeSpooledLabels() const {
+    DrainLabels(socket, [this](const accel::v1::LabelRequest& request) {
+      Label(request).IgnoreError();
+      return true;
+    });
+  }
   // With --clock: the date of the device that has come furthest.
   std::optional<int64_t> SimulatedDate() const {
     if (!clock_start) return std::nullopt;

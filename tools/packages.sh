@@ -21,6 +21,8 @@ TEST_PACKAGES=(
   python3-pip python3-pytest python3-pytest-xdist python3-venv
   bpftrace libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
 )
+# Ubuntu has it only as a snap.
+grep -qsx ID=ubuntu /etc/os-release || TEST_PACKAGES+=(chromium)
 # llvm has the program that names the functions in a report.
 # shellcheck disable=SC2034
 SANITIZER_PACKAGES=(clang libclang-rt-dev lld llvm)

@@ -1,8 +1,9 @@
 #include "daemon/bills/bill.h"
 
-#include "daemon/bills/job_names.h"
+#include "daemon/bills/row.h"
 #include "daemon/bills/zone.h"
-#include "proto/base/uid.h"
+#include "proto/abi/usage_buffer.h"
+#include "proto/base/byte_window.h"
 
 namespace accelstat {
 namespace {
@@ -12,14 +13,20 @@ using accel::v1::HistoryRequest;
 constexpr int64_t kYear10000 = 253'402'300'800;
 constexpr int kRowsPerSlice = 8192, kRowsPerPage = 1024;
 constexpr auto kStepTime = std::chrono::milliseconds(10);
-constexpr Period kBeforeAll{INT64_MIN, INT64_MIN};
+constexpr size_t kBytesPerPage = 256 << 10;
 
 // One transaction that never ends, since nothing has to last.
 constexpr char kAnswerTable[] = R"sql(
 PRAGMA cache_size = -2048;
-CREATE TABLE answer(start, uid, job, until, time_us, energy_uj, time_basis, metered, unmetered,
-  PRIMARY KEY(start, uid, job, until)) WITHOUT ROWID;
+CREATE TABLE answer(start, uid, texts, until, row, cost, PRIMARY KEY(start, uid, texts, until))
+  WITHOUT ROWID;
 BEGIN;)sql";
+
+BillLine StoredLine(const SqlRow& stored) {
+  BillLine line{.cost = Load<ExactCost>(stored.Bytes(5).data())};
+  line.row.ParseFromArray(stored.Bytes(4).data(), static_cast<int>(stored.Bytes(4).size()));
+  return line;
+}
 
 // The least answer of a query among the parts of the history.
 absl::StatusOr<std::optional<int64_t>> Least(History::Parts parts, std::string_view query,
@@ -73,7 +80,11 @@ absl::Status Bill::Check(const HistoryRequest& request) {
   if (std::max(request.job().size(), request.tz().size()) > kMaxJobBytes) {
     return Invalid("the name of a job or a zone has at most {} bytes", kMaxJobBytes);
   }
-  return absl::OkStatus();
+  if (request.per_size() > HistoryRequest::Per_ARRAYSIZE ||
+      !std::ranges::all_of(request.per(), accel::v1::HistoryRequest_Per_IsValid)) {
+    return Invalid("'per' has an unknown grouping, or too many");
+  }
+  return CheckPrices(request.prices());
 }
 
 absl::StatusOr<bool> Bill::NextPage(accel::v1::History& page) {
@@ -90,7 +101,8 @@ absl::StatusOr<bool> Bill::NextPage(accel::v1::History& page) {
       ACCEL_TRY(Finish(page));
       return false;
     }
-  } while (page.rows_size() < kRowsPerPage && Clock::now() < deadline);
+  } while (page.rows_size() < kRowsPerPage && page.ByteSizeLong() < kBytesPerPage &&
+           Clock::now() < deadline);
   return true;
 }
 
@@ -101,9 +113,7 @@ absl::Status Bill::Start() {
   ACCEL_ASSIGN(answer_, Sql::OpenTemporary());
   ACCEL_TRY(answer_->Script(kAnswerTable));
   return history_->Read([this](History::Parts parts) -> absl::Status {
-    std::optional<int64_t> uid;
-    if (request_.has_uid()) uid = ShownUid(request_.uid());
-    ACCEL_ASSIGN(job_, FindJobName(parts, request_.job(), uid, viewer_));
+    ACCEL_ASSIGN(lines_, LineMaker::Of(parts, scope_, request_, viewer_));
     return ChooseRange(parts);
   });
 }
@@ -150,95 +160,96 @@ absl::StatusOr<int64_t> Bill::SliceEnd(History::Parts parts) {
 }
 
 absl::Status Bill::AddSlice() {
-  std::vector<Line> lines;
+  std::vector<BillLine> lines;
   ACCEL_TRY(history_->Read([&, before = period_](History::Parts parts) -> absl::Status {
     // After damage this runs again, and the first run may have been misled.
     lines.clear();
     period_ = before;
     ACCEL_ASSIGN(const int64_t end, SliceEnd(parts));
-    for (Sql* part : parts) ACCEL_TRY(ReadSlice(*part, end, lines));
+    for (Sql* part : parts) ACCEL_TRY(lines_->Add(parts, *part, {cursor_, end}, period_, lines));
     cursor_ = end;
     pins_[2] = history_->Pin(cursor_);
     return absl::OkStatus();
   }));
-  for (const Line& line : lines) ACCEL_TRY(AddLine(line));
+  for (BillLine& line : lines)
+    ACCEL_TRY(At("the bill's temporary file, in $TMPDIR or /var/tmp", AddLine(line)));
   sending_ = cursor_ >= std::min(period_.end, range_.end);
-  sent_ = {kBeforeAll};
+  sent_ = {INT64_MIN, 0, "", 0};
   return absl::OkStatus();
 }
 
-absl::Status Bill::ReadSlice(Sql& part, int64_t end, std::vector<Line>& lines) const {
-  const bool whole = request_.by() == HistoryRequest::WHOLE;
-  const bool by_job = request_.per_job() || request_.has_job();
-  absl::flat_hash_map<std::tuple<int64_t, int64_t, int64_t, int64_t>, Sum> sums;
-  bool misled = false;
-  ACCEL_TRY(ReadUsage(part, cursor_, end, [&](const UsageRow& row) {
-    const auto& [start, seconds, uid, job, slot] = row.key;
-    misled |= start < period_.start;
-    if (!scope_.devices.contains(slot)) return;
-    if (request_.has_uid() && uid != ShownUid(request_.uid())) return;
-    // A stored sum cannot be split, and is not put in a period that only part of it belongs to.
-    const Period period =
-        !whole && start + seconds > period_.end ? Period{start, start + seconds} : period_;
-    sums[{period.start, period.end, uid, by_job || uid == kNobodyUid ? job : 0}] += row.sum;
-  }));
-  if (misled) return absl::DataLossError("the search for the next row of usage went wrong");
-  for (const auto& [key, sum] : sums) {
-    const auto [start, until, uid, job] = key;
-    ACCEL_ASSIGN(Account account, AccountOf(part, uid, job));
-    lines.push_back({{start, until}, std::move(account), sum});
+// Usage of nobody keeps rows of its own, which its job names, wherever rows are of people.
+Bill::Key Bill::Group(accel::v1::HistoryRow& row) const {
+  const bool of_people = request_.per().empty() || std::ranges::any_of(request_.per(), [](int per) {
+                           return per != HistoryRequest::DEVICE && per != HistoryRequest::HOST;
+                         });
+  const bool apart = row.uid() == kNobodyUid && (of_people || row.job() == kIdleJob);
+  const bool by_uid = apart || IsPer(request_, HistoryRequest::UID);
+  const bool by_job =
+      apart || IsPer(request_, HistoryRequest::JOB) || (by_uid && request_.has_job());
+  if (!by_job) {
+    row.clear_job_id();
+    row.clear_name();
   }
-  return absl::OkStatus();
+  if (!by_job || row.job().empty()) row.clear_job();
+  std::string texts = row.job();
+  for (const RowText& text : RowTexts()) {
+    if (text.per && IsPer(request_, *text.per)) texts.append("\n").append((row.*text.get)());
+  }
+  return {std::max(row.start_unix_s(), range_.start), by_uid ? row.uid() : 0, texts,
+          row.start_unix_s() + row.seconds()};
 }
 
-absl::Status Bill::AddLine(const Line& line) {
-  const auto& [period, account, sum] = line;
-  const std::string_view job = account.JobFor(viewer_);
-  if (request_.has_job() && job != job_) return absl::OkStatus();
-  const bool idle = job == kIdleJob;
+absl::Status Bill::AddLine(BillLine& line) {
+  const bool idle = line.row.job() == kIdleJob;
   // A metered device that was never idle has 0, which is known only if all of its rows are seen.
-  if (idle || (sum.metered && !request_.has_uid() && !request_.has_job())) {
-    idle_energy_uj_ = idle_energy_uj_.value_or(0) + (idle ? sum.amount.energy_uj : 0);
+  if (idle || (line.row.has_energy_uj() && !request_.has_uid() && !request_.has_job())) {
+    idle_energy_uj_ = idle_energy_uj_.value_or(0) + (idle ? line.row.energy_uj() : 0);
   }
   if (idle && !request_.with_idle() && !request_.has_job()) return absl::OkStatus();
-  return At(
-      "the bill's temporary file, in $TMPDIR or /var/tmp",
-      answer_->Run(
-          "INSERT INTO answer VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO "
-          "UPDATE SET time_us = time_us + ?5, energy_uj = energy_uj + ?6, time_basis "
-          "= max(time_basis, ?7), metered = metered | ?8, unmetered = unmetered | ?9",
-          {std::max(period.start, range_.start), account.uid, job, period.end, sum.amount.time_us,
-           sum.amount.energy_uj, static_cast<int>(sum.time_basis), sum.metered, sum.unmetered}));
+  const auto [start, uid, texts, until] = Group(line.row);
+  accel::v1::HistoryRow& total = line.row;
+  ACCEL_TRY(answer_->Run("SELECT * FROM answer WHERE (start, uid, texts, until) = (?, ?, ?, ?)",
+                         {start, uid, texts, until}, [&](const SqlRow& stored) {
+                           const BillLine before = StoredLine(stored);
+                           AddRow(before.row, total);
+                           line.cost += before.cost;
+                           return absl::OkStatus();
+                         }));
+  return answer_->Run(
+      "REPLACE INTO answer VALUES(?, ?, ?, ?, ?, ?)",
+      {start, uid, texts, until, Blob{total.SerializeAsString()}, Blob{RawBytesOf(line.cost)}});
 }
 
 absl::Status Bill::SendRows(accel::v1::History& page) {
-  int count = 0;
-  const Line after = sent_;
-  const auto send = [&](const SqlRow& row) {
-    sent_ = {{row.Number(0), row.Number(3)},
-             {static_cast<int32_t>(row.Number(1)), std::string(row.Bytes(2))}};
-    if (sent_.period.end != period_.end) ++coarse_rows_;
+  size_t bytes = 0;
+  sending_ = false;
+  const auto send = [&](const SqlRow& stored) {
+    sent_ = {stored.Number(0), stored.Number(1), std::string(stored.Bytes(2)), stored.Number(3)};
+    if (stored.Number(3) != period_.end) ++coarse_rows_;
+    auto [row, cost] = StoredLine(stored);
     // A row states the time that it covers, so its period is cut to the range.
-    accel::v1::HistoryRow& out = *page.add_rows();
-    out.set_start_unix_s(sent_.period.start);
-    out.set_seconds(std::min(sent_.period.end, range_.end) - sent_.period.start);
-    out.set_uid(sent_.account.uid);
-    if (!sent_.account.job.empty()) out.set_job(sent_.account.job);
-    out.set_time_us(row.Unsigned(4));
-    out.set_time_basis(static_cast<accel::v1::Bases::Basis>(row.Number(6)));
-    if (row.Number(7) != 0) out.set_energy_uj(row.Unsigned(5));
-    out.set_energy_partial(row.Number(7) != 0 && row.Number(8) != 0);
-    return ++count < kRowsPerPage ? absl::OkStatus() : Sql::Stop();
+    row.set_start_unix_s(stored.Number(0));
+    row.set_seconds(std::min(stored.Number(3), range_.end) - stored.Number(0));
+    if (request_.has_prices()) {
+      row.set_cost(rounding_.Next(cost));
+      row.set_cost_millionths(InMillionths(cost));
+    }
+    *page.add_rows() = std::move(row);
+    bytes += stored.Bytes(4).size();
+    sending_ = page.rows_size() >= kRowsPerPage || bytes >= kBytesPerPage;
+    return sending_ ? Sql::Stop() : absl::OkStatus();
   };
+  const auto [start, uid, texts, until] = sent_;
   ACCEL_TRY(answer_->Run(
-      "SELECT * FROM answer WHERE (start, uid, job, until) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4",
-      {after.period.start, after.account.uid, after.account.job, after.period.end}, send));
-  sending_ = count == kRowsPerPage;
+      "SELECT * FROM answer WHERE (start, uid, texts, until) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4",
+      {start, uid, texts, until}, send));
   return sending_ ? absl::OkStatus() : answer_->Run("DELETE FROM answer");
 }
 
 absl::Status Bill::Finish(accel::v1::History& page) {
   if (idle_energy_uj_) page.set_idle_energy_uj(*idle_energy_uj_);
+  lines_->ListDevices(page);
   page.set_coarse_rows(coarse_rows_);
   page.set_simulated_left_out(scope_.simulated_left_out);
   // A range that merely starts with the first stored minute asks for no earlier time.

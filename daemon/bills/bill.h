@@ -1,7 +1,6 @@
 #pragma once
 
-#include "daemon/bills/scope.h"
-#include "daemon/store/usage_table.h"
+#include "daemon/bills/lines.h"
 
 namespace accelstat {
 
@@ -26,19 +25,15 @@ class Bill {
   absl::StatusOr<bool> NextPage(accel::v1::History& page);
 
  private:
-  // A part of a row of the answer.
-  struct Line {
-    Period period;
-    Account account;
-    Sum sum;
-  };
+  // What tells the answer's rows apart, in their order: the start, a uid, some texts and the end.
+  using Key = std::tuple<int64_t, int64_t, std::string, int64_t>;
 
   absl::Status Start();
   absl::Status ChooseRange(History::Parts parts);
   absl::Status AddSlice();
   absl::StatusOr<int64_t> SliceEnd(History::Parts parts);
-  absl::Status ReadSlice(Sql& part, int64_t end, std::vector<Line>& lines) const;
-  absl::Status AddLine(const Line& line);
+  Key Group(accel::v1::HistoryRow& row) const;
+  absl::Status AddLine(BillLine& line);
   absl::Status SendRows(accel::v1::History& page);
   absl::Status Finish(accel::v1::History& page);
   Period PeriodOf(int64_t unix_s) const { return PeriodAt(unix_s, request_.by(), zone_); }
@@ -48,7 +43,8 @@ class Bill {
   const accel::v1::HistoryRequest request_;
   const Viewer viewer_;
   absl::TimeZone zone_;
-  std::string job_;  // The whole name of the job that was asked for.
+  std::optional<LineMaker> lines_;
+  Rounding rounding_{request_.prices().decimals()};
   std::unique_ptr<Sql> answer_;
 
   Period range_;
@@ -56,7 +52,7 @@ class Bill {
   int64_t cursor_ = 0;  // The history before this has been added.
   std::array<std::shared_ptr<void>, 3> pins_;  // The range's ends, and the cursor.
   bool sending_ = false;
-  Line sent_;  // The last row that has left.
+  Key sent_;  // Of the last row that has left.
   std::optional<uint64_t> idle_energy_uj_;
   uint64_t coarse_rows_ = 0;
 };

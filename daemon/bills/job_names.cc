@@ -44,7 +44,8 @@ struct JobSearch {
     };
     for (Sql* part : parts) {
       ACCEL_TRY(part->Run(
-          "SELECT name FROM jobs WHERE name BETWEEN ? AND ? AND uid = coalesce(?, uid) "
+          "SELECT name FROM jobs WHERE name BETWEEN ?1 AND ?2 AND (uid = coalesce(?3, uid) "
+          "OR EXISTS (SELECT 1 FROM labels WHERE subject = jobs.name AND owner = ?3)) "
           "AND (NOT private OR ? OR uid = ?)",
           {first, last, uid ? SqlValue(*uid) : SqlValue(), viewer.admin, viewer.uid}, add));
     }
@@ -68,8 +69,6 @@ struct JobSearch {
     return StartingWith(name + "@");
   }
 };
-
-}  // namespace
 
 absl::StatusOr<std::string> FindJobName(History::Parts parts, std::string_view text,
                                         std::optional<int64_t> uid, const Viewer& viewer) {
@@ -100,6 +99,30 @@ absl::StatusOr<std::string> FindJobName(History::Parts parts, std::string_view t
   while (search.found.size() > kJobsListed) search.found.erase(std::prev(search.found.end()));
   return Invalid("{} matches several jobs; give one of {}{}", Quote(text),
                  JoinEach(search.found, ", ", std::identity()), more ? " and more" : "");
+}
+
+}  // namespace
+
+bool JobChoice::Includes(std::string_view job, std::string_view id) const {
+  if (!by_id || id.empty()) return job == name;
+  const size_t kind_bytes = name.find(':') + 1;
+  const std::string_view wanted = std::string_view(name).substr(kind_bytes);
+  return job.starts_with(name.substr(0, kind_bytes)) && id.starts_with(wanted) &&
+         (id.size() == wanted.size() || id[wanted.size()] == '_');
+}
+
+absl::StatusOr<JobChoice> FindJob(History::Parts parts, std::string_view text,
+                                  std::optional<int64_t> uid, const Viewer& viewer) {
+  const std::string kind(text.substr(0, text.find(':') + 1)), id(text.substr(kind.size()));
+  for (Sql* part : parts) {
+    ACCEL_ASSIGN(const auto labelled,
+                 part->Number("SELECT 1 FROM labels WHERE (id = ?1 OR id BETWEEN ?1 || '_' AND ?1 "
+                              "|| '_~') AND ?1 != '' AND substr(subject, 1, length(?2)) = ?2",
+                              {id, kind}));
+    if (labelled) return JobChoice{std::string(text), true};
+  }
+  ACCEL_ASSIGN(std::string name, FindJobName(parts, text, uid, viewer));
+  return JobChoice{std::move(name)};
 }
 
 }  // namespace accelstat

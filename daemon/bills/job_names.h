@@ -4,10 +4,18 @@
 
 namespace accelstat {
 
-// The whole name of the job that someone means by `text`: its name, its id without the kind, or
-// the short form of either. Only the names that `viewer` may see are searched, and with `uid` only
-// that user's. NotFound if none matches, and InvalidArgument if several do.
-absl::StatusOr<std::string> FindJobName(History::Parts parts, std::string_view text,
-                                        std::optional<int64_t> uid, const Viewer& viewer);
+// One job, or all whose label `id` is that of `name`, or of one of its tasks.
+struct JobChoice {
+  std::string name;
+  bool by_id = false;  // The name may then lack its kind.
+
+  bool Includes(std::string_view job, std::string_view id) const;
+};
+
+// What someone means by `text`: a job's name, its id without the kind, or the short form of either.
+// Only the names that `viewer` may see are searched, and with `uid` only that user's. NotFound if
+// none matches, and InvalidArgument if several do.
+absl::StatusOr<JobChoice> FindJob(History::Parts parts, std::string_view text,
+                                  std::optional<int64_t> uid, const Viewer& viewer);
 
 }  // namespace accelstat

@@ -1,6 +1,8 @@
 // Which devices a bill is about, and the time in which their usage may have been missed.
 #pragma once
 
+#include <set>
+
 #include "daemon/bills/calendar.h"
 #include "daemon/store/history.h"
 
@@ -22,6 +24,7 @@ struct BillScope {
   bool simulated_left_out = false;
   // The devices that a running daemon serves, by slot, and whether each of them answers.
   std::map<uint32_t, bool> answering;
+  std::set<std::pair<uint32_t, Account>> holding;  // Who has each of them now.
 };
 
 }  // namespace accelstat

@@ -24,6 +24,9 @@ struct Sum {
   bool metered = false;                // A part is of a device that gave its energy.
   bool unmetered = false;              // A part is not.
 
+  uint64_t unheld_time_us = 0;  // Busy time from before the time held was recorded.
+  int64_t first_unix_s = INT64_MAX, last_unix_s = INT64_MIN;
+
   Sum& operator+=(const Sum& part);
 };
 

@@ -10,10 +10,8 @@ namespace accelstat {
 namespace {
 
 absl::Status WriteHost(Sql& sql) {
-  char name[256] = "";
-  gethostname(name, sizeof name - 1);
   return sql.Run("INSERT OR IGNORE INTO hosts VALUES(1, ?, lower(hex(randomblob(16))))",
-                 {Printable(name)});
+                 {HostName()});
 }
 
 // The columns after the checksum repeat parts of the record, for people's own queries.
@@ -64,6 +62,12 @@ absl::StatusOr<std::vector<Usage>> HistoryOf(Sql& sql, uint32_t slot) {
 
 }  // namespace
 
+std::string HostName() {
+  char name[256] = "";
+  gethostname(name, sizeof name - 1);
+  return Printable(name);
+}
+
 bool IsIntactMessage(const SqlRow& row) {
   return row.Number(2) == RowCrc(row.Number(0), row.Bytes(1));
 }
@@ -72,6 +76,7 @@ absl::Status WriteBatch(Sql& sql, const Batch& batch) {
   if (batch.complete) ACCEL_TRY(WriteHost(sql));
   for (const auto& [key, sum] : batch.bookings.usage) ACCEL_TRY(AddUsage(sql, key, sum));
   for (const GapRow& gap : batch.bookings.gaps) ACCEL_TRY(AddGap(sql, gap));
+  for (const LabelChange& change : batch.labels) ACCEL_TRY(WriteLabels(sql, change));
   for (const auto& [slot, record] : batch.records) ACCEL_TRY(WriteRecord(sql, slot, record));
   for (const auto& [slot, totals] : batch.checkpoints) {
     const std::string bytes = totals.Save().SerializeAsString();

@@ -4,7 +4,7 @@
 #include <map>
 
 #include "daemon/store/bookings.h"
-#include "daemon/store/sql.h"
+#include "daemon/store/label_table.h"
 #include "daemon/store/totals.h"
 
 namespace accelstat {
@@ -19,6 +19,7 @@ struct Batch {
   bool complete = false;
 
   Bookings bookings;
+  std::vector<LabelChange> labels;
   DeviceRecords records;
   std::map<uint32_t, Totals> checkpoints;                 // They replace each device's journal.
   std::vector<std::pair<uint32_t, std::string>> journal;  // Change messages that follow those.
@@ -38,7 +39,10 @@ using StoredDevices = std::map<uint32_t, StoredDevice>;
 absl::StatusOr<DeviceRecords> ReadRecords(Sql& sql);
 absl::StatusOr<StoredDevices> ReadDevices(Sql& sql, const SeriesLimits& limits);
 
-// A row of `devices`, `totals` or `journal` begins with a slot, a message and their checksum.
+std::string HostName();
+
+// A row of `devices`, `totals`, `journal` or `labels` begins with a number, a message and their
+// checksum.
 bool IsIntactMessage(const SqlRow& row);
 
 }  // namespace accelstat

@@ -43,9 +43,9 @@ accel::v1::SavedSeries JobSeries::Save() const {
     *saved.add_series() = SaveUsage({series.account, series.amount});
     saved.add_active_unix_s(series.active_unix_s);
   }
-  FillUsage({{}, jobless_}, true, *saved.mutable_jobless());
-  FillUsage({{}, overflow_}, true, *saved.mutable_overflow());
-  FillUsage({{}, retired_}, true, *saved.mutable_retired());
+  *saved.mutable_jobless() = SaveUsage({{}, jobless_});
+  *saved.mutable_overflow() = SaveUsage({{}, overflow_});
+  *saved.mutable_retired() = SaveUsage({{}, retired_});
   return saved;
 }
 
@@ -76,6 +76,12 @@ void JobSeries::Add(const Report& report, int64_t unix_s) {
     } else if (account.job != kIdleJob && amount != Amount()) {
       AddToJob(account, amount, unix_s);
     }
+  }
+}
+
+void JobSeries::AddHolders(const Report& report, int64_t unix_s) {
+  for (const auto& [account, amount] : report.usage) {
+    if (amount.held_us > 0) AddToJob({account.uid}, amount, unix_s);
   }
 }
 

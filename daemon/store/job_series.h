@@ -34,6 +34,8 @@ class JobSeries {
   accel::v1::SavedSeries Save() const;
 
   void Add(const Report& report, int64_t unix_s);
+  // For series that are of whole uids, and only of their time held.
+  void AddHolders(const Report& report, int64_t unix_s);
   // A lower limit retires the oldest series.
   void SetLimit(uint32_t limit);
 

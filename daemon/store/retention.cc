@@ -75,8 +75,13 @@ absl::Status FitHistory(Sql& sql, uint64_t most_bytes, const Pins& pins) {
       day = PeriodStart(*next, kDaySeconds);
       if (IsPinned(day, day + kDaySeconds, pins)) continue;
       ACCEL_TRY(MergeRange(sql, day, day + kDaySeconds, merge));
-      if (merge.users)
+      if (merge.users) {
         ACCEL_TRY(sql.Run("DELETE FROM jobs WHERE id NOT IN (SELECT job FROM usage)"));
+        ACCEL_TRY(
+            sql.Run("DELETE FROM labels WHERE since_unix_s < ? AND subject NOT LIKE ':%' AND "
+                    "subject NOT IN (SELECT name FROM jobs)",
+                    {day + kDaySeconds}));
+      }
       ACCEL_ASSIGN(bytes, sql.UsedBytes());
     }
   }

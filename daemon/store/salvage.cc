@@ -170,6 +170,7 @@ absl::StatusOr<bool> CopyState(Sql& from, Sql& to) {
                             {"devices", true},
                             {"totals", true},
                             {"journal", true},
+                            {"labels", true},
                             {"gaps", false},
                             {"recoveries", false}}) {
     const auto copy = [&](const SqlRow& row) {

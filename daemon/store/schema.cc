@@ -22,8 +22,14 @@ CREATE TABLE usage(
   start_unix_s INTEGER, seconds INTEGER, uid INTEGER, job INTEGER, device INTEGER,
   time_us INTEGER, energy_uj INTEGER, time_basis INTEGER, unmetered INTEGER,
   held_us INTEGER, held_share_us INTEGER, memory_mib_s INTEGER, peak_memory_bytes INTEGER,
+  unheld_time_us INTEGER, first_second INTEGER, last_second INTEGER,
   checksum INTEGER AS ({checksum}) STORED CHECK (checksum = {checksum}),
   PRIMARY KEY(start_unix_s, seconds, uid, job, device)) WITHOUT ROWID;
+
+CREATE TABLE labels(
+  since_unix_s INTEGER, data BLOB, crc INTEGER, subject TEXT, name TEXT, account TEXT,
+  namespace TEXT, owner INTEGER, id TEXT, user_group TEXT, UNIQUE(subject, since_unix_s));
+CREATE INDEX label_ids ON labels(id) WHERE id IS NOT NULL;
 
 CREATE TABLE gaps(
   device INTEGER, start_unix_s INTEGER, end_unix_s INTEGER, cause TEXT,
@@ -39,7 +45,8 @@ CREATE VIEW bill AS SELECT
   CASE time_basis WHEN 1 THEN 'measured' WHEN 2 THEN 'estimated' WHEN 3 THEN 'simulated' END
     AS time_basis,
   CASE WHEN energy_uj IS NULL THEN NULL WHEN unmetered THEN 'partial' ELSE 'estimated' END
-    AS energy_basis
+    AS energy_basis,
+  held_us, held_share_us, memory_mib_s, peak_memory_bytes, unheld_time_us
 FROM usage
 JOIN devices ON devices.id = usage.device
 LEFT JOIN hosts ON hosts.id = devices.host

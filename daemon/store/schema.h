@@ -12,8 +12,8 @@ inline constexpr int64_t kStateVersion = 3;
 // modulus is prime, so no change to one byte goes unseen.
 #define ACCEL_USAGE_CHECKSUM                                                                   \
   "(start_unix_s + seconds + uid + job + device + time_us + ifnull(energy_uj, 1) + time_basis" \
-  " + unmetered + ifnull(held_us, 1) + ifnull(held_share_us, 1) + ifnull(memory_mib_s, 1)"     \
-  " + ifnull(peak_memory_bytes, 1)) % 32749"
+  " + unmetered + held_us + held_share_us + memory_mib_s + peak_memory_bytes + unheld_time_us" \
+  " + first_second + last_second) % 32749"
 
 #define ACCEL_GAP_CHECKSUM "(device + start_unix_s + end_unix_s + length(cause)) % 32749"
 

@@ -32,7 +32,8 @@ Effect EffectOf(const FirmwareMetrics& firmware, const Ledger& ledger) {
 Totals Totals::Of(Ledger ledger, const SeriesLimits& limits) {
   UidSeries uid_series(limits.uids, ledger);
   JobSeries job_series(limits.jobs, ledger);
-  return {std::move(ledger), std::move(uid_series), std::move(job_series)};
+  return {std::move(ledger), std::move(uid_series), std::move(job_series),
+          JobSeries(limits.uids, accel::v1::SavedSeries())};
 }
 
 absl::StatusOr<Totals> Totals::Restore(const accel::state::Totals& saved, const Chip& chip,
@@ -48,13 +49,15 @@ absl::StatusOr<Totals> Totals::Restore(const accel::state::Totals& saved, const 
   JobSeries job_series = saved.ledger().has_job_series()
                              ? JobSeries(limits.jobs, saved.ledger().job_series())
                              : JobSeries(limits.jobs, ledger);
-  return Totals{std::move(ledger), std::move(uid_series), std::move(job_series)};
+  return Totals{std::move(ledger), std::move(uid_series), std::move(job_series),
+                JobSeries(limits.uids, saved.ledger().holder_series())};
 }
 
 accel::state::Totals Totals::Save() const {
   accel::state::Totals saved;
   *saved.mutable_ledger() = SaveTotals(ledger, true);
   *saved.mutable_ledger()->mutable_job_series() = job_series.Save();
+  *saved.mutable_ledger()->mutable_holder_series() = holder_series.Save();
   for (const auto& [uid, time_us] : uid_series.series()) {
     saved.add_series_uids(uid);
     saved.add_series_time_us(time_us);
@@ -78,10 +81,13 @@ void Totals::Redo(const accel::state::Change& change, const Chip& chip) {
   ledger.Add(report);
   uid_series.OnReport(report);
   job_series.Add(report, change.unix_s());
+  holder_series.AddHolders(report, change.unix_s());
 }
 
 Effect EffectOf(const Report& report, const Ledger& ledger) {
-  const auto has_time = [](const Usage& usage) { return usage.amount.time_us > 0; };
+  const auto has_time = [](const Usage& usage) {
+    return usage.amount.time_us > 0 || usage.amount.held_us > 0;
+  };
   if (std::ranges::any_of(report.usage, has_time)) return Effect::kUsage;
   const bool changes = !report.usage.empty() || report.state || report.gap;
   return std::max(changes ? Effect::kDetail : Effect::kNone,

@@ -24,7 +24,7 @@ struct Totals {
 
   Ledger ledger;
   UidSeries uid_series;
-  JobSeries job_series;
+  JobSeries job_series, holder_series;
 };
 
 // What a change does to the stored totals, from the least to the most.

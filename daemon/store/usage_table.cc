@@ -7,13 +7,15 @@
 namespace accelstat {
 namespace {
 
-#define ACCEL_USAGE_COLUMNS \
-  "start_unix_s, seconds, uid, job, device, time_us, energy_uj, time_basis, unmetered"
+#define ACCEL_USAGE_COLUMNS                                                                 \
+  "start_unix_s, seconds, uid, job, device, time_us, energy_uj, time_basis, unmetered, "    \
+  "held_us, held_share_us, memory_mib_s, peak_memory_bytes, unheld_time_us, first_second, " \
+  "last_second"
 #define ACCEL_SELECT_USAGE \
   "SELECT " ACCEL_USAGE_COLUMNS ", checksum = " ACCEL_USAGE_CHECKSUM " FROM usage "
 
 // Far beyond any real sum. It keeps those of a made-up recording within SQL's integers.
-constexpr uint64_t kMostInRow = uint64_t{1} << 60;
+constexpr uint64_t kMostInRow = uint64_t{1} << 58;
 
 absl::StatusOr<int64_t> JobId(Sql& sql, const Account& account) {
   if (account.job.empty()) return 0;
@@ -42,16 +44,29 @@ absl::Status AddUsage(Sql& sql, const RowKey& key, const Sum& sum) {
     ACCEL_TRY(sql.Run("INSERT OR IGNORE INTO minutes VALUES(?)", {key.start_unix_s}));
   }
   const SqlValue energy_uj = sum.metered ? std::min(sum.amount.energy_uj, kMostInRow) : SqlValue();
+  const auto capped = [](uint64_t value) { return std::min(value, kMostInRow); };
+  const Amount& amount = sum.amount;
+  const int64_t start = key.start_unix_s;
+  const bool dated = sum.first_unix_s <= sum.last_unix_s;
   return sql.Run(
       "INSERT INTO usage(" ACCEL_USAGE_COLUMNS
-      ") VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
+      ") VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET "
       "time_us = time_us + excluded.time_us, "
       "energy_uj = coalesce(energy_uj + excluded.energy_uj, energy_uj, excluded.energy_uj), "
       "time_basis = max(time_basis, excluded.time_basis), "
-      "unmetered = max(unmetered, excluded.unmetered)",
-      {key.start_unix_s, key.seconds, key.uid, key.job, key.slot,
-       std::min(sum.amount.time_us, kMostInRow), energy_uj, static_cast<int>(sum.time_basis),
-       sum.unmetered});
+      "unmetered = max(unmetered, excluded.unmetered), "
+      "held_us = held_us + excluded.held_us, "
+      "held_share_us = held_share_us + excluded.held_share_us, "
+      "memory_mib_s = memory_mib_s + excluded.memory_mib_s, "
+      "peak_memory_bytes = max(peak_memory_bytes, excluded.peak_memory_bytes), "
+      "unheld_time_us = unheld_time_us + excluded.unheld_time_us, "
+      "first_second = min(first_second, excluded.first_second), "
+      "last_second = max(last_second, excluded.last_second)",
+      {key.start_unix_s, key.seconds, key.uid, key.job, key.slot, capped(amount.time_us), energy_uj,
+       static_cast<int>(sum.time_basis), sum.unmetered, capped(amount.held_us),
+       capped(amount.held_share_us), capped(amount.memory_mib_s), capped(amount.peak_memory_bytes),
+       capped(sum.unheld_time_us), dated ? sum.first_unix_s - start : 0,
+       dated ? sum.last_unix_s - start : key.seconds});
 }
 
 absl::Status AddUsage(Sql& sql, const UsageKey& key, const Sum& sum) {
@@ -98,11 +113,15 @@ absl::Status WalkUsage(Sql& sql, int64_t unix_s, Towards towards,
   return sql.Run(query, {unix_s}, [&on_row](const SqlRow& row) {
     return on_row({{row.Number(0), row.Number(1), row.Number(2), row.Number(3),
                     static_cast<uint32_t>(row.Number(4))},
-                   {{row.Unsigned(5), row.Unsigned(6)},
+                   {{row.Unsigned(5), row.Unsigned(6), row.Unsigned(9), row.Unsigned(10),
+                     row.Unsigned(11), row.Unsigned(12)},
                     static_cast<Basis>(row.Number(7)),
                     !row.IsNull(6),
-                    row.Number(8) != 0},
-                   row.Number(9) != 0});
+                    row.Number(8) != 0,
+                    row.Unsigned(13),
+                    static_cast<int64_t>(row.Unsigned(0) + row.Unsigned(14)),
+                    static_cast<int64_t>(row.Unsigned(0) + row.Unsigned(15))},
+                   row.Number(16) != 0});
   });
 }
 

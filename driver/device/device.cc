@@ -74,11 +74,33 @@ void Device::Date(Report& report) {
   covered_until_us_ = end_us;
 }
 
+// Time held is by the device's own clock, as busy time is. Unlike simulated time, a real device's
+// goes on through a restart of the daemon.
+void Device::SplitHolds(std::optional<int64_t> previous_us, Report& report) {
+  const auto [start_us, end_us] = report.covers;
+  const uint64_t now_ns = report.condition.simulated_ns;
+  const Position before = std::exchange(split_at_, {report.position.boot_id, now_ns});
+  uint64_t span_ns = static_cast<uint64_t>(end_us - start_us) * 1000;
+  Interval dates = report.covers;
+  if (!info_.chip->real) {
+    const bool same_boot = before.boot_id == report.position.boot_id;
+    const bool counted_before = !same_boot && saved_.position.boot_id == report.position.boot_id;
+    span_ns = counted_before ? 0
+                             : now_ns / 1000 * 1000 -
+                                   (same_boot ? std::min(before.number, now_ns) / 1000 * 1000 : 0);
+    dates.start_us = std::min(previous_us.value_or(start_us), start_us);
+  }
+  hold_split_.Split(span_ns, dates, report);
+  report.tells_held = true;
+}
+
 void Device::OnReport(Report report) {
+  const std::optional<int64_t> previous_us = covered_until_us_;
   Date(report);
   if (report.gap && report.gap->is_incident) ++incidents_.gaps;
   report.AddJoblessTime(ledger_.chip().clusters);
   energy_split_.Split(report);
+  if (report.holds) SplitHolds(previous_us, report);
   if (journal_ == nullptr) return Apply(report, losses_);
   // Nobody sees it, and the source keeps it, until the journal has it.
   const auto kept = std::make_shared<Report>(std::move(report));

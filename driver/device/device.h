@@ -7,6 +7,7 @@
 #include "driver/device/hooks.h"
 #include "driver/device/sampler.h"
 #include "driver/energy/energy_split.h"
+#include "driver/ledger/hold_split.h"
 #include "driver/ledger/ledger.h"
 #include "driver/ledger/process_table.h"
 #include "driver/runtime/runtime.h"
@@ -57,6 +58,8 @@ class Device final : public SourceListener {
   const SensorSet& sensors() const { return sensors_; }
   // A meter that came later than the files counts too.
   bool metered() const { return sensors_.energy || condition_.bases.energy != Basis::kUnknown; }
+  HoldSplit& holds() { return hold_split_; }
+  const HoldSplit& holds() const { return hold_split_; }
   ProcessTable& processes() { return processes_; }
   const ProcessTable& processes() const { return processes_; }
 
@@ -74,6 +77,7 @@ class Device final : public SourceListener {
  private:
   void UseLedger(Ledger ledger);
   void Date(Report& report);
+  void SplitHolds(std::optional<int64_t> previous_us, Report& report);
   void Apply(const Report& report, uint64_t losses);
   void ForEachTap(const std::function<void(Tap&)>& call);
 
@@ -92,6 +96,8 @@ class Device final : public SourceListener {
   Condition condition_;
   SensorSet sensors_;
   EnergySplit energy_split_;
+  HoldSplit hold_split_;
+  Position split_at_;  // The boot and, as its number, the clock of the last report that was split.
   ProcessTable processes_;
   bool has_reported_ = false;
   uint64_t losses_ = 0;  // How often the source has gone down.

@@ -121,7 +121,11 @@ accel::v1::ProcessList ListProcesses(const Device& device, const Viewer& viewer)
   for (const auto& [key, use] : device.processes().all()) {
     const auto uid = static_cast<uid_t>(use.process->account.uid);
     if (use.memory_bytes) uid_bytes[uid] += *use.memory_bytes;
-    if (viewer.MaySee({uid})) DescribeProcess(use, with_time, *list.add_processes());
+    if (!viewer.MaySee({uid})) continue;
+    accel::v1::ProcessUsage& process = *list.add_processes();
+    DescribeProcess(use, with_time, process);
+    if (with_time)
+      process.set_idle_ns(list.clock_ns() - std::min(list.clock_ns(), use.idle_since_ns));
   }
   for (const auto& [uid, bytes] : uid_bytes) {
     accel::v1::MemoryHolder& holder = *list.add_uids();

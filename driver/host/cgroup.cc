@@ -184,6 +184,13 @@ CgroupJob JobKinds::Search(std::string_view cgroups) const {
   return best;
 }
 
+bool IsSchedulersJob(std::string_view job) {
+  constexpr std::string_view kOthers[] = {"unit:", "container:", "pod:", "lxc:"};
+  return !job.empty() && std::ranges::none_of(kOthers, [job](std::string_view kind) {
+    return job.starts_with(kind);
+  });
+}
+
 std::optional<uid_t> UserOfCgroups(std::string_view cgroups) {
   constexpr std::string_view kUserSlice = "/user.slice/user-";
   for (const std::string_view line : Split(cgroups, '\n')) {

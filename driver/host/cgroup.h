@@ -69,6 +69,9 @@ class JobKinds {
   mutable size_t known_bytes_ = 0;
 };
 
+// Such as Slurm's, or of a site's own kind. Services and guests run monitors, but these do not.
+bool IsSchedulersJob(std::string_view job);
+
 // The UID of the host's own /user.slice/user-UID.slice, if the process is in one.
 std::optional<uid_t> UserOfCgroups(std::string_view cgroups);
 

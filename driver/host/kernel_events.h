@@ -25,7 +25,7 @@ struct TracedClient {
   // Where its last ioctl came from. The process may since have ended or closed the descriptor.
   pid_t pid = 0, thread = 0;
   int fd = -1;
-  uint64_t used_at_ns = 0;
+  uint64_t opened_at_ns = 0, used_at_ns = 0;
 
   uint64_t done_ns = 0;     // The time of its work that has ended.
   uint64_t serial_ns = 0;   // The same, if all rings of the node are taken to work in turn.

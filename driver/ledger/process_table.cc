@@ -32,11 +32,15 @@ void ProcessTable::Add(const Report& report) {
   for (const ProcessUse& use : report.processes) {
     if (use.closed || rows_.contains(key_of(use))) continue;
     ProcessUse& row = rows_[key_of(use)] = std::move(before[key_of(use)]);
+    if (!row.process) row.idle_since_ns = report.condition.simulated_ns;
     row.process = use.process;
     row.memory_bytes.reset();
   }
   for (const auto& [ancestor, weak] : families_) {
-    if (const std::shared_ptr<Family> family = weak.lock()) family->left_work = false;
+    const std::shared_ptr<Family> family = weak.lock();
+    if (!family) continue;
+    family->left_work = false;
+    family->memory_bytes = 0;
   }
   for (const ProcessUse& use : report.processes) {
     AddToFamilies(use);
@@ -44,13 +48,14 @@ void ProcessTable::Add(const Report& report) {
     if (found == rows_.end()) continue;
     ProcessUse& row = found->second;
     row.time_us += use.time_us;
+    if (use.time_us > 0) row.idle_since_ns = report.condition.simulated_ns;
     for (const EngineTime& engine : use.engines) AddEngineTime(engine, row.engines);
     if (use.memory_bytes) row.memory_bytes = row.memory_bytes.value_or(0) + *use.memory_bytes;
   }
 }
 
 void ProcessTable::AddToFamilies(const ProcessUse& use) {
-  if ((use.time_us == 0 && !use.left_work) || families_.empty()) return;
+  if (families_.empty()) return;
   for (const pid_t ancestor : use.process->ancestors) {
     for (auto [next, end] = families_.equal_range(ancestor); next != end; ++next) {
       const std::shared_ptr<Family> family = next->second.lock();
@@ -58,6 +63,8 @@ void ProcessTable::AddToFamilies(const ProcessUse& use) {
       if (!family || family->since > use.process->ancestors_read_at) continue;
       family->time_us += use.time_us;
       family->left_work |= use.left_work;
+      family->memory_bytes += use.memory_bytes.value_or(0);
+      family->peak_memory_bytes = std::max(family->peak_memory_bytes, family->memory_bytes);
     }
   }
 }

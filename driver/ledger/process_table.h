@@ -14,7 +14,10 @@ class ProcessTable {
     pid_t ancestor;
     Clock::time_point since;
     uint64_t time_us = 0;
-    bool left_work = false;  // As of the last report.
+    uint64_t peak_memory_bytes = 0;
+    // As of the last report.
+    uint64_t memory_bytes = 0;
+    bool left_work = false;
   };
   using Key = std::tuple<pid_t, uint64_t, int32_t>;  // Its pid, its start and the uid it acts as.
 

@@ -3,6 +3,8 @@
 
 #include <sys/types.h>
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
 #include <string>
 #include <string_view>
@@ -50,12 +52,19 @@ inline Account Unattributed() { return {kNobodyUid, std::string(kUnattributedJob
 
 // An amount of usage.
 struct Amount {
-  uint64_t time_us = 0;
+  uint64_t time_us = 0;  // Busy.
   uint64_t energy_uj = 0;
+  // Open or allocated; and that divided among those who held the device together.
+  uint64_t held_us = 0, held_share_us = 0;
+  uint64_t memory_mib_s = 0, peak_memory_bytes = 0;
+
+  // The parts that add up. Of peaks, the highest counts.
+  static constexpr std::array kSummed = {&Amount::time_us, &Amount::energy_uj, &Amount::held_us,
+                                         &Amount::held_share_us, &Amount::memory_mib_s};
 
   Amount& operator+=(const Amount& more) {
-    time_us += more.time_us;
-    energy_uj += more.energy_uj;
+    for (const auto part : kSummed) this->*part += more.*part;
+    peak_memory_bytes = std::max(peak_memory_bytes, more.peak_memory_bytes);
     return *this;
   }
   bool operator==(const Amount&) const = default;

@@ -65,12 +65,19 @@ accel::v1::JobUsage SaveUsage(const Usage& usage) {
   accel::v1::JobUsage saved;
   FillUsage(usage, usage.amount.energy_uj > 0, saved);
   if (!usage.account.job.empty()) saved.set_is_private(usage.account.is_private);
+  if (usage.amount.held_us == 0) return saved;
+  saved.set_held_us(usage.amount.held_us);
+  saved.set_held_share_us(usage.amount.held_share_us);
+  saved.set_memory_mib_s(usage.amount.memory_mib_s);
+  saved.set_peak_memory_bytes(usage.amount.peak_memory_bytes);
   return saved;
 }
 
 Usage RestoreUsage(const accel::v1::JobUsage& saved) {
   const bool is_private = saved.has_is_private() ? saved.is_private() : MayBePrivate(saved.job());
-  return {{saved.uid(), SavedText(saved.job()), is_private}, {saved.time_us(), saved.energy_uj()}};
+  return {{saved.uid(), SavedText(saved.job()), is_private},
+          {saved.time_us(), saved.energy_uj(), saved.held_us(), saved.held_share_us(),
+           saved.memory_mib_s(), saved.peak_memory_bytes()}};
 }
 
 void FillEngine(const EngineTime& engine, accel::v1::EngineUsage& out) {
@@ -101,14 +108,15 @@ void FillRegion(const RegionUse& region, accel::v1::MemoryRegion& out) {
 accel::v1::SavedReport SaveReport(const Report& report, SavedFor purpose) {
   accel::v1::SavedReport saved;
   for (const Usage& usage : report.usage) {
-    const bool in_buffers =
-        report.firmware && usage.account.job.empty() && usage.amount.energy_uj == 0;
+    const bool in_buffers = report.firmware && usage.account.job.empty() &&
+                            usage.amount == Amount{usage.amount.time_us};
     if (!in_buffers) *saved.add_shares() = SaveUsage(usage);
   }
   for (const EngineTime& engine : report.engines) FillEngine(engine, *saved.add_engines());
   FillBases(report.condition.bases, *saved.mutable_bases());
   if (purpose == SavedFor::kRecording) {
     SaveCondition(report.condition, saved);
+    saved.set_tells_held(report.tells_held);
     saved.set_covers_us(static_cast<uint64_t>(report.covers.end_us - report.covers.start_us));
     if (report.gap) saved.set_gap(report.gap->cause);
   } else if (report.firmware) {
@@ -127,6 +135,7 @@ void RestoreReport(const accel::v1::SavedReport& saved, Report& report) {
     report.usage.push_back(RestoreUsage(usage));
   for (const auto& engine : saved.engines()) report.engines.push_back(EngineOf(engine));
   if (!saved.gap().empty()) report.gap = {SavedText(saved.gap()), false};
+  report.tells_held = saved.tells_held();
   RestoreCondition(saved, report.condition);
 }
 

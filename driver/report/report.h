@@ -3,13 +3,14 @@
 
 #include <bitset>
 #include <cstdint>
+#include <map>
 #include <memory>
 #include <optional>
 #include <string_view>
 #include <vector>
 
 #include "accel/v1/state.pb.h"
-#include "driver/report/account.h"
+#include "driver/report/hold.h"
 #include "proto/chips/chip.h"
 #include "proto/metrics/metrics.h"
 
@@ -127,7 +128,8 @@ struct ProcessUse {
   std::vector<EngineTime> engines;
   std::optional<uint64_t> memory_bytes;
   bool closed = false;
-  bool left_work = false;  // It is closed, but its work still runs.
+  bool left_work = false;      // It is closed, but its work still runs.
+  uint64_t idle_since_ns = 0;  // Only in the ProcessTable: when it last worked, or was first seen.
 };
 
 // How a figure is come by. Numbered as in accel.proto.
@@ -166,6 +168,7 @@ struct Condition {
   bool polled = false;  // The end of a client, or all of a short one, may have been missed.
   std::string pci_address;
   std::optional<uint32_t> nvml_index;
+  std::optional<uint32_t> node_number;  // The N of /dev/nvidiaN.
   Bases bases;
   std::optional<int32_t> temperature_mc;
   std::optional<uint64_t> power_uw;
@@ -223,11 +226,17 @@ struct Report {
   bool more_follows = false;  // It is one part of a very long report.
   Condition condition;
 
-  // An account may be listed more than once. The Device adds the energy, from `meter`.
+  // An account may be listed more than once. The Device adds the energy, from `meter`, and the time
+  // held and the memory, from `holds`.
   std::vector<Usage> usage;
   // A source that has these lists only the usage of jobs, and AddJoblessTime completes the list.
   std::optional<FirmwareMetrics> firmware;
   std::optional<MeterSpan> meter;
+  std::optional<std::vector<Hold>> holds;  // Nothing from a replay, whose usage is complete.
+  bool tells_held = false;                 // Its usage has the time held.
+  // From the first to the last moment of each holder, where both are known. A report after a
+  // restart may cover days, and a job's usage belongs only to its own part of them.
+  std::map<Account, Interval> stays;
   std::vector<EngineTime> engines;
   std::vector<ProcessUse> processes;  // All that there are. They are never stored.
   // The source's counters after this report, if they have moved. It is saved with the usage.
@@ -236,6 +245,7 @@ struct Report {
   void ChargeTo(const Account& account, uint64_t time_us) {
     if (time_us > 0) usage.push_back({account, {time_us}});
   }
+  void AddHold(Hold hold) { (holds ? *holds : holds.emplace()).push_back(std::move(hold)); }
   FirmwareMetrics& EnsureFirmware() { return firmware ? *firmware : firmware.emplace(); }
 
   // Firmware counts time per uid, and knows no jobs. This lists what the jobs in `usage` leave of

@@ -31,23 +31,39 @@ uint32_t ContextTags::Open(const Context& context, std::shared_ptr<const HostPro
     ++last_tag_;
   } while (last_tag_ == 0 || tagged_.contains(last_tag_));
   tagged_[last_tag_] = std::move(process);
-  open_[last_tag_] = &context;
+  open_[last_tag_] = {&context};
   return last_tag_;
 }
 
 void ContextTags::Close(uint32_t tag) {
-  if (open_.erase(tag) == 0) return;
+  const auto open = open_.extract(tag);
+  if (!open) return;
+  if (just_closed_.size() < kClosedTagsKept) {
+    just_closed_.emplace_back(ProcessUse{.process = tagged_.at(tag),
+                                         .memory_bytes = open.mapped().context->memory_bytes,
+                                         .closed = true},
+                              open.mapped().reported);
+  }
   closed_.push_back(tag);
   if (closed_.size() <= kClosedTagsKept) return;
   tagged_.erase(closed_.front());
   closed_.pop_front();
 }
 
-void ContextTags::Attribute(Report& report) const {
+// The daemon asks for a report at each open and close, so those are at the ends of reports.
+void ContextTags::Attribute(Report& report) {
   if (tagged_.empty() || !report.firmware) return;
-  for (const auto& [tag, context] : open_) {
-    report.processes.push_back({.process = tagged_.at(tag), .memory_bytes = context->memory_bytes});
+  const auto add = [&report](ProcessUse use, bool reported) {
+    const uint64_t now_ns = report.condition.simulated_ns;
+    report.AddHold({use.process->account, reported ? std::optional(0) : std::nullopt,
+                    use.closed ? now_ns : kStillHeld, use.memory_bytes.value_or(0)});
+    report.processes.push_back(std::move(use));
+  };
+  for (auto& [tag, open] : open_) {
+    add({.process = tagged_.at(tag), .memory_bytes = open.context->memory_bytes},
+        std::exchange(open.reported, true));
   }
+  for (auto& [use, reported] : std::exchange(just_closed_, {})) add(std::move(use), reported);
   for (const std::vector<uint8_t>& buffer : report.firmware->buffers) {
     ForEachTagged(buffer, [&](uint32_t tag, const Record& record) {
       const auto found = tagged_.find(tag);

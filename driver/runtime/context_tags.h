@@ -18,13 +18,19 @@ class ContextTags {
   uint32_t Open(const Context& context, std::shared_ptr<const HostProcess> process);
   void Close(uint32_t tag);
 
-  // Appends the processes to a report, and the jobs' shares of the time in its buffers.
-  void Attribute(Report& report) const;
+  // Appends the processes and their holds to a report, and the jobs' shares of the time in its
+  // buffers.
+  void Attribute(Report& report);
 
  private:
   uint32_t last_tag_;
   absl::flat_hash_map<uint32_t, std::shared_ptr<const HostProcess>> tagged_;
-  std::map<uint32_t, const Context*> open_;
+  struct OpenContext {
+    const Context* context = nullptr;
+    bool reported = false;
+  };
+  std::map<uint32_t, OpenContext> open_;
+  std::vector<std::pair<ProcessUse, bool>> just_closed_;  // And whether a report has had each.
   std::deque<uint32_t> closed_;  // Kept for a while: a cancelled job is charged when it stops.
 };
 

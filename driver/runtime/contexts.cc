@@ -13,6 +13,10 @@ namespace {
 constexpr size_t kMaxTenants = 65'536;
 constexpr size_t kMaxProgramNameBytes = 255;
 
+// Firmware that does not date its tenants leaves the value at 0, which is also the time of its
+// boot.
+uint64_t TimeOf(const link::Event& event) { return event.values[2]; }
+
 }  // namespace
 
 // Without firmware there is nothing to do: the next attach sends all that it must know.
@@ -163,7 +167,8 @@ void Contexts::OnAttach(Mailbox& mailbox, bool takes_tags) {
 
 void Contexts::OnDetach(const absl::Status& why) {
   mailbox_ = nullptr;
-  while (!tenants_.empty()) EndTenant(tenants_.begin()->first);
+  while (!tenants_.empty()) EndTenant(tenants_.begin()->first, std::nullopt);
+  ended_tenants_.clear();
   jobs_.FailAll(why);
 }
 
@@ -171,23 +176,39 @@ void Contexts::OnEvent(const link::Event& event) {
   if (event.type == link::EventType::kProbeValues) jobs_.OnProbeValues(event);
   if (event.type == link::EventType::kJobEnd) jobs_.OnEnd(event);
   if (event.type == link::EventType::kTenantBegin) BeginTenant(event);
-  if (event.type == link::EventType::kTenantEnd) EndTenant(event.subject);
+  if (event.type == link::EventType::kTenantEnd) EndTenant(event.subject, TimeOf(event));
 }
 
 void Contexts::BeginTenant(const link::Event& event) {
   if (tenants_.size() == kMaxTenants || tenants_.contains(event.subject)) return;
   const uint64_t id = ++last_context_;
   Context& context = contexts_[id] = {{event.code, 0, id}, device_};
-  tenants_[event.subject] = &context;
   const auto network = memory_.AllocateNetwork(context, {event.values[0], event.values[1]});
+  tenants_[event.subject] = {
+      &context,
+      {{static_cast<int32_t>(event.code)}, TimeOf(event), kStillHeld, context.memory_bytes}};
   if (!network.ok() && log_limit_.Allow()) {
     spdlog::warn("the scenario's tenant {} runs without memory: {}",
                  static_cast<int32_t>(event.code), Message(network.status()));
   }
 }
 
-void Contexts::EndTenant(uint64_t number) {
-  if (const auto tenant = tenants_.extract(number)) Close(*tenant.mapped());
+void Contexts::EndTenant(uint64_t number, std::optional<uint64_t> at_ns) {
+  const auto tenant = tenants_.extract(number);
+  if (!tenant) return;
+  Close(*tenant.mapped().first);
+  if (ended_tenants_.size() < kMaxTenants)
+    ended_tenants_.emplace_back(tenant.mapped().second).until_ns = at_ns;
+}
+
+// An event may be heard before the report of its time, so an ended tenant waits for that one.
+void Contexts::Attribute(Report& report) {
+  report.holds = ended_tenants_;
+  for (const auto& [number, tenant] : tenants_) report.AddHold(tenant.second);
+  std::erase_if(ended_tenants_, [&report](const Hold& hold) {
+    return hold.until_ns <= report.condition.simulated_ns;
+  });
+  tags_.Attribute(report);
 }
 
 }  // namespace accelstat

@@ -38,7 +38,8 @@ class Contexts {
   ContextMemory& memory() { return memory_; }
   Jobs& jobs() { return jobs_; }
   const std::map<uint64_t, Context>& all() const { return contexts_; }
-  const ContextTags& tags() const { return tags_; }
+  // Adds the processes, the holds and the jobs' time to a report.
+  void Attribute(Report& report);
 
   void OnAttach(Mailbox& mailbox, bool takes_tags);
   void OnDetach(const absl::Status& why);
@@ -49,7 +50,7 @@ class Contexts {
   void SendPayload(const Context& context, link::Code code, Payload payload);
   void SendNetwork(const Context& context, const NetworkPayload& network);
   void BeginTenant(const link::Event& event);
-  void EndTenant(uint64_t number);
+  void EndTenant(uint64_t number, std::optional<uint64_t> at_ns);
 
   uint32_t device_;
   Budgets& budgets_;
@@ -61,7 +62,8 @@ class Contexts {
   uint64_t last_context_ = 0;
   uint64_t last_loaded_ = 0;
   std::map<uint64_t, Context> contexts_;
-  std::map<uint64_t, Context*> tenants_;
+  std::map<uint64_t, std::pair<Context*, Hold>> tenants_;
+  std::vector<Hold> ended_tenants_;
   RateLimit log_limit_;
 };
 

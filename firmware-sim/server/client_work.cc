@@ -33,7 +33,7 @@ void ClientWork::AnnounceTenant(size_t index, bool active) {
   port_.Tell({.type = active ? link::EventType::kTenantBegin : link::EventType::kTenantEnd,
               .code = static_cast<uint32_t>(tenant.uid),
               .subject = index,
-              .values = {bytes.weights, bytes.activations}});
+              .values = {bytes.weights, bytes.activations, sim_.engine().now()}});
 }
 
 absl::StatusCode ClientWork::Handle(const link::Command& command) {

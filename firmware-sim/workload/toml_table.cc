@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <sstream>
 
 #include "proto/base/size.h"
 #include "proto/base/text.h"
@@ -152,6 +153,15 @@ std::optional<std::string> TomlTable::String(std::string_view key) {
   std::optional<std::string> value = table_->get(key)->value_exact<std::string>();
   if (value && !value->empty() && value->find('\0') == std::string::npos) return value;
   return WrongType(key, "a name in quotes");
+}
+
+std::optional<std::string> TomlTable::Date(std::string_view key) {
+  std::ostringstream text;
+  if (const auto* date = table_->get_as<toml::date>(key)) text << *date;
+  if (const auto* moment = table_->get_as<toml::date_time>(key)) text << *moment;
+  if (!text.str().empty()) return text.str();
+  return !Has(key) || table_->get(key)->is_string() ? String(key)
+                                                    : WrongType(key, "a date, such as 2026-01-01");
 }
 
 std::optional<std::string> TomlTable::Word(std::string_view key) {

@@ -38,6 +38,8 @@ class TomlTable {
   }
   std::optional<double> Real(std::string_view key, double min, double max);
   std::optional<std::string> String(std::string_view key);
+  // A string, or the text of a date with or without a time.
+  std::optional<std::string> Date(std::string_view key);
   // A string, or an integer's digits.
   std::optional<std::string> Word(std::string_view key);
   // The index of a word in `choices`, whatever its case.

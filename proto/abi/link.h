@@ -95,8 +95,9 @@ struct Response {
 
 enum class EventType : uint32_t {
   kJobEnd = 1,  // subject: the seq of its kSubmit. code: 1 if cancelled. values: cycles, latency.
-  kTenantBegin = 2,  // subject: a number. code: its uid. values: bytes of weights, of activations.
-  kTenantEnd = 3,    // subject: that number.
+  kTenantBegin = 2,  // subject: a number. code: its uid. values: bytes of weights, of activations,
+                     // and the simulated time in ns.
+  kTenantEnd = 3,    // subject: that number. values: the same.
   kProbeValues = 4,  // Before a kJobEnd, with its subject. code: the first of six slots.
   kReportDue = 5,    // Time waits until the driver has asked for usage.
 };

@@ -12,6 +12,7 @@ MARCH = 1_740_787_200
 SLOT = zlib.crc32(ID.encode()) | 1 << 31
 ABOUT = message((1, ID), (2, "drm"), (3, "none"), (4, "energy"), (6, 1))
 IN_JOB = job(1000, "slurm:7", 640, 6400) + message((5, 0))
+LABELS = message((1, "slurm:7"), (2, message((2, "physics"))))
 REPORT = message(
     (2, IN_JOB),
     (2, job(1000, "", 100, 0)),
@@ -38,10 +39,14 @@ def rows():
         + message_row("journal", message((1, REPORT), (3, MARCH + 60)))
         + f"INSERT INTO jobs VALUES(1, 1000, 'slurm:7', 0, {crc(1000, b'slurm:7')}),\n"
         + f"  (2, -1, '(idle)', 0, {crc(-1, b'(idle)')});\n"
-        + f"{usage} time_basis, unmetered)\n"
-        + f"  VALUES({MARCH}, 60, -1, 2, {SLOT}, 0, 2100, 1, 0),\n"
-        + f"  ({MARCH}, 60, 1000, 0, {SLOT}, 100, 0, 1, 0),\n"
-        + f"  ({MARCH}, 60, 1000, 1, {SLOT}, 640, 6400, 1, 0);\n"
+        + f"{usage} time_basis, unmetered,\n"
+        + "  held_us, held_share_us, memory_mib_s, peak_memory_bytes, unheld_time_us,\n"
+        + "  first_second, last_second)\n"
+        + f"  VALUES({MARCH}, 60, -1, 2, {SLOT}, 0, 2100, 1, 0, 0, 0, 0, 0, 0, 0, 60),\n"
+        + f"  ({MARCH}, 60, 1000, 0, {SLOT}, 100, 0, 1, 0, 0, 0, 0, 0, 100, 0, 60),\n"
+        + f"  ({MARCH}, 60, 1000, 1, {SLOT}, 640, 6400, 1, 0, 900, 800, 7, 4096, 0, 5, 6);\n"
+        + f"INSERT INTO labels VALUES({MARCH}, X'{LABELS.hex()}', {crc(MARCH, LABELS)},\n"
+        + "  'slurm:7', NULL, 'physics', NULL, NULL, NULL, NULL);\n"
         + f"INSERT INTO minutes VALUES({MARCH});\n"
         + f"INSERT INTO gaps VALUES({SLOT}, {MARCH}, {MARCH + 61}, 'stalled', "
         + f"{(SLOT + 2 * MARCH + 61 + len('stalled')) % 32749});\n"

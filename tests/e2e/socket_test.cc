@@ -56,7 +56,7 @@ TEST(Socket, EveryCallIsKnownAndOnlyTheDocumentedOnesAreForAdmins) {
     if (absl::IsPermissionDenied(status)) denied.emplace_back(calls->field(i)->name());
   }
   EXPECT_THAT(denied, testing::UnorderedElementsAre("reset_peak", "clear", "inject", "record",
-                                                    "advance", "backup"));
+                                                    "advance", "backup", "label"));
 }
 
 TEST(Socket, ABadFrameCostsOnlyItsConnection) {

@@ -9,6 +9,9 @@ Run DeclareDecode(Options& options);
 Run DeclareElf(Options& options);
 Run DeclareEncode(Options& options);
 Run DeclareGet(Options& options);
+Run DeclareJob(Options& options);
+Run DeclareJobs(Options& options);
+Run DeclareLabel(Options& options);
 Run DeclareLower(Options& options);
 Run DeclareMem(Options& options);
 Run DeclareInject(Options& options);
@@ -58,8 +61,12 @@ constexpr Command kCommands[] = {
    "--socket"},
   {"status", DeclareStatus, "Show each device's health; exit 1 if one is unwell", "status"},
   {"inject", DeclareInject, "Make the firmware fail", "inject hang --time 2s"},
-  {"report", DeclareReport, "Show past device time and energy per uid or job",
-   "report --per job --by month --tz Europe/Berlin --csv"},
+  {"report", DeclareReport, "Show past time, energy and cost, or write an invoice",
+   "report --per account --by month --tz Europe/Berlin --prices prices.toml"},
+  {"job", DeclareJob, "Show what one job held and used", "job slurm:4211"},
+  {"jobs", DeclareJobs, "List the latest jobs, or the idlest", "jobs --idle --since 7d"},
+  {"label", DeclareLabel, "Give a job its name, account, owner and devices",
+   "label slurm:4211 account=physics owner=1540 devices=0,1", "--socket"},
   {"backup", DeclareBackup, "Copy the daemon's totals and history to a file", "backup usage.db",
    "--socket --json"},
   {"record", DeclareRecord, "Capture what a device reports", "record run.rec --duration 10s"},
@@ -85,7 +92,8 @@ constexpr Command kCommands[] = {
 };
 // clang-format on
 
-// A report also knows the devices of a saved state, so it looks a name up for itself.
+// The history also knows the devices of a saved state, so its commands look a name up for
+// themselves.
 absl::StatusOr<int> RunOnDevice(const Run& run, Globals globals, bool is_report) {
   if (!globals.device_name.empty() && !is_report) {
     ACCEL_ASSIGN(Client client, globals.Connect());
@@ -126,7 +134,8 @@ int Main(int argc, char** argv) {
   const auto chosen = std::find_if(commands.begin(), commands.end(),
                                    [](const auto& command) { return command.first->chosen(); });
   try {
-    const bool is_report = std::string_view(kCommands[chosen - commands.begin()].name) == "report";
+    const std::string_view name = kCommands[chosen - commands.begin()].name;
+    const bool is_report = name == "report" || name == "job" || name == "jobs";
     const absl::StatusOr<int> result = RunOnDevice(chosen->second, globals, is_report);
     if (!result.ok()) return line.ExitStatus(result.status());
     if (std::fflush(stdout) == 0 && std::ferror(stdout) == 0) return *result;

@@ -61,6 +61,25 @@ void Table::Add(std::vector<std::string> cells) {
   rows_.push_back(std::move(cells));
 }
 
+Table Table::Of(const Cells& cells, size_t texts) {
+  std::vector<std::string> headings;
+  for (const auto& [heading, value] : cells) headings.push_back(heading);
+  return {std::string(texts, 'l') + std::string(cells.size() - texts, 'r'), std::move(headings)};
+}
+
+void Table::AddValues(Cells cells) {
+  std::vector<std::string> values;
+  for (auto& [heading, value] : cells) values.push_back(std::move(value));
+  Add(std::move(values));
+}
+
+void Table::HideEmpty() {
+  for (size_t column = 0; column < alignment_.size(); ++column) {
+    const auto is_empty = [column](const auto& row) { return row[column].empty(); };
+    if (std::all_of(rows_.begin() + 1, rows_.end(), is_empty)) alignment_[column] = '-';
+  }
+}
+
 void Table::Hide(std::initializer_list<std::string_view> headings) {
   for (size_t i = 0; i < alignment_.size(); ++i) {
     if (std::ranges::count(headings, rows_[0][i]) > 0) alignment_[i] = '-';

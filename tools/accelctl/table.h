@@ -14,7 +14,13 @@ class Table {
   // `alignment` has an 'l' or an 'r' for each column.
   Table(std::string_view alignment, std::vector<std::string> headings);
 
+  // For rows whose cells come with their headings. The first `texts` columns are aligned left.
+  using Cells = std::vector<std::pair<std::string, std::string>>;
+  static Table Of(const Cells& cells, size_t texts);
+  void AddValues(Cells cells);
+
   void Add(std::vector<std::string> cells);
+  void HideEmpty();
   // Leaves out the columns with these headings.
   void Hide(std::initializer_list<std::string_view> headings);
   bool empty() const { return rows_.size() == 1; }

@@ -22,6 +22,7 @@ install(FILES ${PROJECT_BINARY_DIR}/generated/accel/v1/accel.pb.h
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/firmware-sim/scenarios DESTINATION ${share})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto/chips DESTINATION ${share}
         FILES_MATCHING PATTERN "*.chip")
+install(PROGRAMS slurm/prolog slurm/epilog DESTINATION ${share}/slurm)
 install(DIRECTORY prometheus DESTINATION ${share} PATTERN "*test*" EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)
 install(FILES ${PROJECT_SOURCE_DIR}/README.md TYPE DOC)

@@ -8,7 +8,9 @@ namespace accelstat {
 void MetricsPage::AddJobs(Exposition& out) const {
   const auto add = [&](std::string_view figure, std::string_view help, uint64_t Amount::*part) {
     const auto jobs_of = [part](const Shown& shown) {
-      const bool known = part == &Amount::time_us ? shown.HasTime() : shown.device->metered();
+      const bool known = part == &Amount::time_us
+                             ? shown.HasTime()
+                             : part != &Amount::energy_uj || shown.device->metered();
       return known ? shown.jobs : nullptr;
     };
     Each(out, fmt::format("accel_job_{}_total", figure),
@@ -32,6 +34,50 @@ void MetricsPage::AddJobs(Exposition& out) const {
   };
   add("time_seconds", "Compute time", &Amount::time_us);
   add("energy_joules", "Estimated energy", &Amount::energy_uj);
+  add("held_seconds", "Time held", &Amount::held_us);
+  add("held_share_seconds", "Share of the time held", &Amount::held_share_us);
+}
+
+void MetricsPage::AddHolders(Exposition& out) const {
+  const auto add_time = [&](std::string_view name, std::string_view help, uint64_t Amount::*part) {
+    Each(out, name, help, Scale::kMicro, [&](const Shown& shown) {
+      if (shown.holders == nullptr) return;
+      for (const JobSeries::Series& series : shown.holders->series()) {
+        out.Sample(series.serial < shown.introduced.holders ? series.amount.*part : 0, "uid",
+                   ShownUid(series.account.uid));
+      }
+      out.Sample(shown.holders->overflow().*part, R"(,uid="overflow")");
+    });
+  };
+  add_time("accel_uid_held_seconds_total", "Time held by each job of a uid, summed",
+           &Amount::held_us);
+  add_time("accel_uid_held_share_seconds_total", "A uid's share of the time held",
+           &Amount::held_share_us);
+  // Only those that have a series of time, which bounds these too.
+  const auto add_memory = [&](std::string_view name, std::string_view help, bool per_job) {
+    Each(out, name, help, Scale::kOne, [&](const Shown& shown) {
+      const JobSeries* listed = per_job ? shown.jobs : shown.holders;
+      if (listed == nullptr) return;
+      absl::flat_hash_map<Account, uint64_t> held;
+      for (const auto& [account, bytes] : shown.device->holds().holding())
+        held[{account.uid, std::string(per_job ? account.JobFor(kPublic) : "")}] += bytes;
+      for (const JobSeries::Series& series : listed->series()) {
+        const auto found = held.find(series.account);
+        if (found == held.end()) continue;
+        out.Sample(found->second, ExtraLabel("uid", std::to_string(ShownUid(series.account.uid))) +
+                                      (per_job ? ExtraLabel("job_id", series.account.job) : ""));
+      }
+    });
+  };
+  add_memory("accel_uid_memory_bytes", "Memory of a uid that holds the device now", false);
+  add_memory("accel_job_memory_bytes", "Memory of a job that holds the device now", true);
+  if (user_names_ == nullptr) return;
+  out.Family("accel_user_info",
+             "The name of a uid that has used a device since the daemon started");
+  for (uint32_t count = 0; const auto& [uid, name] : *user_names_) {
+    if (count++ < max_uid_series_)
+      out.Info(ExtraLabel("uid", std::to_string(uid)) + ExtraLabel("user", name));
+  }
 }
 
 void MetricsPage::AddRealDevices(Exposition& out) const {

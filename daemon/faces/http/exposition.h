@@ -25,6 +25,10 @@ class Exposition {
   void ForDevice(uint32_t index);
 
   void Sample(uint64_t value, std::string_view extra_labels = {});
+  // A sample of 1, with labels but no device.
+  void Info(std::string_view labels) {
+    text_ += fmt::format("{}{{{}}} 1\n", name_, labels.substr(1));
+  }
   void SignedSample(int32_t value);
   // With one more label, whose value is a number.
   void Sample(uint64_t value, std::string_view label, int64_t number);

@@ -11,7 +11,7 @@ namespace {
 // More than they take, so that the text is never moved. Pages that stay unused cost nothing.
 constexpr size_t kHelpBytes = 12 << 10;
 constexpr size_t kDeviceBytes = 12 << 10;
-constexpr size_t kUidBytes = 84, kJobBytes = 2 * (96 + 80);
+constexpr size_t kUidBytes = 84, kJobBytes = 5 * (96 + 80);
 
 std::pair<std::string, Scale> FamilyOf(const Metric& metric) {
   std::string name = "accel_" + std::string(metric.name);
@@ -63,8 +63,8 @@ SeriesCounts MetricsPage::CountSeries() {
       shown.device->AddTap(shown.own_uids);
       shown.uids = shown.own_uids.get();
     }
-    counts.push_back(
-        {shown.uids->series().size(), shown.jobs != nullptr ? shown.jobs->begun() : 0});
+    counts.push_back({shown.uids->series().size(), shown.jobs != nullptr ? shown.jobs->begun() : 0,
+                      shown.holders != nullptr ? shown.holders->begun() : 0});
   }
   return counts;
 }
@@ -81,6 +81,7 @@ std::string MetricsPage::Render(bool state_failing, const SeriesCounts& introduc
     // A device that has appeared since this scraper's last visit is not in its list.
     shown.introduced = i < introduced.size() ? introduced[i] : SeriesCount();
     if (shown.jobs != nullptr) bytes += kJobBytes * shown.jobs->series().size();
+    if (shown.holders != nullptr) bytes += 4 * kUidBytes * shown.holders->series().size();
     bytes += kDeviceBytes + kUidBytes * shown.uids->series().size();
   }
   Exposition out(bytes);
@@ -93,6 +94,7 @@ std::string MetricsPage::Render(bool state_failing, const SeriesCounts& introduc
   AddSensors(out);
   AddTimes(out);
   AddJobs(out);
+  AddHolders(out);
   AddRealDevices(out);
   return out.Take();
 }

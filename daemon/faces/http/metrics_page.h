@@ -20,9 +20,11 @@ class MetricsPage {
 
   // With series that someone else keeps. Without `uids` it keeps its own, and without `jobs` it
   // shows none.
-  void AddDevice(Device& device, const UidSeries* uids = nullptr, const JobSeries* jobs = nullptr) {
-    devices_.push_back({&device, uids, jobs});
+  void AddDevice(Device& device, const UidSeries* uids = nullptr, const JobSeries* jobs = nullptr,
+                 const JobSeries* holders = nullptr) {
+    devices_.push_back({&device, uids, jobs, holders});
   }
+  void ShowUserNames(const std::map<int64_t, std::string>& names) { user_names_ = &names; }
   // The series that have begun by now. Its own begin at the first call.
   SeriesCounts CountSeries();
 
@@ -35,7 +37,7 @@ class MetricsPage {
   struct Shown {
     Device* device;
     const UidSeries* uids = nullptr;
-    const JobSeries* jobs = nullptr;
+    const JobSeries *jobs = nullptr, *holders = nullptr;
     std::shared_ptr<UidSeries> own_uids;
     SeriesCount introduced;
     std::optional<uint64_t> rows_version;  // Of `frequency_us`.
@@ -63,12 +65,14 @@ class MetricsPage {
   void AddTable(Exposition& out) const;
   void AddTimes(Exposition& out) const;
   void AddJobs(Exposition& out) const;
+  void AddHolders(Exposition& out) const;
   void AddRealDevices(Exposition& out) const;
   void AddMemory(Exposition& out) const;
   void AddHealth(Exposition& out) const;
   void AddIncidents(Exposition& out) const;
 
   uint32_t max_uid_series_;
+  const std::map<int64_t, std::string>* user_names_ = nullptr;
   std::vector<Shown> devices_;
 };
 

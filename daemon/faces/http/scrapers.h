@@ -12,7 +12,7 @@ namespace accelstat {
 
 // Numbers of a device's series, counted from the oldest.
 struct SeriesCount {
-  size_t uids = 0, jobs = 0;
+  size_t uids = 0, jobs = 0, holders = 0;
 
   auto operator<=>(const SeriesCount&) const = default;
 };

@@ -42,7 +42,9 @@ class MetricsServer final : public HttpServer {
   void AddDevice(Device& device) override {
     if (services_.store == nullptr) return page_.AddDevice(device);
     page_.AddDevice(device, services_.store->series(device.index()),
-                    &services_.store->job_series(device.index()));
+                    &services_.store->job_series(device.index()),
+                    &services_.store->holder_series(device.index()));
+    page_.ShowUserNames(services_.store->user_names());
   }
 
   void Stop() override {

@@ -1,4 +1,4 @@
-// The calls about who has used the devices: the history, its backup, and the processes.
+// The calls about who has used the devices: the history, its labels and backup, and the processes.
 #include "daemon/bills/bill.h"
 #include "daemon/faces/socket/page_stream.h"
 #include "daemon/faces/socket/pages.h"
@@ -22,6 +22,8 @@ absl::StatusOr<BillScope> ScopeOf(const Services& services, const accel::v1::Req
     if (!record.about().served()) continue;
     Device& device = *services.devices[record.about().index()];
     scope.answering[slot] = !device.source().state().trouble && !device.condition().failed;
+    for (const auto& [account, bytes] : device.holds().holding())
+      scope.holding.emplace(slot, account);
   }
   return scope;
 }
@@ -40,6 +42,7 @@ absl::Status Session::StreamHistory(uint64_t id, bool is_backup, StartStream sta
     absl::StatusOr<PageStream::MakePage> make = status.ok() ? start() : status;
     make.ok() ? stream->Start(*std::move(make)) : stream->Fail(make.status());
   };
+  services_.TakeSpooledLabels();
   RefreshAll(services_.devices, is_backup ? Freshness::kNow : Freshness::kMaxAge,
              [store = services_.store, is_backup, settled] { store->Settle(is_backup, settled); });
   return absl::OkStatus();
@@ -58,6 +61,22 @@ absl::Status Session::QueryHistory(const Request& request) {
     };
   };
   return StreamHistory(request.id(), false, start);
+}
+
+absl::Status Session::Label(const Request& request) {
+  ACCEL_ASSIGN(CallEnd end, OpenCall());
+  services_.TakeSpooledLabels();
+  const auto reply = [end, id = request.id(),
+                      labelled = services_.Label(request.label())](const absl::Status& saved) {
+    if (const auto connection = end())
+      connection->Send(StatusResponse(id, labelled.ok() ? saved : labelled));
+  };
+  // Simulated time has no dates of its own, so a report must mark where the change falls in it.
+  std::vector<Device*> simulated = services_.devices;
+  std::erase_if(simulated, [](const Device* device) { return device->info().chip->real; });
+  RefreshAll(simulated, Freshness::kNow,
+             [store = services_.store, reply] { store->Settle(false, reply); });
+  return absl::OkStatus();
 }
 
 absl::Status Session::Backup(const Request& request) {
@@ -90,6 +109,7 @@ absl::Status Session::ViewProcesses(const Request& request, Device& device) {
         const auto family = families_.find(device.index());
         if (follow && family != families_.end()) {
           list.set_followed_us(family->second.first->time_us);
+          list.set_followed_peak_memory_bytes(family->second.first->peak_memory_bytes);
           list.set_followed_work_runs(family->second.first->left_work);
         }
         return SendPages(id, ProcessPages(connection_.budget(), std::move(list)));

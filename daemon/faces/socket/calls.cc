@@ -45,6 +45,7 @@ const Session::Call* Session::FindCall(Request::CallCase name) {
     {Request::kInject,       &S::Inject,          "inject faults",  kFaults},
     {Request::kRecord,       &S::StartRecording,  "record",         kNothing},
     {Request::kBackup,       &S::Backup,          "back up",        kNothing, Item::kNone,    true},
+    {Request::kLabel,        &S::Label,           "label a job",    kNothing},
     {Request::kStopRecord,   &S::StopRecording,   "",               kNothing},
 
     {Request::kOpenContext,  &S::OpenContext,     "",               kJobs,    Item::kCommand},

@@ -56,6 +56,8 @@ absl::Status Session::OpenContext(const Request& request, Device& device) {
     response.set_id(id);
     ACCEL_ASSIGN(*response.mutable_context(),
                  contexts_.Open(device, *process, has_uid ? std::optional(uid) : std::nullopt));
+    device.sampler().Refresh(Freshness::kNow,
+                             [](const absl::Status&) {});  // Its hold begins there.
     connection_.Send(response);
     return absl::OkStatus();
   });

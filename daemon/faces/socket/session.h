@@ -62,6 +62,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   using StartStream = std::function<absl::StatusOr<PageStream::MakePage>()>;
   absl::Status StreamHistory(uint64_t id, bool is_backup, StartStream start);
   absl::Status QueryHistory(const Request& request);
+  absl::Status Label(const Request& request);
   absl::Status Backup(const Request& request);
   absl::Status ViewProcesses(const Request& request, Device& device);
 

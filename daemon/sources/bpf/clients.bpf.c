@@ -145,7 +145,8 @@ static __always_inline void enter(struct file* file, bool seen_opened) {
   struct task_struct* task = bpf_get_current_task_btf();
   const __u64 id = id_of(BPF_CORE_READ(file, private_data));
   if (bpf_map_lookup_elem(&clients, &id)) return;
-  const struct traced_client client = {.node = BPF_CORE_READ(file, f_inode, i_rdev),
+  const struct traced_client client = {.opened_ns = bpf_ktime_get_ns(),
+                                       .node = BPF_CORE_READ(file, f_inode, i_rdev),
                                        .room_uid = billed_uid(task),
                                        .fd = -1,
                                        .seen_opened = seen_opened};

@@ -38,9 +38,10 @@ struct traced_client {
   __u64 serial_ns;
   __s64 unfinished;   // Pieces that are queued or running. One that is cancelled stays in it.
   __u64 last_queued;  // The stamp of that piece.
-  __u64 used_ns;      // Its last ioctl, end of work or close.
-  __u32 node;         // The kernel's dev_t.
-  __u32 room_uid;     // Whose room it takes.
+  __u64 opened_ns;
+  __u64 used_ns;   // Its last ioctl, end of work or close.
+  __u32 node;      // The kernel's dev_t.
+  __u32 room_uid;  // Whose room it takes.
   __u32 pid, thread;
   __s32 fd;
   __u8 seen_opened, has_work, closed;

@@ -2,6 +2,7 @@
 
 #include <spdlog/spdlog.h>
 
+#include "daemon/names/allocations.h"
 #include "daemon/store/slots.h"
 #include "driver/report/messages.h"
 #include "proto/base/file.h"
@@ -46,6 +47,18 @@ void NotePolled(const Interval& covers, accel::state::Device& record) {
   record.set_polled_until_unix_us(std::max(record.polled_until_unix_us(), covers.end_us));
 }
 
+void NoteCondition(const Device& device, const Condition& condition, accel::state::Device& record) {
+  record.set_absent(condition.absent);
+  SaveAllocations(device.holds().allocations(), record);
+  if (condition.absent) return;
+  record.set_pci_address(condition.pci_address);
+  if (condition.node_number) record.set_node_number(*condition.node_number);
+  // The first region with a size is the device's own memory.
+  const auto sized = std::ranges::find_if(
+      condition.memory, [](const RegionUse& region) { return region.total_bytes.has_value(); });
+  if (sized != condition.memory.end()) record.set_memory_bytes(sized->total_bytes.value_or(0));
+}
+
 }  // namespace
 
 absl::StatusOr<std::unique_ptr<Store>> Store::Open(Loop& loop, const std::string& folder,
@@ -71,6 +84,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(Loop& loop, const std::string
   for (auto& [slot, device] : store->unadopted_) {
     accel::state::Device& record = store->records_[slot] = std::move(device.record);
     record.mutable_about()->set_served(false);
+    if (record.allocations_boot_id() != options.boot_id) record.clear_allocations();
     store->changed_.insert(slot);
   }
   store->mode_ = Mode::kSaving;
@@ -91,9 +105,15 @@ Store::Store(Loop& loop, const Options& options, std::shared_ptr<History> histor
       stall_timer_(loop),
       writer_(loop, options.patience, [this] { OnStall(); }),
       // The log still guards against a kill, so writes go on.
-      syncer_(loop, options.patience, [this] {
-        slow_sync_ = Printable(path_) + ": the disk is slow to sync; a power cut would lose usage";
-        spdlog::warn(slow_sync_);
+      syncer_(loop, options.patience,
+              [this] {
+                slow_sync_ =
+                    Printable(path_) + ": the disk is slow to sync; a power cut would lose usage";
+                spdlog::warn(slow_sync_);
+              }),
+      namer_(loop, options.host_root, [this](std::vector<LabelChange> found) {
+        std::ranges::move(found, std::back_inserter(next_.labels));
+        if (mode_ == Mode::kSaving) SettleNow(false, {});
       }) {}
 
 Store::~Store() {
@@ -102,6 +122,7 @@ Store::~Store() {
 
 void Store::Followed::OnReport(const Report& report) {
   job_series.Add(report, report.covers.end_us / kUsPerSecond);
+  holder_series.AddHolders(report, report.covers.end_us / kUsPerSecond);
   if (uid_series) uid_series->OnReport(report);
 }
 
@@ -154,7 +175,7 @@ void Store::Adopt(Device& device) {
     saved.totals = Totals::Of(std::move(ledger), options_.limits);
     due_.insert(slot);
   }
-  auto& [ledger, uid_series, job_series] = *saved.totals;
+  auto& [ledger, uid_series, job_series, holder_series] = *saved.totals;
   if (ledger.empty()) ledger = Ledger(chip);
   // A real device may have another driver by now.
   if (chip.real && chip.clusters == ledger.chip().clusters) ledger.set_chip(chip);
@@ -166,8 +187,10 @@ void Store::Adopt(Device& device) {
   uid_series.SetLimit(options_.limits.uids);
   device.Restore(std::move(ledger), ProgressOf(record));
   device.set_journal(this);
+  device.holds().allocations() = RestoreAllocations(record);
 
-  const auto followed = std::make_shared<Followed>(device, slot, std::move(job_series));
+  const auto followed =
+      std::make_shared<Followed>(device, slot, std::move(job_series), std::move(holder_series));
   if (!path_.empty()) followed->uid_series = std::move(uid_series);
   followed->journal_bytes = saved.journal_bytes;
   followed->totals_bytes = saved.totals_bytes;
@@ -208,9 +231,10 @@ void Store::Append(uint32_t device, const Report& report, std::function<void()> 
   record.set_number(report.position.number);
   record.set_idle(idle);
   NoteCovered(report.covers, record);
+  NoteCondition(followed.device, report.condition, record);
   if (report.condition.polled) NotePolled(report.covers, record);
   if (stays_idle) {
-    if (mode_ == Mode::kSaving && Clock::now() > flushed_at_ + kCheckInterval) Settle(false, {});
+    if (mode_ == Mode::kSaving && Clock::now() > flushed_at_ + kCheckInterval) SettleNow(false, {});
     return then();
   }
 
@@ -219,6 +243,9 @@ void Store::Append(uint32_t device, const Report& report, std::function<void()> 
   NoteIncidents(followed.device.incidents(), record);
   if (report.state) *record.mutable_source() = *report.state;
   next_.bookings.Add(followed.slot, report, room_);
+  int64_t first_us = report.covers.start_us;
+  for (const auto& [account, stay] : report.stays) first_us = std::min(first_us, stay.start_us);
+  for (const Usage& usage : report.usage) namer_.Note(usage.account, first_us / kUsPerSecond);
   accel::state::Change change;
   if (mode_ == Mode::kSaving && !idle) {
     *change.mutable_report() = SaveReport(report, SavedFor::kState);
@@ -258,7 +285,37 @@ void Store::Queue(Followed& followed, const accel::state::Change& change, Effect
   Flush();
 }
 
+absl::Status Store::Label(const accel::v1::LabelRequest& request) {
+  ACCEL_TRY(CheckLabelRequest(request));
+  accel::v1::Labels labels = request.labels();
+  if (request.from_now() && labels.has_owner()) labels.set_runs_as(labels.owner());
+  const int64_t unix_s = request.unix_us() / kUsPerSecond;
+  if (labels.ByteSizeLong() > 0)
+    next_.labels.push_back({request.job(), labels,
+                            request.from_now() ? LabelChange::kFromNow : LabelChange::kLatest,
+                            unix_s});
+  unsaved_ = std::max(unsaved_, Effect::kDetail);
+  if (labels.has_owner()) namer_.Note({labels.owner()}, unix_s);
+  if (!request.has_devices()) return absl::OkStatus();
+  std::set<uint32_t> slots;
+  absl::Status all_found = AddSlotsNamed(records_, request.devices(), slots);
+  for (auto& [slot, record] : records_) {
+    if (!SetAllocated({labels.owner(), request.job()}, slots.contains(slot), request.unix_us(),
+                      record))
+      continue;
+    record.set_allocations_boot_id(options_.boot_id);
+    changed_.insert(slot);
+  }
+  for (const auto& followed : followed_)
+    followed->device.holds().allocations() = RestoreAllocations(records_[followed->slot]);
+  return all_found;
+}
+
 void Store::Settle(bool for_backup, OnDone done) {
+  namer_.WhenDone([this, for_backup, done = std::move(done)] { SettleNow(for_backup, done); });
+}
+
+void Store::SettleNow(bool for_backup, OnDone done) {
   settling_.push_back(done ? std::move(done) : [](const absl::Status&) {});
   if (for_backup) {
     for (const auto& followed : followed_) changed_.insert(followed->slot);
@@ -274,7 +331,7 @@ Totals Store::CopyTotals(const Followed& followed) const {
   const Ledger& ledger = followed.device.ledger();
   return {ledger,
           followed.uid_series ? *followed.uid_series : UidSeries(options_.limits.uids, ledger),
-          followed.job_series};
+          followed.job_series, followed.holder_series};
 }
 
 // The ledgers now have the changes of all earlier batches, and none of this one's journal. So a
@@ -298,7 +355,9 @@ Batch Store::TakeBatch() {
 
 void Store::Flush() {
   const bool awaited = !changes_.empty() || !settling_.empty() || next_.complete;
-  const bool large = next_.bookings.usage.size() + next_.bookings.gaps.size() >= kLazyBatchRows;
+  const bool large =
+      next_.bookings.usage.size() + next_.bookings.gaps.size() + next_.labels.size() >=
+      kLazyBatchRows;
   if (!writer_.idle() || making_changes_ || !(awaited || large)) return;
   flushed_at_ = Clock::now();
   changes_written_ = changes_.size();

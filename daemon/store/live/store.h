@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "daemon/blocking_thread.h"
+#include "daemon/names/namer.h"
 #include "daemon/store/history.h"
 #include "driver/device/device.h"
 
@@ -20,6 +21,8 @@ class Store final : public Journal {
     Clock::duration patience = std::chrono::seconds(3);
     Clock::duration retry_interval = std::chrono::seconds(2);
     SeriesLimits limits;
+    std::string host_root;  // Where the host's files name its pods and containers.
+    uint64_t boot_id = 0;   // Of the machine.
   };
 
   // With an empty `folder` it keeps the history in memory, and nothing else. It fails only if
@@ -39,6 +42,12 @@ class Store final : public Journal {
   // The device's series for /metrics. Those per uid are null unless they are saved.
   const UidSeries* series(uint32_t device) const;
   const JobSeries& job_series(uint32_t device) const { return followed_[device]->job_series; }
+
+  const JobSeries& holder_series(uint32_t device) const { return followed_[device]->holder_series; }
+  const std::map<int64_t, std::string>& user_names() const { return namer_.user_names(); }
+
+  // The request must have its date. If a device is unknown, all else still counts.
+  absl::Status Label(const accel::v1::LabelRequest& request);
 
   // Calls `done` once the history has every report that is in the devices' totals now, and with
   // `for_backup` those totals too.
@@ -62,14 +71,17 @@ class Store final : public Journal {
   enum class Mode : uint8_t { kMemoryOnly, kSaving, kFailing };
 
   struct Followed : Tap {
-    Followed(Device& its_device, uint32_t its_slot, JobSeries jobs)
-        : device(its_device), slot(its_slot), job_series(std::move(jobs)) {}
+    Followed(Device& its_device, uint32_t its_slot, JobSeries jobs, JobSeries holders)
+        : device(its_device),
+          slot(its_slot),
+          job_series(std::move(jobs)),
+          holder_series(std::move(holders)) {}
     void OnReport(const Report& report) override;
 
     Device& device;
     const uint32_t slot;
     std::optional<UidSeries> uid_series;
-    JobSeries job_series;
+    JobSeries job_series, holder_series;
     size_t journal_bytes = 0, totals_bytes = 0;
     size_t unmade_changes = 0;
     int64_t written_until_us = 0;
@@ -81,6 +93,7 @@ class Store final : public Journal {
   uint32_t SlotFor(const Device& device) const;
   void Queue(Followed& followed, const accel::state::Change& change, Effect effect,
              std::function<void()> then);
+  void SettleNow(bool for_backup, OnDone done);
   Totals CopyTotals(const Followed& followed) const;
   Batch TakeBatch();
   void Flush();
@@ -116,6 +129,7 @@ class Store final : public Journal {
 
   Timer sync_timer_, retry_timer_, stall_timer_;
   BlockingThread writer_, syncer_;
+  Namer namer_;
 };
 
 }  // namespace accelstat

@@ -144,7 +144,7 @@ class Migration {
     if (!bytes.starts_with(kRowsMark)) {
       for (const auto& [uid, time_us] : UidTimesIn(bytes)) {
         key.account = {uid};
-        ACCEL_TRY(AddUsage(to_, key, {{time_us}, Basis::kSimulated, false, true}));
+        ACCEL_TRY(AddUsage(to_, key, {{time_us}, Basis::kSimulated, false, true, time_us}));
       }
       return absl::OkStatus();
     }
@@ -158,7 +158,8 @@ class Migration {
                          {{head.time_us, head.energy_uj},
                           std::min(static_cast<Basis>(head.time_basis), Basis::kSimulated),
                           (head.energy_flags & 1) != 0,
-                          (head.energy_flags & 2) != 0}));
+                          (head.energy_flags & 2) != 0,
+                          head.time_us}));
     }
     return absl::OkStatus();
   }

@@ -7,15 +7,6 @@
 namespace accelstat {
 namespace {
 
-// These open a device for a session and keep a copy, but give it no work. They must be root's,
-// since a user can give any name to a unit.
-bool OnlyKeepsDescriptors(const HostProcess& process) {
-  const std::string& job = process.account.job;
-  return process.account.uid == 0 &&
-         (process.pid == 1 || job == "unit:init.scope" || job == "unit:systemd-logind.service" ||
-          job == "unit:seatd.service");
-}
-
 // A user who hands a descriptor to another user's process must not hand over the bill with it.
 bool MayTakeOver(const HostProcess& process, const HostProcess& owner) {
   return !OnlyKeepsDescriptors(process) &&
@@ -23,6 +14,13 @@ bool MayTakeOver(const HostProcess& process, const HostProcess& owner) {
 }
 
 }  // namespace
+
+bool OnlyKeepsDescriptors(const HostProcess& process) {
+  const std::string& job = process.account.job;
+  return process.account.uid == 0 &&
+         (process.pid == 1 || job == "unit:init.scope" || job == "unit:systemd-logind.service" ||
+          job == "unit:seatd.service");
+}
 
 bool IsOwner(const HostProcess& process, const DrmState::Client& client) {
   return client.owner_pid() == process.pid && client.owner_start() == process.start;

@@ -9,6 +9,10 @@ namespace accelstat {
 
 using Holders = std::span<const Sighting* const>;
 
+// These open a device for a session and keep a copy, but give it no work. They must be root's,
+// since a user can give any name to a unit.
+bool OnlyKeepsDescriptors(const HostProcess& process);
+
 bool IsOwner(const HostProcess& process, const DrmState::Client& client);
 
 // The most likely owner by what procfs shows, or null if there is no holder.

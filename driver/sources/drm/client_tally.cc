@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "driver/host/cgroup.h"
 #include "driver/ledger/process_table.h"
 #include "driver/report/counters.h"
 #include "proto/base/text.h"
@@ -118,13 +119,28 @@ void ClientTally::Charge(const Clients& clients, bool first, uint64_t now_ns, Dr
       report.processes.push_back({traced->owner});
       continue;
     }
+    const auto saved = state.clients().find(id);
+    const bool was_open = saved != state.clients().end() && !saved->second.has_gone_at_ns();
     ProcessUse& use = report.processes.emplace_back(ChargeClient(id, witnesses, first, state));
-    if (!use.closed && !holders.empty())
-      use.memory_bytes = AddMemory(holders.back()->info, report.condition.memory);
+    std::vector<RegionUse> freed;
+    if (!holders.empty()) {
+      use.memory_bytes =
+          AddMemory(holders.back()->info, use.closed ? freed : report.condition.memory);
+      memos_[id].memory_bytes = use.memory_bytes.value_or(0);
+    }
+    if (std::optional<Hold> hold =
+            HoldOf(use, witnesses, clients, was_open, state.clients().at(id))) {
+      hold->memory_bytes = memos_[id].memory_bytes;
+      report.AddHold(*std::move(hold));
+    }
     report.ChargeTo(use.process->account, use.time_us);
     for (const EngineTime& engine : use.engines) AddEngineTime(engine, report.engines);
     if (!use.closed || use.left_work) sighted.insert(id);
     if (traced != nullptr && traced->spent) state.mutable_clients()->erase(id);
+  }
+  for (const auto& [process, was_open] : clients.silent) {
+    if (OnlyKeepsDescriptors(*process)) continue;
+    report.AddHold({process->account, was_open ? std::optional(0) : std::nullopt, kStillHeld});
   }
   std::erase_if(memos_, [&by_id](const auto& entry) { return !by_id.contains(entry.first); });
   const std::set<pid_t>& unread = clients.unread;
@@ -133,6 +149,28 @@ void ClientTally::Charge(const Clients& clients, bool first, uint64_t now_ns, Dr
   for (const pid_t pid : was_unread) {
     if (unread.contains(pid)) state.add_unread_pids(pid);
   }
+}
+
+// A monitor opens the device too, but never works, and has no memory beyond what each client gets.
+std::optional<Hold> ClientTally::HoldOf(const ProcessUse& use, const Witnesses& witnesses,
+                                        const Clients& clients, bool was_open,
+                                        const DrmState::Client& client) const {
+  const auto& [holders, traced] = witnesses;
+  const Account& account = use.process->account;
+  const auto has_time = [](const auto& engine) { return engine.second > 0; };
+  const bool has_worked =
+      std::ranges::any_of(client.busy_ns(), has_time) || (traced != nullptr && traced->has_work);
+  const bool tells_nothing = !holders.empty() && holders[0]->info.engines.empty() &&
+                             holders[0]->info.regions.empty() && !quirks_.lists_used_engines_only &&
+                             !uses_scheduler_.value_or(false);
+  const bool holds = has_worked || use.memory_bytes > kMostBytesOfMonitor || tells_nothing ||
+                     clients.computing.contains(use.process->pid) || IsSchedulersJob(account.job);
+  if (!holds || OnlyKeepsDescriptors(*use.process)) return std::nullopt;
+  Hold hold{account, was_open ? std::optional(0) : std::nullopt, kStillHeld};
+  if (traced != nullptr && traced->seen_opened) hold.from_ns = traced->opened_at_ns;
+  if (use.closed && !use.left_work)
+    hold.until_ns = traced != nullptr ? traced->used_at_ns : holders[0]->at_ns;
+  return hold;
 }
 
 // All clients show the same clock, so its rate also serves for a client that is new.

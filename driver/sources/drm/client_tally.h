@@ -38,8 +38,9 @@ class ClientTally {
   // What is known of a client only to this daemon, since events begin again with each.
   struct Memo {
     ClientOwner owner;
-    uint64_t covered_us = 0;  // How much of the events' time has been charged, in either way.
-    uint64_t done_us = 0;     // The events' time at the last reading.
+    uint64_t covered_us = 0;    // How much of the events' time has been charged, in either way.
+    uint64_t memory_bytes = 0;  // As it was last read.
+    uint64_t done_us = 0;       // The events' time at the last reading.
   };
   struct Witnesses {
     std::vector<const Sighting*> holders;
@@ -47,6 +48,10 @@ class ClientTally {
   };
 
   void NoteClocks(const std::vector<Sighting>& sightings);
+  // Nothing for a client that is a monitor's, or is only kept for others.
+  std::optional<Hold> HoldOf(const ProcessUse& use, const Witnesses& witnesses,
+                             const Clients& clients, bool was_open,
+                             const DrmState::Client& client) const;
   ProcessUse ChargeClient(uint64_t id, const Witnesses& witnesses, bool first, DrmState& state);
   // Returns whether the counters have told the client's time.
   bool ChargeCounters(Holders holders, bool uncharged, DrmState::Client& client, DrmState& state,

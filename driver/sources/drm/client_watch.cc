@@ -158,7 +158,7 @@ absl::StatusOr<Sighting> ClientWatch::Sight(Place& place,
   return sighting;
 }
 
-std::set<pid_t> ClientWatch::SightAll(std::vector<Sighting>& sightings) {
+std::set<pid_t> ClientWatch::SightAll(Clients& clients) {
   processes_.NextReading();
   fault_.clear();
   const uint64_t turns_before = turns_;
@@ -166,10 +166,14 @@ std::set<pid_t> ClientWatch::SightAll(std::vector<Sighting>& sightings) {
   rationed_ = chosen.size() < places_.size();
   std::set<pid_t> unread;
   for (Place* place : chosen) {
-    absl::StatusOr<Sighting> sighting = Sight(*place, processes_.Living(place->node.pid));
+    const std::shared_ptr<const HostProcess> process = processes_.Living(place->node.pid);
+    absl::StatusOr<Sighting> sighting = Sight(*place, process);
+    if (!sighting.ok() && !absl::IsUnavailable(sighting.status())) {
+      clients.silent.emplace_back(process, std::exchange(place->was_silent, true));
+    }
     if (sighting.ok()) {
       if (!sighting->info.warnings.empty()) fault_ = sighting->info.warnings[0];
-      sightings.push_back(*std::move(sighting));
+      clients.sightings.push_back(*std::move(sighting));
     } else if (absl::IsUnavailable(sighting.status())) {
       unread.insert(place->node.pid);
     } else if (!absl::IsNotFound(sighting.status())) {
@@ -184,7 +188,7 @@ std::set<pid_t> ClientWatch::SightAll(std::vector<Sighting>& sightings) {
 
 Clients ClientWatch::Read(bool fdinfo) {
   Clients clients;
-  clients.unread = fdinfo ? SightAll(clients.sightings) : holders_;
+  clients.unread = fdinfo ? SightAll(clients) : holders_;
   clients.unread.insert(scanned_->denied.begin(), scanned_->denied.end());
   clients.unread.insert(scanned_->unlisted.begin(), scanned_->unlisted.end());
   // The counters may hold work that ended while they were read, which must not count again.

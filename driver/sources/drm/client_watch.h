@@ -46,6 +46,7 @@ class ClientWatch {
     std::pair<uint64_t, uint64_t> seen;  // Its client's id, and the sum of its counters of time.
     uint64_t worked_at_ns = 0;           // When it was new, or was last seen to work.
     uint64_t turn = 0;
+    bool was_silent = false;
   };
 
   absl::Status FindPlaces(Clock::duration scan_age);
@@ -55,7 +56,7 @@ class ClientWatch {
   std::vector<Place*> Choose(bool working, size_t most);
   absl::StatusOr<Sighting> Sight(Place& place, const std::shared_ptr<const HostProcess>& process);
   // Returns the processes whose descriptors it has not all read.
-  std::set<pid_t> SightAll(std::vector<Sighting>& sightings);
+  std::set<pid_t> SightAll(Clients& clients);
   void NoteOutOfSight();
 
   const HostClock now_;

@@ -19,8 +19,11 @@ struct Sighting {
 
 struct Clients {
   std::vector<Sighting> sightings;
-  std::set<pid_t> unread;  // The processes that may hold clients besides those sighted.
-  TracedClients traced;    // As they were after the sightings.
+  std::set<pid_t> unread;     // The processes that may hold clients besides those sighted.
+  std::set<pid_t> computing;  // Those that have ROCm's memory on the device.
+  // The processes whose descriptors tell nothing, and whether the last reading had each.
+  std::vector<std::pair<std::shared_ptr<const HostProcess>, bool>> silent;
+  TracedClients traced;  // As they were after the sightings.
 };
 
 }  // namespace accelstat

@@ -43,8 +43,8 @@ class DrmReader final : public DeviceReader {
     Report report;
     const bool asleep = !quirks_.sleeps_with_display && IsAsleep(device->folder);
     NotePauses(*device);
-    ChargeClients(!quirks_.fdinfo_wakes || (!asleep && !guard_.resting(now_().awake_ns)), first,
-                  drm, report);
+    ChargeClients(*device, !quirks_.fdinfo_wakes || (!asleep && !guard_.resting(now_().awake_ns)),
+                  first, drm, report);
     ReadWholeDevice(*device, drm, report);
     // A Mali sleeps between any two jobs.
     report.condition.suspended = asleep && report.usage.empty();
@@ -93,8 +93,12 @@ class DrmReader final : public DeviceReader {
     return !has_only_total_ && !(Exact().ok() && tally_.uses_scheduler());
   }
 
-  void ChargeClients(bool fdinfo, bool first, DrmState& state, Report& report) {
-    const Clients clients = watch_.Read(fdinfo);
+  void ChargeClients(const DrmDevice& device, bool fdinfo, bool first, DrmState& state,
+                     Report& report) {
+    Clients clients = watch_.Read(fdinfo);
+    if (!watch_.holders().empty()) clients.computing = RocmProcessesOf(sysfs_, device);
+    // Events tell whether such a client works, and so whether it is a monitor's.
+    if (Exact().ok() && tally_.uses_scheduler().value_or(!has_only_total_)) clients.silent.clear();
     tally_.Charge(clients, first, now_().awake_ns, state, report);
     if (watch_.TakeLoss()) report.gap = {gap::kOverflow};
     if (first) {
@@ -105,6 +109,7 @@ class DrmReader final : public DeviceReader {
     speaks_fdinfo_ |= !clients.sightings.empty();
     gives_memory_ |= !report.condition.memory.empty();
     last_memory_ = report.condition.memory;
+    last_holds_ = report.holds.value_or(std::vector<Hold>());
     last_processes_.clear();
     for (const ProcessUse& use : report.processes) {
       if (!use.closed)
@@ -119,6 +124,16 @@ class DrmReader final : public DeviceReader {
     if (std::erase_if(last_processes_, has_left) > 0) last_memory_.clear();
     report.processes.insert(report.processes.end(), last_processes_.begin(), last_processes_.end());
     report.condition.memory = last_memory_;
+    for (const Hold& hold : last_holds_) {
+      const auto is_its = [&hold](const ProcessUse& use) {
+        return use.process->account == hold.account;
+      };
+      const bool is_told =
+          report.holds && std::ranges::count(*report.holds, hold.account, &Hold::account) > 0;
+      if (hold.until_ns != kStillHeld || is_told || std::ranges::none_of(last_processes_, is_its))
+        continue;
+      report.AddHold({hold.account, 0, kStillHeld, hold.memory_bytes});
+    }
   }
 
   void ReadWholeDevice(const DrmDevice& device, DrmState& state, Report& report) {
@@ -235,6 +250,7 @@ class DrmReader final : public DeviceReader {
   std::optional<uint64_t> vram_bytes_;
 
   std::vector<ProcessUse> last_processes_;
+  std::vector<Hold> last_holds_;
   std::vector<RegionUse> last_memory_;
   bool has_only_total_ = false, speaks_fdinfo_ = false, gives_memory_ = false;
 };

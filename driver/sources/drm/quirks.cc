@@ -31,11 +31,16 @@ constexpr DriverQuirks kDriverQuirks[] = {
      .profiling_time_bit = 2},
 };
 
+}  // namespace
+
 // ROCm's driver knows a GPU by an id of its own. If that cannot be found, any process counts.
-bool HasRocmProcess(const std::string& sysfs, const DrmDevice& device) {
+std::set<pid_t> RocmProcessesOf(const std::string& sysfs, const DrmDevice& device) {
   const std::string kfd = sysfs + "/class/kfd/kfd/";
-  const std::vector<std::string> pids = ListFolder(kfd + "proc");
-  if (pids.empty()) return false;
+  std::set<pid_t> pids;
+  if (device.driver != "amdgpu") return pids;
+  for (const std::string& name : ListFolder(kfd + "proc"))
+    pids.insert(ParseInteger<pid_t>(name).value_or(0));
+  if (pids.empty()) return pids;
   const std::string key =
       fmt::format("\ndrm_render_minor {}\n", minor(device.nodes.rbegin()->second));
   for (const std::string& node : ListFolder(kfd + "topology/nodes")) {
@@ -44,14 +49,12 @@ bool HasRocmProcess(const std::string& sysfs, const DrmDevice& device) {
         fmt::format("\n{}\n", ReadKernelText(folder + "properties").value_or(""));
     if (lines.find(key) == std::string::npos) continue;
     const std::string id = ReadKernelText(folder + "gpu_id").value_or("");
-    return std::ranges::any_of(pids, [&](const std::string& pid) {
-      return ReadKernelNumber(fmt::format("{}proc/{}/vram_{}", kfd, pid, id)) > 0;
+    std::erase_if(pids, [&](pid_t pid) {
+      return ReadKernelNumber(fmt::format("{}proc/{}/vram_{}", kfd, pid, id)).value_or(0) == 0;
     });
   }
-  return true;
+  return pids;
 }
-
-}  // namespace
 
 DriverQuirks QuirksOf(std::string_view driver) {
   // msm is named after its display controller, as in msm_dpu.
@@ -71,7 +74,7 @@ UnseenWork UnseenWork::Of(const std::string& sysfs, const DrmDevice& device,
   }
   // This gauge covers ROCm too, but it is of another moment, so a few percent prove nothing.
   const std::optional<uint64_t> percent = ReadKernelNumber(device.folder + "/gpu_busy_percent");
-  const bool has_rocm = HasRocmProcess(sysfs, device);
+  const bool has_rocm = !RocmProcessesOf(sysfs, device).empty();
   const bool unseen =
       percent ? *percent >= busy_percent + 10 && (has_rocm || busy_percent == 0) : has_rocm;
   if (!unseen) return {};

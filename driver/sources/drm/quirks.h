@@ -1,6 +1,8 @@
 // Where a driver departs from the kernel's common format. One that is not listed needs nothing.
 #pragma once
 
+#include <set>
+
 #include "driver/sources/drm/drm_devices.h"
 #include "driver/sources/hardware/hwmon.h"
 
@@ -22,6 +24,9 @@ struct DriverQuirks {
 };
 
 DriverQuirks QuirksOf(std::string_view driver);
+
+// The processes that have ROCm's memory on the device.
+std::set<pid_t> RocmProcessesOf(const std::string& sysfs, const DrmDevice& device);
 
 // Work that the device's meter now counts, but that has no busy time.
 struct UnseenWork {

@@ -129,7 +129,7 @@ void FirmwareSource::OnReport(Report report, const link::BufferInfo& buffer) {
   report.condition.bases = {.time = Basis::kSimulated, .memory = Basis::kSimulated};
   if (info_.sensors.any()) NoteSensors(buffer, report);
   new_boot_ = false;
-  runtime_.contexts.tags().Attribute(report);
+  runtime_.contexts.Attribute(report);
   listener().OnReport(std::move(report));
 }
 

@@ -17,6 +17,7 @@ Report Reporter::Next() {
 
   Report report = reader_->Read(state_, !before.has_boot_id() && options_.at_start);
   Condition& condition = report.condition;
+  if (!report.holds) report.holds.emplace();
   if (before.has_boot_id() || !condition.absent) {
     state_.set_boot_id(boot != 0 ? boot : before.boot_id());
   }

@@ -67,6 +67,8 @@ class NvmlReader final : public DeviceReader {
                                           : Away(listing->failure, true);
     report.condition.pci_address = listing->pci_address;
     report.condition.nvml_index = listing->index;
+    if (!node_number_) node_number_ = NodeNumberOf(*listing);
+    report.condition.node_number = node_number_;
     return report;
   }
 
@@ -110,6 +112,17 @@ class NvmlReader final : public DeviceReader {
     ReadSensors(visit, report);
     ReadEnergy(visit, stretch, source, report);
     return report;
+  }
+
+  std::optional<uint32_t> NodeNumberOf(const nvml::Listing& gpu) const {
+    constexpr std::string_view kKey = "Device Minor:";
+    const std::string text = ReadKernelText(fmt::format("{}/driver/nvidia/gpus/{}/information",
+                                                        host_.procfs.root(), gpu.pci_address))
+                                 .value_or("");
+    for (const std::string_view line : Split(text, '\n')) {
+      if (line.starts_with(kKey)) return ParseInteger<uint32_t>(Trim(line.substr(kKey.size())));
+    }
+    return std::nullopt;
   }
 
   // Most servers' GPUs never do, whatever sysfs allows.
@@ -194,6 +207,7 @@ class NvmlReader final : public DeviceReader {
   SleepGuard guard_;
   uint64_t slept_ns_ = 0;  // Since the meter last moved.
   uint64_t opens_ = 0;
+  std::optional<uint32_t> node_number_;
   bool has_read_ = false;
   Report last_;  // Without its usage.
 };

@@ -199,7 +199,7 @@ bool SampleTally::CatchUp(const Visit& visit, uint64_t missed_us, const State& s
 void SampleTally::Book(const Visit& visit, bool first, State& state, Report& report) {
   State living;
   bool strangers = false;
-  for (const auto& [pid, holder] : holders_) {
+  for (auto& [pid, holder] : holders_) {
     const ProcessUse& use = holder.use;
     strangers |= !use.process && !use.closed;
     if (!use.process) continue;
@@ -207,6 +207,16 @@ void SampleTally::Book(const Visit& visit, bool first, State& state, Report& rep
     report.ChargeTo(use.process->account, use.time_us);
     if (!use.closed || use.time_us > 0) report.processes.push_back(use);
     if (use.closed) continue;
+    const auto known = state.processes().find(use.process->pid);
+    const bool held_before =
+        known != state.processes().end() && known->second.start() == use.process->start;
+    // An MPS server only keeps the GPU for its clients, and a display server opens every GPU.
+    const bool only_watches = use.process->account.job.starts_with("unit:") &&
+                              use.memory_bytes.value_or(UINT64_MAX) <= kMostBytesOfMonitor;
+    if (Payer(holder) == &use && !only_watches) {
+      report.AddHold({use.process->account, held_before ? std::optional(0) : std::nullopt,
+                      kStillHeld, use.memory_bytes.value_or(0)});
+    }
     std::optional<uint64_t> charged_us = ChargedUs(*use.process, state);
     if (first) {
       const std::optional<Life> life = LifeOf(visit, pid);

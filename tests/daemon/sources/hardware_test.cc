@@ -38,7 +38,7 @@ TEST(RealDevice, EveryFaceShowsTheSameTimeAndTheEnergyAddsUp) {
 
   EXPECT_THAT(Output(daemon.Ctl("report --per job --csv")),
               AllOf(testing::StartsWith("start,end,uid,user,time_us,job,energy_uj,"),
-                    ContainsRegex(",1001,[^,]*,3000000,\"slurm:7\",[0-9]+,measured,estimated\n")));
+                    ContainsRegex(",1001,[^,]*,3000000,\"slurm:7\",[0-9]+,measured,estimated,")));
   EXPECT_EQ(SumsOf(daemon.CtlJson("report --job slurm:7")), (Sums{{"1001 slurm:7", 3'000'000}}));
   EXPECT_THAT(Output(daemon.Ctl("stats")),
               AllOf(ContainsRegex("gfx +1 +4000000"), Not(HasSubstr("MHz"))));
@@ -260,7 +260,7 @@ TEST(RealDevice, IsRecordedAndReplayed) {
 TEST(RealDevice, RefusesWhatOnlyTheSimulatedOneCanDo) {
   const SharedGpu gpu;
   const TestDaemon daemon(gpu.host.Flags());
-  for (const char* command : {"run mobilenet", "advance 1s", "inject crash", "mem"}) {
+  for (const char* command : {"run mobilenet", "advance 1s", "inject crash", "mem dram"}) {
     EXPECT_THAT(Shell(daemon.Ctl(command)).err, HasSubstr("it is a real device")) << command;
   }
   for (const auto& [flags, why] :

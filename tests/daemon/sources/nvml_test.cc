@@ -50,6 +50,18 @@ class Nvml : public testing::Test {
       fmt::format("env LD_LIBRARY_PATH={} MOCK_NVML={}", ProgramPath("../mock-nvml"), mock_);
 };
 
+TEST_F(Nvml, WithNoBusyTimeAJobStillHoldsTheGpuButADisplayServerDoesNot) {
+  host_.AddProcess(300, 0, "/system.slice/gdm.service");
+  Set({{"0/compute", "100 81604378624"}, {"0/graphics", "300 4194304"}, {"0/ring", "error 3"}});
+  const TestDaemon daemon(flags_, prefix_);
+  Settle(daemon);
+  const Json rows = daemon.CtlJson("report --per job")["rows"];
+  ASSERT_EQ(rows.size(), 1u);
+  EXPECT_GT(rows[0]["held_us"], 0);
+  EXPECT_EQ(rows[0]["held_share_us"], rows[0]["held_us"]);
+  EXPECT_EQ(rows[0]["peak_memory_bytes"], 76ULL << 30);
+}
+
 TEST_F(Nvml, TimeIsTheRingsAndEnergyTheMeters) {
   Set({{"0/compute", "100 1 200 1 999 1"}, {"0/energy_mj", "5000"}, {"0/memory", "100 10 50 40"}});
   const TestDaemon daemon(flags_, prefix_);

@@ -148,7 +148,7 @@ Billed PlayThrough(const std::string& driver, const std::vector<Tick>& history, 
   // The resolution is 2%, as for the schedule.
   for (int user = 0; user < kUsers; ++user) {
     const std::string name = std::to_string(1000 + user);
-    const auto [used_us, used_uj] = world.used[user];
+    const uint64_t used_us = world.used[user].time_us, used_uj = world.used[user].energy_uj;
     EXPECT_LE(time_us[name], used_us + used_us / 50) << name;
     EXPECT_LE(device.energy_uj[name], used_uj + used_uj / 50) << name;
     if (schedule == Schedule::kWithGaps) continue;

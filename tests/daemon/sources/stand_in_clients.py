@@ -151,7 +151,7 @@ class Daemon:
         assert by_job == Counter({(j["uid"], j["job"]): j["time_us"] for j in totals["jobs"]})
         for row in totals["uids"]:
             assert sum(row["time_us"]) == sum(t for (u, _), t in by_job.items() if u == row["uid"])
-        return by_job
+        return +by_job  # Without the jobs that only held the device.
 
 
 def as_in_the_unit():

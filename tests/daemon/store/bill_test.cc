@@ -189,7 +189,7 @@ TEST(Bills, AJobIsChosenByItsNameAndALongOneWidensOnlyItsRow) {
   const Outcome none = Shell(daemon.Ctl("report --csv --job 8"));
   EXPECT_EQ(std::pair(none.status, none.out), std::pair(1, std::string()));
   EXPECT_THAT(none.err, HasSubstr("no job matches '8'"));
-  EXPECT_THAT(Output(daemon.Ctl("report --job '(idle)'")), HasSubstr("and 2.000000 J idle"));
+  EXPECT_THAT(Output(daemon.Ctl("report --job '(idle)'")), HasSubstr("and 0.00000056 kWh idle"));
   EXPECT_EQ(daemon.CtlJson("report --job '(idle)'")["idle_energy_uj"], 2'000'000);
   EXPECT_EQ(daemon.CtlJson("report --job slurm:7")["idle_energy_uj"], nullptr);
   EXPECT_LT(Output(daemon.Ctl("report --per job | grep slurm")).size(), 80u);
@@ -201,11 +201,13 @@ TEST(Backup, ReadsLikeTheDaemonAndRestoresItWithoutChargingTwice) {
   TestDaemon daemon(gpu.host.Flags() + "--state " + dir / "state");
   gpu.Use(300, 100, 5'000'000);
   Settle(daemon);
+  // Without the time held, which goes on growing.
+  const std::string columns = " | cut -d, -f1-9,12,16-";
   const std::string report = "report --per job --idle --csv --since 2020-01 --until 2120-01";
-  const std::string live = Output(daemon.Ctl(report));
+  const std::string live = Output(daemon.Ctl(report) + columns);
   Output(daemon.Ctl("backup " + dir / "copy.db"));
   EXPECT_EQ(Output("stat -c %a " + dir / "copy.db"), "600\n");
-  EXPECT_EQ(Output("accelctl " + report + " --state " + dir / "copy.db"), live);
+  EXPECT_EQ(Output("accelctl " + report + " --state " + dir / "copy.db" + columns), live);
   EXPECT_THAT(Shell("accelctl report --state " + dir / "state").err,
               HasSubstr("a daemon is using it"));
   for (const char* name :
@@ -214,7 +216,7 @@ TEST(Backup, ReadsLikeTheDaemonAndRestoresItWithoutChargingTwice) {
   }
   daemon.Stop(SIGKILL);
   const std::string list_files = "cd " + dir / "state" + "; cksum *", files = Output(list_files);
-  EXPECT_EQ(Output("accelctl " + report + " --state " + dir / "state"), live);
+  EXPECT_EQ(Output("accelctl " + report + " --state " + dir / "state" + columns), live);
   EXPECT_EQ(Output(list_files), files);
 
   std::filesystem::create_directory(dir / "restored");

@@ -97,14 +97,14 @@ TEST(Report, ABoundaryMovesOnlyIfItMustAndThenWarns) {
     EXPECT_EQ(report(empty).err, "");
   }
   EXPECT_THAT(report("--since 2023-11-14T00:00-05:00").out,
-              testing::ContainsRegex("2023-11-14T05:00:00Z +19h +2000 .*0.000250"));
+              testing::ContainsRegex("2023-11-14T05:00:00Z +19h +2000 .*0.000000069"));
 
   const Outcome before = report("--until 2023-11-14T22:13:50"),
                 after = report("--since 2023-11-14T22:13:50");
   const std::string moved = " moved from 2023-11-14T22:13:50Z to 2023-11-14T22:13:00Z";
   EXPECT_THAT(before.out, HasSubstr("no device time"));
   EXPECT_THAT(before.err, HasSubstr("--until" + moved));
-  EXPECT_THAT(after.out, HasSubstr("total: 0.000250 s"));
+  EXPECT_THAT(after.out, HasSubstr("total: 0.000000069 h"));
   EXPECT_THAT(after.err, HasSubstr("--since" + moved));
 }
 

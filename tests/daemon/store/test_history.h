@@ -45,6 +45,7 @@ class TestHistory {
     const int64_t unix_us = unix_s * kUsPerSecond;
     Add({.covers = {unix_us, unix_us}, .usage = {{account, {time_us}}}}, slot);
   }
+  void Label(const LabelChange& change) { batch_.labels.push_back(change); }
   void Flush() { Must(history_->Write(std::exchange(batch_, {}))); }
 
   Bill Begin(const accel::v1::HistoryRequest& request = {}, Viewer viewer = {.admin = true}) {

@@ -16,14 +16,20 @@ CREATE TABLE usage(
   start_unix_s INTEGER, seconds INTEGER, uid INTEGER, job INTEGER, device INTEGER,
   time_us INTEGER, energy_uj INTEGER, time_basis INTEGER, unmetered INTEGER,
   held_us INTEGER, held_share_us INTEGER, memory_mib_s INTEGER, peak_memory_bytes INTEGER,
+  unheld_time_us INTEGER, first_second INTEGER, last_second INTEGER,
   checksum INTEGER AS (
     (start_unix_s + seconds + uid + job + device + time_us + ifnull(energy_uj, 1) + time_basis
-    + unmetered + ifnull(held_us, 1) + ifnull(held_share_us, 1) + ifnull(memory_mib_s, 1) +
-    ifnull(peak_memory_bytes, 1)) % 32749) STORED CHECK (checksum = 
+    + unmetered + held_us + held_share_us + memory_mib_s + peak_memory_bytes + unheld_time_us
+    + first_second + last_second) % 32749) STORED CHECK (checksum = 
     (start_unix_s + seconds + uid + job + device + time_us + ifnull(energy_uj, 1) + time_basis
-    + unmetered + ifnull(held_us, 1) + ifnull(held_share_us, 1) + ifnull(memory_mib_s, 1) +
-    ifnull(peak_memory_bytes, 1)) % 32749),
+    + unmetered + held_us + held_share_us + memory_mib_s + peak_memory_bytes + unheld_time_us
+    + first_second + last_second) % 32749),
   PRIMARY KEY(start_unix_s, seconds, uid, job, device)) WITHOUT ROWID;
+
+CREATE TABLE labels(
+  since_unix_s INTEGER, data BLOB, crc INTEGER, subject TEXT, name TEXT, account TEXT,
+  namespace TEXT, owner INTEGER, id TEXT, user_group TEXT, UNIQUE(subject, since_unix_s));
+CREATE INDEX label_ids ON labels(id) WHERE id IS NOT NULL;
 
 CREATE TABLE gaps(
   device INTEGER, start_unix_s INTEGER, end_unix_s INTEGER, cause TEXT,
@@ -39,7 +45,8 @@ CREATE VIEW bill AS SELECT
   CASE time_basis WHEN 1 THEN 'measured' WHEN 2 THEN 'estimated' WHEN 3 THEN 'simulated' END
     AS time_basis,
   CASE WHEN energy_uj IS NULL THEN NULL WHEN unmetered THEN 'partial' ELSE 'estimated' END
-    AS energy_basis
+    AS energy_basis,
+  held_us, held_share_us, memory_mib_s, peak_memory_bytes, unheld_time_us
 FROM usage
 JOIN devices ON devices.id = usage.device
 LEFT JOIN hosts ON hosts.id = devices.host
@@ -53,9 +60,13 @@ INSERT INTO totals VALUES(2916868847, X'0a280a240c000200010000001800000001000000
 INSERT INTO journal VALUES(2916868847, X'0a38121408d00f1207736c75726d3a371880052080322800120908d00f120018642000120f080112062869646c6529180020b41022040801100118bc9c89be06', 1792741055);
 INSERT INTO jobs VALUES(1, 1000, 'slurm:7', 0, 3878387417),
   (2, -1, '(idle)', 0, 870756239);
-INSERT INTO usage(start_unix_s, seconds, uid, job, device, time_us, energy_uj, time_basis, unmetered)
-  VALUES(1740787200, 60, -1, 2, 2916868847, 0, 2100, 1, 0),
-  (1740787200, 60, 1000, 0, 2916868847, 100, 0, 1, 0),
-  (1740787200, 60, 1000, 1, 2916868847, 640, 6400, 1, 0);
+INSERT INTO usage(start_unix_s, seconds, uid, job, device, time_us, energy_uj, time_basis, unmetered,
+  held_us, held_share_us, memory_mib_s, peak_memory_bytes, unheld_time_us,
+  first_second, last_second)
+  VALUES(1740787200, 60, -1, 2, 2916868847, 0, 2100, 1, 0, 0, 0, 0, 0, 0, 0, 60),
+  (1740787200, 60, 1000, 0, 2916868847, 100, 0, 1, 0, 0, 0, 0, 0, 100, 0, 60),
+  (1740787200, 60, 1000, 1, 2916868847, 640, 6400, 1, 0, 900, 800, 7, 4096, 0, 5, 6);
+INSERT INTO labels VALUES(1740787200, X'0a07736c75726d3a371209120770687973696373', 1749181446,
+  'slurm:7', NULL, 'physics', NULL, NULL, NULL, NULL);
 INSERT INTO minutes VALUES(1740787200);
 INSERT INTO gaps VALUES(2916868847, 1740787200, 1740787261, 'stalled', 9193);

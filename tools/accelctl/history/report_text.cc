@@ -2,23 +2,14 @@
 
 #include <fmt/ranges.h>
 
-#include <set>
-
-#include "driver/report/report.h"
+#include "daemon/bills/row.h"
 #include "proto/base/cli/moment.h"
-#include "proto/base/text.h"
-#include "proto/base/uid.h"
 #include "tools/accelctl/print_json.h"
-#include "tools/accelctl/table.h"
 
 namespace accelstat {
 namespace {
 
 using accel::v1::HistoryRow;
-
-std::string ExactMillionths(uint64_t count) {
-  return fmt::format("{}.{:06}", count / 1'000'000, count % 1'000'000);
-}
 
 // The first and the last period of a range may be cut short.
 std::string PeriodName(const HistoryRow& row, absl::TimeZone zone) {
@@ -32,17 +23,6 @@ std::string PeriodName(const HistoryRow& row, absl::TimeZone zone) {
   if (is_one(absl::ToCivilDay(start, zone))) return "day";
   if (is_one(absl::ToCivilMonth(start, zone))) return "month";
   return absl::FormatDuration(end - start);
-}
-
-// Empty if the row has no energy.
-std::string_view EnergyBasis(const HistoryRow& row) {
-  if (!row.has_energy_uj()) return "";
-  return row.energy_partial() ? "partial" : "estimated";
-}
-
-std::string_view TimeBasis(const HistoryRow& row) {
-  const auto basis = std::min(static_cast<Basis>(row.time_basis()), Basis::kSimulated);
-  return basis == Basis::kUnknown ? "" : BasisName(basis);
 }
 
 // Rows come in order of time, so most have the same dates as the row before.
@@ -66,98 +46,109 @@ class RowDates {
   std::pair<int64_t, int64_t> period_{-1, -1};
 };
 
-class PrinterBase : public ReportPrinter {
+class DatedPrinter : public ReportPrinter {
  public:
-  explicit PrinterBase(const ReportStyle& style) : style_(style), dates_(style.zone.rules) {}
+  using ReportPrinter::ReportPrinter;
 
  protected:
-  std::string Date(int64_t unix_s) const { return FormatMoment(unix_s, style_.zone.rules); }
+  std::string Date(int64_t unix_s) const { return FormatMoment(unix_s, query_.zone().rules); }
 
-  ReportStyle style_;
-  RowDates dates_;
-  UserNames names_;
+  RowDates dates_{query_.zone().rules};
 };
 
-class TablePrinter final : public PrinterBase {
+class TableReport final : public DatedPrinter {
  public:
-  using PrinterBase::PrinterBase;
+  using DatedPrinter::DatedPrinter;
 
   void Begin(const accel::v1::History& history) override {
     range_ = fmt::format("from {} to {} ({})", Date(history.since_unix_s()),
-                         Date(history.until_unix_s()), style_.zone.name);
+                         Date(history.until_unix_s()), query_.zone().name);
   }
 
   void Add(const HistoryRow& row) override {
     if (rows_ == 0) fmt::print("device time {}\n", range_);
-    if (rows_++ % kRowsInPart == 0 && !part_.empty()) PrintPart();
-    total_ += {row.time_us(), row.job() != kIdleJob ? row.energy_uj() : 0};
-    has_job_ |= !row.job().empty();
-    has_energy_ |= row.has_energy_uj();
-    lacks_energy_ |= !row.has_energy_uj() || row.energy_partial();
+    if (rows_++ % kRowsInPart == 0) PrintPart();
     if (row.time_us() > 0 && !TimeBasis(row).empty()) bases_.insert(TimeBasis(row));
-    part_.Add({dates_.Of(row).start, dates_.Of(row).name, std::to_string(ShownUid(row.uid())),
-               names_.Of(row.uid()), row.job().empty() && style_.per_job ? "-" : row.job(),
-               ExactMillionths(row.time_us()),
-               row.has_energy_uj() ? ExactMillionths(row.energy_uj()) : "-"});
+    auto cells = GroupCells(request_, row);
+    if (request_.by() != accel::v1::HistoryRequest::WHOLE)
+      cells.insert(cells.begin(),
+                   {{"start", dates_.Of(row).start}, {"period", dates_.Of(row).name}});
+    const size_t texts = cells.size();
+    const std::optional<PriceList>& prices = query_.prices();
+    cells.insert(
+        cells.end(),
+        {{"held h", row.has_held_us() ? Hours(row.held_us()) : ""},
+         {"share h", row.has_held_us() ? Hours(row.held_share_us()) : ""},
+         {"busy h", row.time_us() > 0 || !TimeBasis(row).empty() ? Hours(row.time_us()) : "-"},
+         {"kWh", row.has_energy_uj() ? Kwh(row.energy_uj()) : ""},
+         {"kg CO2", row.has_co2_grams() ? fmt::format("{:.3f}", row.co2_grams() / 1000) : ""},
+         {prices ? "cost " + prices->currency : "", prices ? prices->Money(row.cost()) : ""}});
+    if (!part_) part_ = Table::Of(cells, texts);
+    part_->AddValues(std::move(cells));
   }
 
-  void End(const accel::v1::History& history) override {
+  void End(const accel::v1::History& history, const HistoryRow& total) override {
     if (rows_ == 0) return fmt::print("no device time {}\n", range_);
     PrintPart();
-    fmt::print("total: {} s\n", ExactMillionths(total_.time_us));
+    const std::optional<PriceList>& prices = query_.prices();
+    fmt::print("total: {}{} h busy{}\n",
+               total.held_us() > 0 ? Hours(total.held_share_us()) + " h in shares, " : "",
+               Hours(total.time_us()),
+               prices ? fmt::format(", {} {}", prices->Money(total.cost()), prices->currency) : "");
     if (!bases_.empty()) fmt::print("time is {}\n", fmt::join(bases_, ", or partly "));
-    if (!has_energy_) return;
-    fmt::print("energy: {} J, split by busy time as an estimate",
-               ExactMillionths(total_.energy_uj));
-    if (history.has_idle_energy_uj()) {
-      fmt::print(", and {} J idle", ExactMillionths(history.idle_energy_uj()));
-    }
-    fmt::print("{}\n", lacks_energy_ ? "; some time had no meter" : "");
+    if (!total.has_energy_uj() && !history.has_idle_energy_uj()) return;
+    fmt::print("energy: {} kWh, split by busy time as an estimate", Kwh(total.energy_uj()));
+    if (history.has_idle_energy_uj())
+      fmt::print(", and {} kWh idle", Kwh(history.idle_energy_uj()));
+    fmt::print("{}\n", total.energy_partial() ? "; some time had no meter" : "");
   }
 
  private:
   static constexpr size_t kRowsInPart = 100'000;  // Each part has the headings again.
 
-  static Table NewPart() {
-    return {"llrllrr", {"start", "period", "uid", "user", "job", "seconds", "joules"}};
-  }
-
   void PrintPart() {
-    if (style_.by == accel::v1::HistoryRequest::WHOLE) part_.Hide({"start", "period"});
-    if (!style_.per_job && !has_job_) part_.Hide({"job"});
-    if (!has_energy_) part_.Hide({"joules"});
-    fmt::print("{}", std::exchange(part_, NewPart()).Text());
+    if (!part_) return;
+    part_->HideEmpty();
+    fmt::print("{}", part_->Text());
+    part_.reset();
   }
 
   std::string range_;
-  Table part_ = NewPart();
+  std::optional<Table> part_;
   size_t rows_ = 0;
-  Amount total_;
-  bool has_job_ = false, has_energy_ = false, lacks_energy_ = false;
   std::set<std::string_view> bases_;
 };
 
-class CsvPrinter final : public PrinterBase {
+class CsvReport final : public DatedPrinter {
  public:
-  using PrinterBase::PrinterBase;
+  using DatedPrinter::DatedPrinter;
 
   void Begin(const accel::v1::History&) override {
-    fmt::print("start,end,uid,user,time_us,job,energy_uj,time_basis,energy_basis\n");
+    FillRowJson({}, query_, row_);
+    fmt::print("start,end,{}\n",
+               JoinEach(row_.items(), ",", [](const auto& column) { return column.key(); }));
   }
 
   void Add(const HistoryRow& row) override {
-    fmt::print("{},{},{},{},{},{},{},{},{}\n", dates_.Of(row).start, dates_.Of(row).end,
-               ShownUid(row.uid()), CsvText(names_.Of(row.uid())), row.time_us(),
-               CsvText(row.job()), row.has_energy_uj() ? std::to_string(row.energy_uj()) : "",
-               TimeBasis(row), EnergyBasis(row));
+    FillRowJson(row, query_, row_);
+    const auto cell = [](const auto& column) -> std::string {
+      const JsonValue& value = column.value();
+      if (value.is_null()) return column.key() == "job" ? CsvText("") : "";
+      if (!value.is_string()) return value.dump();
+      const bool ours = column.key().ends_with("_basis") || column.key() == "cost";
+      return ours ? value.get<std::string>() : CsvText(value.get<std::string>());
+    };
+    fmt::print("{},{},{}\n", dates_.Of(row).start, dates_.Of(row).end,
+               JoinEach(row_.items(), ",", cell));
   }
 
-  void End(const accel::v1::History&) override {}
+ private:
+  JsonValue row_;
 };
 
-class JsonPrinter final : public PrinterBase {
+class JsonReport final : public DatedPrinter {
  public:
-  using PrinterBase::PrinterBase;
+  using DatedPrinter::DatedPrinter;
 
   void Begin(const accel::v1::History& history) override {
     out_.emplace()
@@ -173,31 +164,22 @@ class JsonPrinter final : public PrinterBase {
     row_["start"] = dates_.Of(row).start;
     row_["start_unix_s"] = row.start_unix_s();
     row_["seconds"] = row.seconds();
-    row_["uid"] = ShownUid(row.uid());
-    row_["user"] = names_.Of(row.uid());
-    row_["time_us"] = row.time_us();
-    row_["job"] = TextOrNull(row.job());
-    row_["energy_uj"] = JsonIf(row.has_energy_uj(), row.energy_uj());
-    row_["time_basis"] = TextOrNull(TimeBasis(row));
-    row_["energy_basis"] = TextOrNull(EnergyBasis(row));
+    FillRowJson(row, query_, row_);
     if (out_) out_->AddItem(row_);
   }
 
-  void End(const accel::v1::History& history) override {
-    const auto gap_json = [this](const accel::v1::Gap& gap) -> JsonValue {
-      return {{"device", gap.device()},         {"start", Date(gap.start_unix_s())},
-              {"end", Date(gap.end_unix_s())},  {"start_unix_s", gap.start_unix_s()},
-              {"end_unix_s", gap.end_unix_s()}, {"cause", gap.cause()}};
-    };
+  void End(const accel::v1::History& history, const HistoryRow& total) override {
     if (!out_) return;
-    out_->CloseArray()
-        .Add({{"zone", style_.zone.name},
-              {"idle_energy_uj", JsonIf(history.has_idle_energy_uj(), history.idle_energy_uj())},
-              {"coarse_rows", history.coarse_rows()},
-              {"recoveries", JsonArray(history.recoveries(), MessageJson)},
-              {"gaps", JsonArray(history.gaps(), gap_json)},
-              {"polled", std::vector(history.polled().begin(), history.polled().end())}})
-        .End();
+    out_->CloseArray().Add(
+        {{"zone", query_.zone().name},
+         {"idle_energy_uj", JsonIf(history.has_idle_energy_uj(), history.idle_energy_uj())},
+         {"coarse_rows", history.coarse_rows()},
+         {"recoveries", JsonArray(history.recoveries(), MessageJson)},
+         {"gaps", GapsJson(history, query_.zone().rules)},
+         {"polled", std::vector(history.polled().begin(), history.polled().end())}});
+    if (const std::optional<PriceList>& prices = query_.prices())
+      out_->Add({{"total_cost", prices->Money(total.cost())}, {"currency", prices->currency}});
+    out_->End();
   }
 
  private:
@@ -207,23 +189,19 @@ class JsonPrinter final : public PrinterBase {
 
 }  // namespace
 
-std::unique_ptr<ReportPrinter> ReportPrinter::Of(const ReportStyle& style) {
-  if (style.form == ReportStyle::kCsv) return std::make_unique<CsvPrinter>(style);
-  if (style.form == ReportStyle::kJson) return std::make_unique<JsonPrinter>(style);
-  return std::make_unique<TablePrinter>(style);
+std::unique_ptr<ReportPrinter> TablePrinter(const HistoryQuery& query,
+                                            const accel::v1::HistoryRequest& request) {
+  return std::make_unique<TableReport>(query, request);
 }
 
-std::string GapText(const accel::v1::Gap& gap, absl::TimeZone zone) {
-  return fmt::format("gap: usage of {} may be missing from {} to {} ({})", Printable(gap.device()),
-                     FormatMoment(gap.start_unix_s(), zone), FormatMoment(gap.end_unix_s(), zone),
-                     Printable(gap.cause()));
+std::unique_ptr<ReportPrinter> CsvPrinter(const HistoryQuery& query,
+                                          const accel::v1::HistoryRequest& request) {
+  return std::make_unique<CsvReport>(query, request);
 }
 
-std::string RecoveryText(const accel::v1::Recovery& recovery, absl::TimeZone zone) {
-  return fmt::format(
-      "the state was found damaged at {}, so usage before then may be missing; the damaged files "
-      "are in its folder {}",
-      FormatMoment(recovery.unix_s(), zone), Printable(recovery.folder()));
+std::unique_ptr<ReportPrinter> JsonPrinter(const HistoryQuery& query,
+                                           const accel::v1::HistoryRequest& request) {
+  return std::make_unique<JsonReport>(query, request);
 }
 
 }  // namespace accelstat

@@ -1,9 +1,11 @@
 
 #include <algorithm>
 
+#include "proto/base/uid.h"
 #include "tools/accelctl/command.h"
 #include "tools/accelctl/memory/memory_text.h"
 #include "tools/accelctl/print_json.h"
+#include "tools/accelctl/table.h"
 
 namespace accelstat {
 namespace {
@@ -63,9 +65,45 @@ std::string ViewsInDetail(const std::vector<MemoryView>& views, bool blocks) {
   });
 }
 
+// A real device has no pools or blocks, only its driver's regions and its processes.
+absl::StatusOr<int> ShowRealMemory(Client& client, const accel::v1::Device& device, bool json) {
+  ACCEL_ASSIGN(accel::v1::ProcessList list, client.Processes(false, device.index()));
+  std::stable_sort(
+      list.mutable_processes()->begin(), list.mutable_processes()->end(),
+      [](const auto& a, const auto& b) { return a.memory_bytes() > b.memory_bytes(); });
+  if (json) {
+    PrintJson({{"regions", JsonArray(device.memory(), MessageJson)},
+               {"uids", JsonArray(list.uids(), MessageJson)},
+               {"processes", JsonArray(list.processes(), MessageJson)}});
+    return 0;
+  }
+  Table regions("lrr", {"region", "used", "size"}), users("rlr", {"uid", "user", "memory"}),
+      processes("rrrll", {"pid", "uid", "memory", "command", "job"});
+  for (const accel::v1::MemoryRegion& region : device.memory())
+    regions.Add({region.name(), BinarySize(region.used_bytes()),
+                 region.has_total_bytes() ? BinarySize(region.total_bytes()) : "-"});
+  for (const accel::v1::MemoryHolder& user : list.uids())
+    users.Add({std::to_string(user.uid()), UserName(user.uid()), BinarySize(user.bytes())});
+  for (const accel::v1::ProcessUsage& process : list.processes()) {
+    processes.Add({std::to_string(process.pid()), std::to_string(ShownUid(process.uid())),
+                   process.has_memory_bytes() ? BinarySize(process.memory_bytes()) : "-",
+                   process.command(), process.job()});
+  }
+  fmt::print("accel{} ({}){}\n", device.index(), Printable(device.chip()),
+             regions.empty() && users.empty() ? ": its driver tells of no memory in use" : "");
+  for (const Table* table : {&regions, &users, &processes}) {
+    if (!table->empty()) fmt::print("\n{}", table->Text());
+  }
+  return 0;
+}
+
 absl::StatusOr<int> ShowMemory(const MemOptions& mem, const Globals& globals) {
   ACCEL_ASSIGN(Client client, globals.Connect());
   const uint32_t device = globals.device_or_first();
+  ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices(device));
+  const accel::v1::Device& about = list.devices(static_cast<int>(device));
+  if (IsReal(about) && !mem.type && !mem.blocks && !mem.reset_peak && !mem.csv)
+    return ShowRealMemory(client, about, globals.json);
   const bool in_detail = !globals.json && (mem.type || mem.blocks);
   std::vector<MemoryView> views;
   for (const BufferType type : kBufferTypes) {

@@ -28,6 +28,13 @@ constexpr ProcessColumn kProcessColumns[] = {
 constexpr size_t kProcessColumnCount = std::size(kProcessColumns), kDeviceColumn = 2;
 using ProcessCells = std::array<std::string, kProcessColumnCount>;
 
+std::string BriefDuration(uint64_t seconds) {
+  if (seconds < 120) return fmt::format("{}s", seconds);
+  if (seconds < 7200) return fmt::format("{}m", seconds / 60);
+  return seconds < 172'800 ? fmt::format("{}h", seconds / 3600)
+                           : fmt::format("{}d", seconds / 86'400);
+}
+
 // A container goes by the start of its id, as in `docker ps`.
 std::string ShortJob(const std::string& job) {
   constexpr size_t kContainerBytes = std::string_view("container:").size() + 12;
@@ -35,12 +42,14 @@ std::string ShortJob(const std::string& job) {
 }
 
 ProcessCells CellsOf(const ProcessRow& row, const NameOfUid& name) {
+  constexpr uint64_t kIdleAfterNs = 5'000'000'000;
   const accel::v1::ProcessUsage& info = row.info;
   const std::string user = name(ShownUid(info.uid()));
   return {std::to_string(info.pid()),
           user.empty() ? std::to_string(ShownUid(info.uid())) : Printable(user),
           std::to_string(row.device),
-          Percent(row.share, row.estimated),
+          info.idle_ns() >= kIdleAfterNs ? "idle " + BriefDuration(info.idle_ns() / 1'000'000'000)
+                                         : Percent(row.share, row.estimated),
           info.has_time_us() ? FormatDurationNs(static_cast<double>(info.time_us()) * 1e3) : "-",
           info.has_memory_bytes() ? BinarySize(info.memory_bytes()) : "-",
           info.command().empty() ? "-" : Printable(info.command()),

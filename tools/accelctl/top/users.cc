@@ -24,6 +24,8 @@ Rows SortUsers(const Sample& sample, Order order, UserNames& names) {
     switch (order.key) {
       case SortKey::kShare:
         if (a->share != b->share) return a->share > b->share;
+        if (a->share.value_or(0) == 0 && a->dram_bytes != b->dram_bytes)
+          return a->dram_bytes > b->dram_bytes;
         [[fallthrough]];
       case SortKey::kTime:
         if (a->time_us != b->time_us) return a->time_us > b->time_us;
@@ -58,6 +60,10 @@ std::vector<const ProcessRow*> SortProcesses(const Sample& sample, Order order) 
                             : key == SortKey::kMemory ? info.memory_bytes()
                                                       : 0;
     return std::tuple(key == SortKey::kShare ? -row->share.value_or(-1) : 0,
+                      // Those who only hold the device go by what they keep from others.
+                      key == SortKey::kShare && row->share.value_or(0) == 0
+                          ? -static_cast<double>(info.memory_bytes())
+                          : 0,
                       -static_cast<double>(amount),
                       key == SortKey::kName ? std::string_view(info.command()) : "",
                       ShownUid(info.uid()), info.pid(), row->device);

@@ -101,6 +101,7 @@ constexpr std::pair<const char*, const char*> kDaemonOptions[] = {
     {"--lifeline", "FD"},
     {"--sysfs", "DIR"},
     {"--procfs", "DIR"},
+    {"--host-root", "DIR"},
     {"--max-job-series", "N"},
     {"--job-pattern", "KIND=PATTERN"}};
 constexpr char kDaemonHelp[] = "Start a private acceld with this flag";

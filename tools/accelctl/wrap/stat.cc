@@ -25,6 +25,7 @@ struct StatArgs {
 struct Mark {
   accel::v1::Snapshot totals;
   std::optional<uint64_t> command_us;  // If the device tells the time of processes.
+  uint64_t peak_memory_bytes = 0;
 };
 
 // What a device did between two marks.
@@ -38,8 +39,13 @@ struct Activity {
   bool stale = false;                                        // At the start or at the end.
   uint64_t gaps = 0;
   uint64_t evicted_uids = 0;
+  uint64_t peak_memory_bytes = 0;  // Of the command.
 
   uint64_t own_us() const { return command_us.value_or(uid_us); }
+  // Or it may have been, for all that is known.
+  bool used() const {
+    return own_us() > 0 || peak_memory_bytes > 0 || unattributed_us > 0 || stale || gaps > 0;
+  }
   bool knows_busy() const { return busy_us > 0 || !LacksTime(device); }
   bool knows_own() const { return knows_busy() && (busy_us == 0 || unattributed_us < busy_us); }
 };
@@ -100,6 +106,8 @@ std::string ActivityText(const Activity& activity, int32_t uid) {
   std::string text = fmt::format(" accel{} ({}{})\n", device.index(), Printable(device.chip()),
                                  marked ? ", " + BasisText(device.bases().time()) : "");
   text += TimeLines(activity, uid);
+  if (activity.peak_memory_bytes > 0)
+    text += StatLine(activity.peak_memory_bytes, "bytes", "peak memory of this command");
   for (const auto& [metric, growth] : activity.counters) {
     const Unit unit = metric->unit;
     text += StatLine(growth,
@@ -126,19 +134,21 @@ JsonValue ActivityJson(const Activity& activity) {
   for (const auto& [metric, growth] : activity.counters)
     counters[std::string(metric->name)] = growth;
   const bool own = activity.knows_own();
-  return {{"index", activity.device.index()},
-          {"chip", activity.device.chip()},
-          {"busy_us", JsonIf(activity.knows_busy(), activity.busy_us)},
-          {"own_us", JsonIf(own, activity.own_us())},
-          {"own_share", JsonIf(own, ShareOfBusy(activity.own_us(), activity))},
-          {"counters", counters},
-          {"stale", activity.stale},
-          {"gaps", activity.gaps},
-          {"evicted_uids", activity.evicted_uids},
-          {"own_of", activity.command_us ? "command" : "uid"},
-          {"uid_us", JsonIf(own, activity.uid_us)},
-          {"unattributed_us", activity.unattributed_us},
-          {"time_basis", BasisText(activity.device.bases().time())}};
+  return {
+      {"index", activity.device.index()},
+      {"chip", activity.device.chip()},
+      {"busy_us", JsonIf(activity.knows_busy(), activity.busy_us)},
+      {"own_us", JsonIf(own, activity.own_us())},
+      {"own_share", JsonIf(own, ShareOfBusy(activity.own_us(), activity))},
+      {"counters", counters},
+      {"stale", activity.stale},
+      {"gaps", activity.gaps},
+      {"evicted_uids", activity.evicted_uids},
+      {"own_of", activity.command_us ? "command" : "uid"},
+      {"uid_us", JsonIf(own, activity.uid_us)},
+      {"unattributed_us", activity.unattributed_us},
+      {"peak_memory_bytes", JsonIf(activity.command_us.has_value(), activity.peak_memory_bytes)},
+      {"time_basis", BasisText(activity.device.bases().time())}};
 }
 
 Activity ActivityBetween(const Mark& start, const Mark& end, int32_t uid) {
@@ -150,7 +160,8 @@ Activity ActivityBetween(const Mark& start, const Mark& end, int32_t uid) {
                     .uid_us = Growth(TimeOf(before, uid), TimeOf(after, uid)),
                     .stale = first.stale() || last.stale(),
                     .gaps = Growth(first.gap_count(), last.gap_count()),
-                    .evicted_uids = Growth(before.evicted_uids(), after.evicted_uids())};
+                    .evicted_uids = Growth(before.evicted_uids(), after.evicted_uids()),
+                    .peak_memory_bytes = end.peak_memory_bytes};
   if (start.command_us && end.command_us) activity.command_us = *end.command_us - *start.command_us;
   if (IsReal(after.device())) {
     activity.unattributed_us = Growth(TimeOf(before, kNobodyUid), TimeOf(after, kNobodyUid));
@@ -169,7 +180,15 @@ Activity ActivityBetween(const Mark& start, const Mark& end, int32_t uid) {
 std::string StatSummary::Text() const {
   std::string text = fmt::format("\n Device usage during '{}':\n\n",
                                  Printable(fmt::format("{}", fmt::join(command, " "))));
-  for (const Activity& activity : devices) text += ActivityText(activity, uid);
+  size_t unused = 0;
+  for (const Activity& activity : devices) {
+    if (activity.used() || devices.size() == 1) {
+      text += ActivityText(activity, uid);
+    } else {
+      ++unused;
+    }
+  }
+  if (unused > 0) text += fmt::format(" not used: {} of {} devices\n\n", unused, devices.size());
   if (!problem.empty()) text += fmt::format(" not measured: {}\n\n", problem);
   const double seconds = static_cast<double>(elapsed_ns) / 1e9;
   return text + StatLine(fmt::format("{:.6f}", seconds), "s", "elapsed") + "\n";
@@ -190,7 +209,7 @@ absl::StatusOr<Mark> TakeMark(Client& client, uint32_t device) {
   while (list.followed_work_runs() && Clock::now() < deadline) {
     ACCEL_ASSIGN(list, client.Processes(true, device));
   }
-  Mark mark;
+  Mark mark{.peak_memory_bytes = list.followed_peak_memory_bytes()};
   if (list.has_followed_us()) mark.command_us = list.followed_us();
   ACCEL_ASSIGN(mark.totals, client.Snapshot(device));
   return mark;

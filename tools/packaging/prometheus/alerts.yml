@@ -45,6 +45,17 @@ groups:
         annotations:
           summary: "The largest block of {{ $labels.pool }} of accel{{ $labels.device }} on {{ $labels.instance }} has {{ $value | humanizePercentage }} of the free bytes"
 
+      - alert: AccelMemoryHeldIdle
+        expr: |
+          accel_uid_memory_bytes > 2 ^ 30
+            and on (instance, device) accel_figure_info{figure="time"}
+            unless on (instance, device, uid) rate(accel_uid_time_seconds_total[10m]) > 0.001
+            unless on (instance, device) rate(accel_uid_time_seconds_total{uid=~"-1|overflow"}[10m]) > 0.05
+        for: 30m
+        labels: {severity: info}
+        annotations:
+          summary: "uid {{ $labels.uid }} holds {{ $value | humanize1024 }}B of accel{{ $labels.device }} on {{ $labels.instance }} and does no work"
+
       - alert: AccelStateFailing
         expr: accel_state_failing == 1
         for: 5m

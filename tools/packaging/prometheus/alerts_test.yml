@@ -113,3 +113,29 @@ tests:
             exp_annotations:
               summary: acceld on a cannot save its totals
       - {alertname: AccelStateFailing, eval_time: 7m}
+
+  - name: memory held with no work, beside a busy user, and where work names no process
+    interval: 1m
+    input_series:
+      - series: 'accel_figure_info{instance="a",device="0",figure="time"}'
+        values: 1x40
+      - series: 'accel_figure_info{instance="a",device="1",figure="time"}'
+        values: 1x40
+      - series: 'accel_uid_memory_bytes{instance="a",device="0",uid="1"}'
+        values: 2147483648x40
+      - series: 'accel_uid_memory_bytes{instance="a",device="0",uid="2"}'
+        values: 2147483648x40
+      - series: 'accel_uid_time_seconds_total{instance="a",device="0",uid="2"}'
+        values: 0+30x40
+      - series: 'accel_uid_memory_bytes{instance="a",device="1",uid="3"}'
+        values: 2147483648x40
+      - series: 'accel_uid_time_seconds_total{instance="a",device="1",uid="-1"}'
+        values: 0+30x40
+    alert_rule_test:
+      - {alertname: AccelMemoryHeldIdle, eval_time: 29m}
+      - alertname: AccelMemoryHeldIdle
+        eval_time: 35m
+        exp_alerts:
+          - exp_labels: {severity: info, instance: a, device: "0", uid: "1"}
+            exp_annotations:
+              summary: uid 1 holds 2GiB of accel0 on a and does no work

@@ -17,6 +17,8 @@ from .recording import Recording
 Period = Literal["minute", "hour", "day", "month"]
 
 _SYSTEM_SOCKET = "/run/accel/accel.sock"
+# In the order of HistoryRequest.Per.
+_GROUPINGS = ("uid", "job", "group", "account", "namespace", "device", "host", "payer")
 _PERIODS = {
     None: messages.HistoryRequest.WHOLE,
     "minute": messages.HistoryRequest.MINUTE,
@@ -110,7 +112,7 @@ class Connection:
         until: Moment | None = None,
         uid: int | None = None,
         by: Period | None = None,
-        per: Literal["uid", "job"] = "uid",
+        per: str = "uid",
         job: str | None = None,
         tz: Zone = "UTC",
         with_idle: bool = False,
@@ -124,8 +126,9 @@ class Connection:
             raise errors.InvalidArgument(
                 f"by is 'minute', 'hour', 'day', 'month' or None, not {by!r}"
             )
-        if per not in ("uid", "job"):
-            raise errors.InvalidArgument(f"per is 'uid' or 'job', not {per!r}")
+        groupings = [word.strip().lower() for word in per.split(",")]
+        if not set(groupings) <= set(_GROUPINGS):
+            raise errors.InvalidArgument(f"per is a list of {', '.join(_GROUPINGS)}, not {per!r}")
         zone = time_zone(tz)
         ask = messages.HistoryRequest(
             since_unix_s=None if since is None else unix_seconds(since, zone),
@@ -134,7 +137,7 @@ class Connection:
             uid=uid - 2**32 if uid is not None and 2**31 <= uid < 2**32 else uid,
             by=_PERIODS[by],
             all_devices=device is None,
-            per_job=per == "job",
+            per=[_GROUPINGS.index(word) for word in groupings],
             job=job,
             with_idle=with_idle,
             tz=zone_name(zone),

@@ -98,6 +98,7 @@ class BpfEvents final : public KernelEvents {
                     .pid = static_cast<pid_t>(client.pid),
                     .thread = static_cast<pid_t>(client.thread),
                     .fd = client.fd,
+                    .opened_at_ns = client.opened_ns,
                     .used_at_ns = client.used_ns,
                     .done_ns = client.done_ns,
                     .serial_ns = client.serial_ns,

@@ -43,14 +43,16 @@ TEST(Docs, ShellExamplesSucceed) {
   EXPECT_GE(run, 4u);
 }
 
-TEST(Docs, ScenarioExamplesRun) {
+TEST(Docs, ScenarioAndPriceExamplesRun) {
   const TempDir dir;
   std::filesystem::create_directory(dir / "models");
   dir.Write("models/encoder.csv", "Layer,M,N,K\na,128,768,768\n");
   for (const std::string& page : Pages()) {
     for (const std::string& block : CodeBlocks(page, "toml")) {
-      EXPECT_EQ(Shell("accelctl sim --duration 1s " + dir.Write("s.toml", block)).status, 0)
-          << page;
+      const std::string command = block.starts_with("currency")
+                                      ? "exec --no-mount -- accelctl report --prices "
+                                      : "sim --duration 1s ";
+      EXPECT_EQ(Shell("accelctl " + command + dir.Write("s.toml", block)).status, 0) << page;
     }
   }
 }
