@@ -1,5 +1,7 @@
 #include "daemon/bills/bill.h"
 
+#include <absl/container/btree_map.h>
+
 #include "daemon/bills/row.h"
 #include "daemon/bills/zone.h"
 #include "proto/abi/usage_buffer.h"
@@ -18,14 +20,19 @@ constexpr size_t kBytesPerPage = 256 << 10;
 // One transaction that never ends, since nothing has to last.
 constexpr char kAnswerTable[] = R"sql(
 PRAGMA cache_size = -2048;
-CREATE TABLE answer(start, uid, texts, until, row, cost, PRIMARY KEY(start, uid, texts, until))
-  WITHOUT ROWID;
+CREATE TABLE answer(start, uid, texts, until, row, cost, slice,
+  PRIMARY KEY(start, uid, texts, until, slice)) WITHOUT ROWID;
 BEGIN;)sql";
 
 BillLine StoredLine(const SqlRow& stored) {
   BillLine line{.cost = Load<ExactCost>(stored.Bytes(5).data())};
   line.row.ParseFromArray(stored.Bytes(4).data(), static_cast<int>(stored.Bytes(4).size()));
   return line;
+}
+
+void AddLine(const BillLine& part, BillLine& total) {
+  AddRow(part.row, total.row);
+  total.cost += part.cost;
 }
 
 // The least answer of a query among the parts of the history.
@@ -171,8 +178,7 @@ absl::Status Bill::AddSlice() {
     pins_[2] = history_->Pin(cursor_);
     return absl::OkStatus();
   }));
-  for (BillLine& line : lines)
-    ACCEL_TRY(At("the bill's temporary file, in $TMPDIR or /var/tmp", AddLine(line)));
+  ACCEL_TRY(At("the bill's temporary file, in $TMPDIR or /var/tmp", AddLines(lines)));
   sending_ = cursor_ >= std::min(period_.end, range_.end);
   sent_ = {INT64_MIN, 0, "", 0};
   return absl::OkStatus();
@@ -200,50 +206,62 @@ Bill::Key Bill::Group(accel::v1::HistoryRow& row) const {
           row.start_unix_s() + row.seconds()};
 }
 
-absl::Status Bill::AddLine(BillLine& line) {
-  const bool idle = line.row.job() == kIdleJob;
-  // A metered device that was never idle has 0, which is known only if all of its rows are seen.
-  if (idle || (line.row.has_energy_uj() && !request_.has_uid() && !request_.has_job())) {
-    idle_energy_uj_ = idle_energy_uj_.value_or(0) + (idle ? line.row.energy_uj() : 0);
+// Each slice adds its own part of a row, and the parts are joined as they leave.
+absl::Status Bill::AddLines(std::vector<BillLine>& lines) {
+  absl::btree_map<Key, BillLine*> parts;
+  for (BillLine& line : lines) {
+    const bool idle = line.row.job() == kIdleJob;
+    // A metered device that was never idle has 0, which is known only if all of its rows are seen.
+    if (idle || (line.row.has_energy_uj() && !request_.has_uid() && !request_.has_job())) {
+      idle_energy_uj_ = idle_energy_uj_.value_or(0) + (idle ? line.row.energy_uj() : 0);
+    }
+    if (idle && !request_.with_idle() && !request_.has_job()) continue;
+    if (const auto [part, added] = parts.emplace(Group(line.row), &line); !added)
+      AddLine(line, *part->second);
   }
-  if (idle && !request_.with_idle() && !request_.has_job()) return absl::OkStatus();
-  const auto [start, uid, texts, until] = Group(line.row);
-  accel::v1::HistoryRow& total = line.row;
-  ACCEL_TRY(answer_->Run("SELECT * FROM answer WHERE (start, uid, texts, until) = (?, ?, ?, ?)",
-                         {start, uid, texts, until}, [&](const SqlRow& stored) {
-                           const BillLine before = StoredLine(stored);
-                           AddRow(before.row, total);
-                           line.cost += before.cost;
-                           return absl::OkStatus();
-                         }));
-  return answer_->Run(
-      "REPLACE INTO answer VALUES(?, ?, ?, ?, ?, ?)",
-      {start, uid, texts, until, Blob{total.SerializeAsString()}, Blob{RawBytesOf(line.cost)}});
+  ++slices_;
+  for (const auto& [key, line] : parts) {
+    const auto& [start, uid, texts, until] = key;
+    ACCEL_TRY(answer_->Run("INSERT INTO answer VALUES(?, ?, ?, ?, ?, ?, ?)",
+                           {start, uid, texts, until, Blob{line->row.SerializeAsString()},
+                            Blob{RawBytesOf(line->cost)}, slices_}));
+  }
+  return absl::OkStatus();
 }
 
 absl::Status Bill::SendRows(accel::v1::History& page) {
+  std::vector<BillLine> lines;
+  lines.reserve(kRowsPerPage);
   size_t bytes = 0;
   sending_ = false;
-  const auto send = [&](const SqlRow& stored) {
-    sent_ = {stored.Number(0), stored.Number(1), std::string(stored.Bytes(2)), stored.Number(3)};
+  const auto take = [&](const SqlRow& stored) {
+    Key key(stored.Number(0), stored.Number(1), stored.Bytes(2), stored.Number(3));
+    if (key == sent_) {
+      AddLine(StoredLine(stored), lines.back());
+      return absl::OkStatus();
+    }
+    sending_ = page.rows_size() + std::ssize(lines) >= kRowsPerPage || bytes >= kBytesPerPage;
+    if (sending_) return Sql::Stop();
+    sent_ = std::move(key);
     if (stored.Number(3) != period_.end) ++coarse_rows_;
-    auto [row, cost] = StoredLine(stored);
     // A row states the time that it covers, so its period is cut to the range.
+    accel::v1::HistoryRow& row = lines.emplace_back(StoredLine(stored)).row;
     row.set_start_unix_s(stored.Number(0));
     row.set_seconds(std::min(stored.Number(3), range_.end) - stored.Number(0));
+    bytes += stored.Bytes(4).size();
+    return absl::OkStatus();
+  };
+  const auto [start, uid, texts, until] = sent_;
+  ACCEL_TRY(answer_->Run(
+      "SELECT * FROM answer WHERE (start, uid, texts, until) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4",
+      {start, uid, texts, until}, take));
+  for (auto& [row, cost] : lines) {
     if (request_.has_prices()) {
       row.set_cost(rounding_.Next(cost));
       row.set_cost_millionths(InMillionths(cost));
     }
     *page.add_rows() = std::move(row);
-    bytes += stored.Bytes(4).size();
-    sending_ = page.rows_size() >= kRowsPerPage || bytes >= kBytesPerPage;
-    return sending_ ? Sql::Stop() : absl::OkStatus();
-  };
-  const auto [start, uid, texts, until] = sent_;
-  ACCEL_TRY(answer_->Run(
-      "SELECT * FROM answer WHERE (start, uid, texts, until) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4",
-      {start, uid, texts, until}, send));
+  }
   return sending_ ? absl::OkStatus() : answer_->Run("DELETE FROM answer");
 }
 

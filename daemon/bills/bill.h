@@ -33,7 +33,7 @@ class Bill {
   absl::Status AddSlice();
   absl::StatusOr<int64_t> SliceEnd(History::Parts parts);
   Key Group(accel::v1::HistoryRow& row) const;
-  absl::Status AddLine(BillLine& line);
+  absl::Status AddLines(std::vector<BillLine>& lines);
   absl::Status SendRows(accel::v1::History& page);
   absl::Status Finish(accel::v1::History& page);
   Period PeriodOf(int64_t unix_s) const { return PeriodAt(unix_s, request_.by(), zone_); }
@@ -52,6 +52,7 @@ class Bill {
   int64_t cursor_ = 0;  // The history before this has been added.
   std::array<std::shared_ptr<void>, 3> pins_;  // The range's ends, and the cursor.
   bool sending_ = false;
+  int64_t slices_ = 0;
   Key sent_;  // Of the last row that has left.
   std::optional<uint64_t> idle_energy_uj_;
   uint64_t coarse_rows_ = 0;

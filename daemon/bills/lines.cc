@@ -34,7 +34,8 @@ struct LineMaker::Source {
 // Reads each job's and each user's names once.
 class LineMaker::Names {
  public:
-  Names(History::Parts parts, Sql& part) : parts_(parts), part_(part) {}
+  Names(History::Parts parts, Sql& part, bool jobs_labelled)
+      : parts_(parts), part_(part), jobs_labelled_(jobs_labelled) {}
 
   absl::Status Fill(const RowKey& key, Source& source) {
     const auto [job, new_job] = jobs_.try_emplace({key.uid, key.job});
@@ -43,7 +44,7 @@ class LineMaker::Names {
       ACCEL_ASSIGN(account, AccountOf(part_, key.uid, key.job));
     }
     // A name that a user made up must not lead to someone else's labels.
-    if (new_job && key.job != 0 && !account.is_private) {
+    if (new_job && jobs_labelled_ && key.job != 0 && !account.is_private) {
       ACCEL_ASSIGN(versions, LabelVersions::Read(parts_, account.job));
     }
     source.account = &account;
@@ -64,6 +65,7 @@ class LineMaker::Names {
  private:
   History::Parts parts_;
   Sql& part_;
+  bool jobs_labelled_;
   absl::node_hash_map<std::pair<int64_t, int64_t>, std::pair<Account, LabelVersions>> jobs_;
   absl::node_hash_map<int32_t, LabelVersions> users_;
 };
@@ -80,7 +82,7 @@ absl::StatusOr<LineMaker> LineMaker::Of(History::Parts parts, const BillScope& s
     ACCEL_ASSIGN(
         const auto labelled,
         part->Number("SELECT 1 FROM labels WHERE subject >= ';' OR subject < ':' LIMIT 1"));
-    maker.jobs_matter_ |= labelled.has_value();
+    maker.jobs_labelled_ |= labelled.has_value();
     ACCEL_TRY(part->Run("SELECT name FROM hosts", {}, [&host](const SqlRow& row) {
       host = PrintableWithin(row.Bytes(0), kMaxLabelBytes);
       return Sql::Stop();
@@ -109,7 +111,7 @@ absl::Status LineMaker::Add(History::Parts parts, Sql& part, Period slice, Perio
   std::vector<UsageRow> rows;
   ACCEL_TRY(ReadUsage(part, slice.start, slice.end,
                       [&rows](const UsageRow& row) { rows.push_back(row); }));
-  Names names(parts, part);
+  Names names(parts, part, jobs_labelled_);
   absl::flat_hash_map<Source, Sum> sums;
   for (auto& [key, sum, intact] : rows) {
     const int64_t start = key.start_unix_s, end = start + key.seconds;
@@ -120,7 +122,7 @@ absl::Status LineMaker::Add(History::Parts parts, Sql& part, Period slice, Perio
     // A stored sum cannot be split, and is not put in a period that only part of it belongs to.
     const bool sticks_out = request_->by() != HistoryRequest::WHOLE && end > period.end;
     Source source{sticks_out ? start : period.start, sticks_out ? end : period.end, key.slot};
-    if (!jobs_matter_ && key.uid != kNobodyUid) key.job = 0;
+    if (!jobs_matter_ && !jobs_labelled_ && key.uid != kNobodyUid) key.job = 0;
     ACCEL_TRY(names.Fill(key, source));
     const auto& prices = device->second.prices;
     const auto price =
@@ -128,6 +130,7 @@ absl::Status LineMaker::Add(History::Parts parts, Sql& part, Period slice, Perio
     if (price != prices.end()) source.price = *price;
     sums[source] += sum;
   }
+  lines.reserve(lines.size() + sums.size());
   for (const auto& [source, sum] : sums) ACCEL_TRY(AddLine(source, sum, lines));
   return absl::OkStatus();
 }
@@ -135,7 +138,6 @@ absl::Status LineMaker::Add(History::Parts parts, Sql& part, Period slice, Perio
 absl::Status LineMaker::AddLine(const Source& source, const Sum& sum,
                                 std::vector<BillLine>& lines) const {
   const Labels& of_job = source.of_job != nullptr ? *source.of_job : Labels::default_instance();
-  const Labels& of_user = source.of_user != nullptr ? *source.of_user : Labels::default_instance();
   const std::string_view job = source.account->JobFor(viewer_);
   if (request_->has_uid() && source.owner() != request_->uid()) return absl::OkStatus();
   if (request_->has_job() && !job_.Includes(job, of_job.id())) return absl::OkStatus();
@@ -147,12 +149,16 @@ absl::Status LineMaker::AddLine(const Source& source, const Sum& sum,
   row.set_uid(source.owner());
   row.set_job(std::string(job));
   row.set_holding(scope_->holding.contains({source.slot, *source.account}));
-  row.set_user(of_user.name());
-  row.set_group(of_user.group());
-  row.set_account(of_job.account());
-  row.set_namespace_name(of_job.namespace_name());
-  row.set_job_id(of_job.id());
-  if (viewer_.MaySee({static_cast<uid_t>(source.owner())})) row.set_name(of_job.name());
+  if (source.of_user != nullptr) {
+    row.set_user(source.of_user->name());
+    row.set_group(source.of_user->group());
+  }
+  if (source.of_job != nullptr) {
+    row.set_account(of_job.account());
+    row.set_namespace_name(of_job.namespace_name());
+    row.set_job_id(of_job.id());
+    if (viewer_.MaySee({static_cast<uid_t>(source.owner())})) row.set_name(of_job.name());
+  }
   row.set_device(device.name());
   row.set_model(device.model());
   row.set_host(device.host());

@@ -43,6 +43,7 @@ class LineMaker {
   const accel::v1::HistoryRequest* request_;
   Viewer viewer_;
   JobChoice job_;
+  bool jobs_labelled_ = false;
   bool jobs_matter_ = false;  // Otherwise a uid's jobs are summed unread, which is faster.
   std::map<uint32_t, PricedDevice> devices_;
 };

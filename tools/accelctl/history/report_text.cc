@@ -134,6 +134,8 @@ class CsvReport final : public DatedPrinter {
     const auto cell = [](const auto& column) -> std::string {
       const JsonValue& value = column.value();
       if (value.is_null()) return column.key() == "job" ? CsvText("") : "";
+      if (value.is_number_unsigned()) return std::to_string(value.get<uint64_t>());
+      if (value.is_number_integer()) return std::to_string(value.get<int64_t>());
       if (!value.is_string()) return value.dump();
       const bool ours = column.key().ends_with("_basis") || column.key() == "cost";
       return ours ? value.get<std::string>() : CsvText(value.get<std::string>());
