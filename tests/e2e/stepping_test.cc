@@ -50,9 +50,16 @@ class SimulatedClock : public testing::Test {
                        speed, scenario, dir_ / "state");
   }
 
+  // In the others, the tenant only holds the device.
+  static std::vector<Json> BusyMinutes(const TestDaemon& daemon, const std::string& range = "") {
+    std::vector<Json> rows = daemon.CtlJson("report --by minute " + range)["rows"];
+    std::erase_if(rows, [](const Json& row) { return row["time_us"] == 0; });
+    return rows;
+  }
+
   static void ExpectEachJobInItsMinute(const TestDaemon& daemon) {
     constexpr int64_t kFirstMinute = 1'926'683'940;  // date -ud 2031-01-20T13:59 +%s
-    const Json rows = daemon.CtlJson("report --by minute")["rows"];
+    const std::vector<Json> rows = BusyMinutes(daemon);
     ASSERT_EQ(rows.size(), 72u);
     for (size_t i = 0; i < rows.size(); ++i) {
       EXPECT_EQ(rows[i]["start_unix_s"], kFirstMinute + static_cast<int64_t>(i) * 36'000);
@@ -67,8 +74,7 @@ TEST_F(SimulatedClock, OneAdvanceBooksEachJobAtItsDate) {
   TestDaemon daemon(Flags("0"));
   Output(daemon.Ctl("advance 30d"));
   ExpectEachJobInItsMinute(daemon);
-  EXPECT_EQ(daemon.CtlJson("report --since 25h --by minute")["rows"].size(), 2u)
-      << "by the daemon's date";
+  EXPECT_EQ(BusyMinutes(daemon, "--since 25h").size(), 2u) << "by the daemon's date";
   daemon.Stop(SIGKILL);
   daemon.Start("--no-mount --idle --state " + dir_ / "state");
   ExpectEachJobInItsMinute(daemon);
