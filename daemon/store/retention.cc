@@ -39,9 +39,34 @@ absl::Status MergeRange(Sql& sql, int64_t from, int64_t to, Merge merge) {
   return absl::OkStatus();
 }
 
+// Minutes in which a device was only held are counted apart, so that they push out no minute of
+// work.
+absl::Status MergeOldHolds(Sql& sql, int64_t now, const Pins& pins) {
+  ACCEL_ASSIGN(const auto count, sql.Number("SELECT count(*) FROM held_quarters"));
+  const int64_t excess = count.value_or(0) - kKeptMinutes / 15;
+  if (excess <= 0) return absl::OkStatus();
+  std::vector<int64_t> quarters;
+  ACCEL_TRY(
+      sql.Run("SELECT start_unix_s FROM held_quarters ORDER BY abs(start_unix_s - ?) DESC LIMIT ?",
+              {now, excess}, [&](const SqlRow& row) {
+                if (!IsPinned(row.Number(0), row.Number(0) + kQuarterSeconds, pins))
+                  quarters.push_back(row.Number(0));
+                return absl::OkStatus();
+              }));
+  for (const int64_t start : quarters) {
+    ACCEL_TRY(sql.Run("DELETE FROM held_quarters WHERE start_unix_s = ?", {start}));
+    ACCEL_ASSIGN(
+        const auto worked,
+        sql.Number("SELECT 1 FROM minutes WHERE start_unix_s BETWEEN ?1 AND ?1 + 899", {start}));
+    if (!worked) ACCEL_TRY(MergeRange(sql, start, start + kQuarterSeconds, {kQuarterSeconds}));
+  }
+  return absl::OkStatus();
+}
+
 }  // namespace
 
 absl::Status MergeOldMinutes(Sql& sql, int64_t now, const Pins& pins) {
+  ACCEL_TRY(MergeOldHolds(sql, now, pins));
   ACCEL_ASSIGN(const auto minutes, sql.Number("SELECT count(*) FROM minutes"));
   int64_t excess = minutes.value_or(0) - kKeptMinutes;
   if (excess <= 0) return absl::OkStatus();

@@ -40,7 +40,10 @@ int64_t RowCrc(int64_t number, std::string_view bytes) {
 }
 
 absl::Status AddUsage(Sql& sql, const RowKey& key, const Sum& sum) {
-  if (key.seconds == kMinuteSeconds) {
+  if (key.seconds == kMinuteSeconds && sum.amount.held_us > 0 && sum.amount.time_us == 0) {
+    ACCEL_TRY(sql.Run("INSERT OR IGNORE INTO held_quarters VALUES(?)",
+                      {PeriodStart(key.start_unix_s, kQuarterSeconds)}));
+  } else if (key.seconds == kMinuteSeconds) {
     ACCEL_TRY(sql.Run("INSERT OR IGNORE INTO minutes VALUES(?)", {key.start_unix_s}));
   }
   const SqlValue energy_uj = sum.metered ? std::min(sum.amount.energy_uj, kMostInRow) : SqlValue();

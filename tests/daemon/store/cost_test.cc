@@ -81,6 +81,15 @@ TEST(Cost, WhatADeviceDidNotMeasureIsNotFree) {
   EXPECT_THAT(Column(history, PricedAt(0), &HistoryRow::cost), ElementsAre(0));
 }
 
+TEST(Retention, MinutesOfHoldingAreMergedInTimeButPushOutNoMinuteOfWork) {
+  TestHistory history;
+  history.Add(kMarch2025, {1}, 5);
+  for (int64_t day = 0; day < 4; ++day) history.Add(HeldFor(day * 86'400, 86'400, {1}));
+  // The first quarter, and the last 49 hours.
+  EXPECT_EQ(history.CountRows("seconds = 60"), 15 + 49 * 60);
+  EXPECT_THAT(Column(history, {}, &HistoryRow::held_us), ElementsAre(4 * 86'400 * kUsPerSecond));
+}
+
 TEST(Labels, AnIdThatIsUsedAgainAndAGroupThatChangesLeaveThePastAlone) {
   TestHistory history;
   for (const auto& [name, from_s] : {std::pair("old", 0), {"new", 86'400}}) {

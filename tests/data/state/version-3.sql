@@ -36,6 +36,7 @@ CREATE TABLE gaps(
   checksum INTEGER CHECK (checksum IS (device + start_unix_s + end_unix_s + length(cause)) % 32749));
 CREATE TABLE recoveries(unix_s INTEGER, damage TEXT, folder TEXT);
 CREATE TABLE minutes(start_unix_s INTEGER PRIMARY KEY);
+CREATE TABLE held_quarters(start_unix_s INTEGER PRIMARY KEY);
 CREATE TABLE totals(device INTEGER PRIMARY KEY, data BLOB, crc INTEGER);
 CREATE TABLE journal(device INTEGER, data BLOB, crc INTEGER);
 
