@@ -66,8 +66,10 @@ void AddLoad(Soak& soak, const TestDaemon& daemon) {
         // Those that lose nothing, so that the firmware's ledger covers the whole run.
         constexpr const char* kFaults[] = {"hang", "bad-size",         "late", "torn", "bad-count",
                                            "slow", "impossible-values"};
+        const std::string fault = kFaults[turn++ % std::size(kFaults)];
         daemon.Connect()
-            .Inject(kFaults[turn++ % std::size(kFaults)], std::chrono::milliseconds(100))
+            .Inject(fault, std::chrono::milliseconds(
+                               fault == "hang" || fault == "late" || fault == "slow" ? 100 : 0))
             .IgnoreError();
       },
       400);

@@ -11,3 +11,5 @@ find_dependency(spdlog)
 find_dependency(ZLIB)
 pkg_check_modules(LIBELF REQUIRED QUIET IMPORTED_TARGET libelf)
 include(${CMAKE_CURRENT_LIST_DIR}/accelstat-targets.cmake)
+set_property(TARGET accelstat::testing APPEND PROPERTY INTERFACE_COMPILE_DEFINITIONS
+             "ACCELSTAT_PROGRAMS=\"$<TARGET_FILE_DIR:accelstat::acceld>\"")

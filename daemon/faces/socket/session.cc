@@ -76,8 +76,8 @@ absl::Status Session::OnContext(const Request& request, Device& device) {
     connection_.Send(response);
     return absl::OkStatus();
   };
-  // A run ends with this call, which frees its memory.
-  if (!request.has_close_context()) return send();
+  // Jobs are shown when they end. Every other call changes the files of the memory.
+  if (request.has_submit() || request.has_cancel_job()) return send();
   InOrderOnceShown(request.id(), device, send)();
   return absl::OkStatus();
 }
@@ -234,6 +234,8 @@ absl::Status Session::Wait(const Request& request, Device& device) {
 
 absl::Status Session::Inject(const Request& request, Device& device) {
   ACCEL_ASSIGN(const Fault fault, ParseFault(request.inject().fault()));
+  if (request.inject().time_ns() > 0 && !TakesTime(fault))
+    return Invalid("a time does not apply to {}", kFaultNames[static_cast<size_t>(fault)]);
   // The fault shows only when the firmware is next asked.
   ACCEL_ASSIGN(OnDone reply, StatusLater(request.id(), device, Freshness::kNow));
   device.source().faults()->Inject(fault, request.inject().time_ns(), std::move(reply));

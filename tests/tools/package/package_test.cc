@@ -28,9 +28,12 @@ std::string Consumer(const TempDir& dir, size_t cmake_block, const std::string& 
       if (!accel.Run("mobilenet").ok()) return 1;
       std::printf("replayed %s", replay.Read("inference_count")->c_str());
     })");
+  const bool installed =
+      CodeBlocks("docs/guide/install.md", "cmake").at(cmake_block).find("find_package") !=
+      std::string::npos;
   return fmt::format(
-      "cmake -S {0} -B {0}/b -G Ninja {1} && cmake --build {0}/b -j2 && {0}/b/my_test", dir.path(),
-      options);
+      "cmake -S {0} -B {0}/b -G Ninja {1} && cmake --build {0}/b -j2 && {2}{0}/b/my_test",
+      dir.path(), options, installed ? "env -u ACCEL_BIN PATH=/nowhere " : "");
 }
 
 // Builds take longer than Shell waits.

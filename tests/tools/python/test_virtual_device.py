@@ -75,6 +75,29 @@ def test_run_waits_for_failed_firmware(accel, fault, crashes):
     assert "lost the firmware" in accel.log
 
 
+@pytest.mark.accel(args=["--poll", "60s"])
+def test_files_are_current_when_a_call_returns(accel):
+    def texts():
+        return {path: path.read_text() for path in accel.path.glob("devices/*0/memory/dram/*")}
+
+    empty = texts()
+    with accel.connection.open_context() as context:
+        buffer = context.allocate(accelstat.BufferType.DRAM, 1 << 20)
+        assert texts() != empty
+        held = texts()
+        context.free(buffer)
+        assert texts() != held
+    accel.inject("crash")
+    accel.wait_for_firmware()
+    (status,) = accel.path.glob("devices/*0/firmware/status")
+    assert status.read_text() in ("ok\n", "suspended\n")
+
+
+def test_a_time_that_would_be_ignored_is_refused(accel):
+    with pytest.raises(errors.InvalidArgument, match="does not apply to crash"):
+        accel.inject("crash", time="30s")
+
+
 def test_a_failed_run_has_accelctls_message(accel):
     with pytest.raises(Error, match="expected one of: mobilenet"):
         accel.run("no-such-net")

@@ -10,11 +10,15 @@
 #include <algorithm>
 #include <csignal>
 
+#include "accelstat/virtual_device.h"
 #include "proto/base/file.h"
 #include "proto/base/text.h"
 #include "proto/base/time.h"
 
 namespace accelstat {
+
+const char* internal::installed_programs = "";
+
 namespace {
 
 constexpr int kWrongUsageStatus = 2;
@@ -85,6 +89,8 @@ absl::StatusOr<pid_t> ChildProgram::SpawnWithLog(std::vector<std::string> args, 
   log_.Reset(memfd_create("log", MFD_CLOEXEC));
   if (!log_) return SystemError("cannot make a log for {}", name_);
   const char* folder = std::getenv("ACCEL_BIN");
+  if ((folder == nullptr || *folder == '\0') && access(internal::installed_programs, X_OK) == 0)
+    folder = internal::installed_programs;
   const bool on_path = folder == nullptr || *folder == '\0';
   args.insert(args.begin(), on_path ? name_ : fmt::format("{}/{}", folder, name_));
   pid_t pid = 0;

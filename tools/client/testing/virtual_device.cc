@@ -178,7 +178,12 @@ absl::Status VirtualDevice::WaitForFirmware(uint32_t device) {
   request.set_device(device);
   request.mutable_snapshot()->set_omit_uids(true);
   ACCEL_ASSIGN(accel::v1::Response reply, client().Call(request));
-  if (FirmwareAnswers(reply.snapshot())) return absl::OkStatus();
+  // A step of no time returns once the files are current.
+  const auto show = [&] {
+    return reply.snapshot().device().health().time_held() ? client().Advance({}, device)
+                                                          : absl::OkStatus();
+  };
+  if (FirmwareAnswers(reply.snapshot())) return show();
 
   // Watch on a second connection, so that closing it ends the watch.
   ACCEL_ASSIGN(Client watcher, Client::Connect(socket()));
@@ -188,7 +193,7 @@ absl::Status VirtualDevice::WaitForFirmware(uint32_t device) {
   do {
     ACCEL_ASSIGN(reply, watcher.Receive(watch, kRecoveryTimeout));
   } while (!FirmwareAnswers(reply.snapshot()));
-  return absl::OkStatus();
+  return show();
 }
 
 absl::Status VirtualDevice::Clear(const std::string& name, uint32_t device) {

@@ -130,7 +130,7 @@ class VirtualDevice:
         if all_clusters:
             command.append("--all-clusters")
         command += [os.fspath(network), *_words(args)]
-        self.wait_for_firmware(device=device)
+        self._await_answer(device)
         done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True)
         if done.returncode != 0:
             raise failure("accelctl", done.returncode, done.stderr.decode(errors="replace"))
@@ -140,16 +140,21 @@ class VirtualDevice:
     def advance(self, time: Duration, *, device: int | None = None) -> None:
         """Steps simulated time, on every device unless one is named."""
         for index in range(len(self.connection.devices().devices)) if device is None else [device]:
-            self.wait_for_firmware(device=index)
+            self._await_answer(index)
             self.connection.advance(time, device=index)
 
     def inject(self, fault: str, time: Duration = 0, *, device: int = 0) -> None:
         """Makes the firmware fail, and returns while the failure shows."""
-        self.wait_for_firmware(device=device)
+        self._await_answer(device)
         self.connection.inject(fault, time, device=device)
 
     def wait_for_firmware(self, *, device: int = 0) -> None:
         """Returns once the firmware answers, as it does again some time after a fault."""
+        self._await_answer(device)
+        if self.connection.snapshot(omit_uids=True, device=device).device.health.time_held:
+            self.connection.advance(0, device=device)  # It returns once the files are current.
+
+    def _await_answer(self, device: int) -> None:
         if self.connection.snapshot(omit_uids=True, device=device).device.health.status in _WORKING:
             return
         watch = self.connection.watch(

@@ -10,6 +10,14 @@
 
 namespace accelstat {
 
+// find_package defines the folder of the programs that were installed with this library.
+namespace internal {
+extern const char* installed_programs;
+#ifdef ACCELSTAT_PROGRAMS
+inline const char* const kInstalledPrograms = installed_programs = ACCELSTAT_PROGRAMS;
+#endif
+}  // namespace internal
+
 // acceld's flags of the same names. What is empty is left out.
 struct VirtualDeviceOptions {
   std::string chip{};
