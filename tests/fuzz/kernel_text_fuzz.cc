@@ -21,7 +21,8 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   for (uint64_t reading = 1; reading <= 2; ++reading) {
     Report report;
     if (info.ok() && info->client_id) {
-      tally.Charge({{std::make_shared<HostProcess>(), *info}}, false, reading, of_clients, report);
+      tally.Charge({.sightings = {{std::make_shared<HostProcess>(), *info}}}, false, reading,
+                   of_clients, report);
     }
     if (usage.ok()) ChargeUsageText(*usage, false, of_usage, report);
     report.AddJoblessTime(1);

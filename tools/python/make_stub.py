@@ -42,6 +42,9 @@ def field_type(message: DescriptorProto, field: FieldDescriptorProto, sequence: 
 
 def class_stub(message: DescriptorProto) -> str:
     lines = [f"{value.name}: ClassVar[int]" for enum in message.enum_type for value in enum.value]
+    for inner in message.nested_type:
+        if not inner.options.map_entry:
+            lines += class_stub(inner).strip().splitlines()
     lines += [f"{f.name}: {field_type(message, f, 'Sequence')}" for f in message.field]
     arguments = [f"{f.name}: {field_type(message, f, 'Iterable')} | None" for f in message.field]
     if arguments:
