@@ -53,7 +53,7 @@ absl::Status Folders::Prepare(Config& config) {
   const bool default_mount = config.files == Config::Files::kEither;
   if (!root && (default_mount || config.socket.empty())) ACCEL_TRY(MakeUserFolder());
   if (default_mount) config.mount = root ? kSystemMount : UserMount();
-  if (config.socket.empty()) config.socket = root ? kSystemSocket : UserSocket();
+  if (config.socket.empty()) config.socket = OwnSocket();
   if (config.files != Config::Files::kNone) {
     const bool plain = config.files == Config::Files::kPlain;
     config.mount = ResolvedPath(config.mount, !plain);

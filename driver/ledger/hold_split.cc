@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <span>
 
 #include "driver/report/counters.h"
 
@@ -125,7 +126,7 @@ void HoldSplit::Split(uint64_t span_ns, Interval dates, Report& report) {
     holder.stays.emplace_back(of_date(allocation.from_us), of_date(allocation.until_us));
     holder.stays_on |= allocation.until_us > dates.end_us;
   }
-  for (const Hold& hold : report.holds.value_or(std::vector<Hold>())) {
+  for (const Hold& hold : report.holds ? std::span(*report.holds) : std::span<Hold>()) {
     Holder& holder = holders.Of(hold.account);
     // At least a microsecond, so that a hold that was seen just once has a row with its memory.
     const uint64_t sure_us = std::min(std::max<uint64_t>(holder.busy_us, 1), span_us);

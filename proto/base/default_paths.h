@@ -19,5 +19,12 @@ inline std::string UserFolder() {
 }
 inline std::string UserMount() { return UserFolder() + "/accel"; }
 inline std::string UserSocket() { return UserFolder() + "/accel.sock"; }
+inline std::string OwnSocket() { return geteuid() == 0 ? kSystemSocket : UserSocket(); }
+
+// The socket that a flag or else $ACCEL_SOCKET names. Empty if neither does.
+inline std::string NamedSocket(const std::string& given) {
+  const char* named = std::getenv("ACCEL_SOCKET");
+  return given.empty() && named != nullptr ? named : given;
+}
 
 }  // namespace accelstat

@@ -12,10 +12,7 @@ namespace accelstat {
 namespace {
 
 std::vector<std::string> SocketsToTry(const std::string& given) {
-  if (!given.empty()) return {given};
-  if (const char* named = std::getenv("ACCEL_SOCKET"); named != nullptr && *named != '\0') {
-    return {named};
-  }
+  if (const std::string named = NamedSocket(given); !named.empty()) return {named};
   // Check the owner: anyone could make this folder in /tmp and pose as this user's daemon.
   struct stat info {};
   if (lstat(UserFolder().c_str(), &info) != 0 || info.st_uid != geteuid()) return {kSystemSocket};

@@ -20,13 +20,10 @@ class FocusReport final : public ReportPrinter {
  private:
   // A row has one quantity, so it is of the first thing that the prices charge for.
   std::pair<double, const char*> Quantity(const HistoryRow& row) const {
-    const auto charges = [this](auto rate) {
-      return std::ranges::any_of(list_.prices.prices(), rate);
-    };
     using Price = accel::v1::Prices::Price;
-    if (charges(&Price::held_hour))
+    if (list_.Charges(&Price::held_hour))
       return {static_cast<double>(row.held_share_us() + row.unheld_time_us()) / 3.6e9, "GPU-Hours"};
-    if (charges(&Price::busy_hour))
+    if (list_.Charges(&Price::busy_hour))
       return {static_cast<double>(row.time_us()) / 3.6e9, "GPU-Hours"};
     return {static_cast<double>(row.energy_uj()) / 3.6e12, "kWh"};
   }

@@ -91,12 +91,8 @@ absl::StatusOr<int> GiveLabels(const LabelArguments& arguments, const Globals& g
   const absl::Status status = client.ok() ? client->Call(call, patience).status() : client.status();
   if (!arguments.hook || !(absl::IsUnavailable(status) || absl::IsDeadlineExceeded(status)))
     return status.ok() ? absl::StatusOr<int>(0) : status;
-  const char* named = std::getenv("ACCEL_SOCKET");
-  ACCEL_TRY(SpoolLabel(!globals.socket.empty()              ? globals.socket
-                       : named != nullptr && *named != '\0' ? named
-                       : geteuid() == 0                     ? kSystemSocket
-                                                            : UserSocket(),
-                       request));
+  const std::string named = NamedSocket(globals.socket);
+  ACCEL_TRY(SpoolLabel(named.empty() ? OwnSocket() : named, request));
   return 0;
 }
 

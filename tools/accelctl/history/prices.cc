@@ -81,6 +81,10 @@ std::string Decimal(uint64_t count, uint32_t decimals) {
   return decimals == 0 ? digits : digits.insert(digits.size() - decimals, ".");
 }
 
+bool PriceList::Charges(uint64_t (accel::v1::Prices::Price::*rate)() const) const {
+  return std::ranges::any_of(prices.prices(), rate);
+}
+
 std::string PriceList::Money(uint64_t coins) const { return Decimal(coins, prices.decimals()); }
 
 absl::StatusOr<PriceList> ReadPrices(const std::string& path, absl::TimeZone zone) {

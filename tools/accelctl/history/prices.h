@@ -12,6 +12,8 @@ struct PriceList {
   std::string currency, issuer;
   accel::v1::Prices prices;
 
+  // Whether any price has that rate.
+  bool Charges(uint64_t (accel::v1::Prices::Price::*rate)() const) const;
   // Of a count of the currency's smallest unit: "12.40".
   std::string Money(uint64_t coins) const;
 };

@@ -149,17 +149,15 @@ std::vector<std::string> HistoryQuery::Caveats(const accel::v1::History& last,
   if (last.simulated_left_out())
     notes.emplace_back(
         "simulated usage is left out of a bill for real devices; --device simulated shows it");
-  const auto charges = [this](auto rate) {
-    return std::ranges::any_of(request_.prices().prices(), rate);
-  };
-  if (total.unheld_time_us() > 0 && charges(&accel::v1::Prices::Price::held_hour)) {
+  if (!prices_) return notes;
+  if (total.unheld_time_us() > 0 && prices_->Charges(&accel::v1::Prices::Price::held_hour)) {
     notes.push_back(
         fmt::format("{} hours of busy time are from before the time held was recorded, and are "
                     "priced as held while busy",
                     Hours(total.unheld_time_us())));
   }
   if (total.time_us() > 0 && (total.energy_partial() || !total.has_energy_uj()) &&
-      charges(&accel::v1::Prices::Price::kwh)) {
+      prices_->Charges(&accel::v1::Prices::Price::kwh)) {
     notes.emplace_back("some busy time had no meter, so its energy is not in the cost");
   }
   return notes;
