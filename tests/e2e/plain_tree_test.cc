@@ -94,10 +94,8 @@ TEST(PlainTree, WritingClearsAFileAndOtherHarmIsMended) {
   EXPECT_EQ(Slurp(daemon.Usage("tpu_op_count")), "108\n");  // 4 x 27 layers.
 }
 
-// The daemon is stopped meanwhile, so that it finds all of the harm at once.
 void Harm(const TestDaemon& daemon, const std::string& commands) {
-  Output(fmt::format("cd {0} && kill -STOP {1} && ({2}); s=$?; kill -CONT {1}; exit $s",
-                     daemon.mount(), daemon.process().pid(), commands));
+  daemon.WhilePaused(fmt::format("cd {} && {}", daemon.mount(), commands));
 }
 
 TEST(PlainTree, TouchingClearsNothingButWritingTheSameTextDoes) {

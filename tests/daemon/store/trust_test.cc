@@ -120,7 +120,7 @@ TEST_F(KeptGpu, AFileThatIsRemovedOrReplacedIsWrittenAgainWithNothingLost) {
     for (const int signal : {SIGKILL, SIGTERM}) {
       gpu_.Use(++used_us, 0, 1'000'000);
       Settle(daemon_);
-      Output(fmt::format("cd {} && {}", dir_.path(), harm));
+      daemon_.WhilePaused(fmt::format("cd {} && {}", dir_.path(), harm));
       if (signal == SIGKILL) {
         Output(daemon_.Ctl("report"));
         WaitUntil("it saves again", [&] { return Shell(daemon_.Ctl("status")).status == 0; });
@@ -188,7 +188,7 @@ TEST_F(KeptGpu, ARecordingIsPrivate) {
 }
 
 TEST_F(KeptGpu, AStopFailsIfALostFileCannotBeWrittenAgain) {
-  Output(fmt::format("rm -r {0} && touch {0}", state_));
+  daemon_.WhilePaused(fmt::format("rm -r {0} && touch {0}", state_));
   WaitUntil("status says so", [&] { return Shell(daemon_.Ctl("status")).status == 1; });
   EXPECT_EQ(JobTimes(daemon_), used_);
   EXPECT_EQ(daemon_.Stop(SIGTERM), 1);

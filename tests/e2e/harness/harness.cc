@@ -31,6 +31,13 @@ TestDaemon::~TestDaemon() {
   if (IsMounted(mount())) Shell("fusermount3 -uz " + mount());
 }
 
+void TestDaemon::WhilePaused(const std::string& commands) const {
+  Output(
+      fmt::format("kill -STOP {0} && until ! grep -qv '^[0-9]* (.*) T' /proc/{0}/task/*/stat; "
+                  "do :; done; ({1}); s=$?; kill -CONT {0}; exit $s",
+                  process().pid(), commands));
+}
+
 int TestDaemon::Stop(int signal) {
   process_->Signal(signal);
   return process_->Wait();

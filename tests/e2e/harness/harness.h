@@ -26,6 +26,8 @@ class TestDaemon {
   // Starts it again on the same paths, once the old one has ended.
   void Start(const std::string& args, const std::string& prefix = "");
   int Stop(int signal);
+  // Runs shell commands while the daemon is stopped, so that it finds all that they did at once.
+  void WhilePaused(const std::string& commands) const;
 
   Process& process() const { return *process_; }
   std::string mount() const { return dir_ / "mnt"; }
