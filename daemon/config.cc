@@ -93,7 +93,9 @@ void DeclareSources(Options& flags, Config& config) {
 
 // Gives the default, or says why the sources do not go with the other flags.
 absl::Status SettleSources(const Options& flags, Config& config) {
-  const OpenSources usual = config.replay_files.empty() ? OpenFirmware : OpenReplay;
+  const OpenSources usual = config.gpu                    ? OpenGpus
+                            : config.replay_files.empty() ? OpenFirmware
+                                                          : OpenReplay;
   if (config.sources.empty()) config.sources = {usual};
   config.roots.events = config.no_bpf
                             ? std::make_shared<NoKernelEvents>("acceld was given --no-bpf")
@@ -104,10 +106,10 @@ absl::Status SettleSources(const Options& flags, Config& config) {
   if ((usual == OpenReplay || has(OpenReplay)) && config.sources != std::vector{OpenReplay}) {
     return Invalid("--replay cannot go with another --source");
   }
-  if (flags.Given("--clock") && config.sources != std::vector{OpenFirmware}) {
+  if (flags.Given("--clock") && config.sources != std::vector{OpenFirmware} && !config.gpu) {
     return Invalid("--clock is for the simulated device alone");
   }
-  if (has(OpenFirmware) || has(OpenReplay)) return absl::OkStatus();
+  if (has(OpenFirmware) || has(OpenReplay) || config.gpu) return absl::OkStatus();
   for (const char* flag : {"--chip", "--metrics-version", "--devices", "--speed", "--scenario",
                            "--idle", "--device", "--memory-quota"}) {
     if (!flags.Given(flag)) continue;
@@ -123,7 +125,10 @@ absl::Status SettleState(Config& config) {
   const bool reads_real = std::ranges::any_of(config.sources, is_real);
   const bool plays_back =
       std::ranges::count(config.sources, &OpenReplay) > 0 || config.device.clock_start;
-  if (!config.state.empty() || !config.socket.empty() || (plays_back && !reads_real)) {
+  // Under `accelctl exec --gpu`, what NVML shows is invented too.
+  const bool virtual_gpu = config.gpu || std::getenv(gpu::kFolderVariable) != nullptr;
+  if (!config.state.empty() || !config.socket.empty() || (plays_back && !reads_real) ||
+      virtual_gpu) {
     return absl::OkStatus();
   }
   const char* xdg = std::getenv("XDG_STATE_HOME");
@@ -191,7 +196,7 @@ void DeclareServing(Options& flags, Config& config, bool& no_mount, bool& no_sta
 std::variant<Config, int> ParseConfig(int argc, char** argv) {
   Config config;
   uint32_t metrics_version = 2;
-  std::string speed = "1", scenario;
+  std::string speed = "1";
   bool idle = false, no_mount = false, no_state = false;
   CommandLine line("acceld",
                    "Serves the usage of simulated or real accelerators as files and over a socket.",
@@ -200,6 +205,8 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   DeclareServing(flags, config, no_mount, no_state);
   DeclareSources(flags, config);
   flags.Parsed("--chip", ChipChoices(), config.device.chip, LoadChip, "Default: janeiro");
+  flags.Parsed("--gpu", GpuChoices(), config.gpu, LoadGpu,
+               "Simulate this GPU, with an NVML of its own");
   flags.Number("--metrics-version", "1|2", metrics_version, 1, 2, "Default: 2");
   flags.Number("--devices", "N", config.devices, 1, kMaxDevices, "Default: 1");
   const auto set_speed = [&speed](const std::string& text) {
@@ -210,7 +217,8 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
               "Simulated seconds a second; 0 holds time until 'accelctl advance'. Default: 1");
   flags.Parsed("--clock", "DATE", config.device.clock_start, ParseClockStart,
                "Book the history by simulated time, which begins at this date");
-  flags.Text("--scenario", "FILE", scenario, "A scenario file, or the name of a shipped one");
+  flags.Text("--scenario", "FILE", config.scenario,
+             "A scenario file, or the name of a shipped one");
   flags.Flag("--idle", idle, "Run only what clients submit");
   flags.Texts("--replay", "FILE", config.replay_files, "Serve the totals of these dumps");
   flags.Parsed("--form", "pages|packed", config.replay_form, ParseDumpForm,
@@ -221,6 +229,10 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   flags.Exclusive({"--clock", "--replay", "--device"});
   for (const char* own : {"--devices", "--metrics-version", "--speed"}) {
     flags.Exclusive({own, "--device"});
+  }
+  for (const char* other :
+       {"--chip", "--metrics-version", "--source", "--replay", "--device", "--memory-quota"}) {
+    flags.Exclusive({"--gpu", other});
   }
   if (const std::optional<int> status = line.Parse(argc, argv)) return *status;
   config.files = FilesAskedFor(flags);
@@ -237,7 +249,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   if (const absl::Status status = no_state ? absl::OkStatus() : SettleState(config); !status.ok()) {
     return line.WrongUsage(Message(status));
   }
-  if (flags.Given("--speed")) config.replay_speed = *ParseSpeed(speed);
+  if (flags.Given("--speed")) config.speed = *ParseSpeed(speed);
   config.chip_given = flags.Given("--chip");
   if (config.device_paths.size() > kMaxDevices) {
     return line.WrongUsage(fmt::format("--device: at most {} paths", kMaxDevices));
@@ -251,7 +263,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   }
   if (idle) config.firmware_args.emplace_back("--idle");
   if (flags.Given("--scenario")) {
-    config.firmware_args.insert(config.firmware_args.end(), {"--scenario", scenario});
+    config.firmware_args.insert(config.firmware_args.end(), {"--scenario", config.scenario});
   }
   return config;
 }

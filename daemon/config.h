@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <filesystem>
 #include <optional>
 #include <string>
 #include <variant>
@@ -12,6 +13,7 @@
 #include "driver/runtime/options.h"
 #include "driver/sources/hardware/reader.h"
 #include "driver/sources/replay/dump_reader.h"
+#include "proto/chips/gpu_file.h"
 
 namespace accelstat {
 
@@ -27,17 +29,22 @@ struct Config {
   bool no_bpf = false;
   DeviceOptions device;
   uint32_t devices = 1;
+  std::optional<double> speed;  // Set if --speed was given.
+  std::string scenario;
+  std::optional<GpuModel> gpu;
   std::vector<std::string> firmware_args;  // For the firmware that we start.
   std::vector<std::string> device_paths;   // Or firmware that someone else started.
   std::vector<std::string> replay_files;   // Or none.
   DumpForm replay_form = DumpForm::kDetect;
-  std::optional<double> replay_speed;  // Set if --speed was given.
   bool replay_loop = false;
   bool chip_given = false;
   std::string state;
   int lifeline = -1;
   HttpOptions http;
   uint32_t max_job_series = kDefaultJobSeries;
+
+  // Where the pages of virtual GPUs are.
+  std::string gpu_folder() const { return std::filesystem::absolute(socket + ".gpu"); }
 };
 
 // The configuration, or the status to exit with now.

@@ -49,6 +49,7 @@ class Daemon {
     services_.clock_start = config_.device.clock_start;
     services_.store = store_.get();
     services_.socket = config_.socket;
+    if (config_.gpu) services_.gpu_folder = config_.gpu_folder();
     // Before the first reports, which book the time in which no daemon ran.
     DrainLabels(config_.socket,
                 [this](const auto& request) { return services_.Label(request).ok(); });
@@ -119,7 +120,9 @@ class Daemon {
     const std::vector<Device*>& devices = services_.devices;
     if (devices.empty()) return "no device yet";
     const auto name_of = [](const Device* device) {
-      return fmt::format("{} {}", device->info().kind, device->info().chip->name);
+      const std::string& name = device->info().chip->name;
+      return fmt::format("{} {}", device->info().kind,
+                         name.substr(0, name.find(gpu::kSimulatedMark)));
     };
     const bool alike = std::ranges::all_of(
         devices, [&](const Device* device) { return name_of(device) == name_of(devices[0]); });
@@ -127,8 +130,21 @@ class Daemon {
                        devices.size() > 1 ? "s" : "");
   }
 
+  absl::Status TakeScenario() {
+    const accel::v1::KeptScenario* kept = devices_.scenario().Read();
+    if (kept == nullptr) return absl::OkStatus();
+    for (const auto& stated : kept->stated()) {
+      if (stated.device() < config_.devices) continue;
+      return Invalid("{}: a tenant is on device {}; give --devices {} or more",
+                     Printable(kept->name()), stated.device(), stated.device() + 1);
+    }
+    for (const auto& label : kept->labels()) ACCEL_TRY(services_.Label(label));
+    return absl::OkStatus();
+  }
+
   void Serve() {
     services_.devices = devices_.all();
+    if (const absl::Status status = TakeScenario(); !status.ok()) return Stop(status);
     for (const std::string& search : devices_.lookout().FruitlessSearches()) {
       spdlog::log(services_.devices.empty() ? spdlog::level::warn : spdlog::level::info,
                   "{}; still looking", search);

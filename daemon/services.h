@@ -33,6 +33,7 @@ struct Services {
   std::string mount;  // Where the files are, if there are any.
   bool plain_files = false;
   std::string socket;
+  std::string gpu_folder;  // Empty without --gpu.
 
   absl::Status Label(accel::v1::LabelRequest request) const {
     if (const std::optional<int64_t> date = SimulatedDate()) {

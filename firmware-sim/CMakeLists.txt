@@ -12,3 +12,4 @@ accel_library(accel_lowering DIRS equeue/lowering LINK accel_equeue accel_worklo
 accel_library(accel_firmware DIRS device+server LINK accel_array spdlog::spdlog)
 accel_hot(accel_engine accel_array accel_firmware)
 accel_program(accel-fwsim MAIN main.cc LINK accel_firmware accel_cli)
+add_subdirectory(gpu)

@@ -17,7 +17,7 @@ struct ServeOptions {
   FirmwareOptions firmware;
   std::string scenario;
   int kept_scenario_fd = -1;
-  bool idle = false;
+  bool idle = false, load_only = false, stand_in = false;
   std::string device_path;  // Where to listen for drivers.
   int driver_fd = -1;       // Or a connected socket; the firmware exits when it closes.
   std::string ledger_path;
@@ -69,6 +69,7 @@ void RunFirmware(std::unique_ptr<Firmware>& booted, FirmwareOptions options, int
 
 // Runs firmware until SIGINT, SIGTERM or a shutdown command.
 absl::Status Serve(ServeOptions& options) {
+  if (options.stand_in) return ReadToEnd(options.driver_fd, 1).status();
   if (!options.idle) {
     const Chip& chip = *options.firmware.chip;
     if (options.scenario.empty()) options.scenario = chip.has_host_link() ? "light" : "default";
@@ -78,6 +79,11 @@ absl::Status Serve(ServeOptions& options) {
                                                 : LoadScenario(options.scenario, chip));
   }
   for (const std::string& warning : options.firmware.scenario.warnings) spdlog::warn(warning);
+  if (options.load_only) return absl::OkStatus();
+  if (options.kept_scenario_fd < 0 && !options.firmware.scenario.for_daemon.stated().empty()) {
+    return Invalid("{}: a tenant with 'busy' is served by the daemon; use acceld --scenario",
+                   Printable(options.scenario));
+  }
   ACCEL_ASSIGN(const Fd signals, SignalFd(StopSignals()));
   // Even a stopped firmware must not outlive the daemon that started it.
   if (options.driver_fd >= 0) prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -126,6 +132,8 @@ int Main(int argc, char** argv) {
       "--minute-offset", "NS", options.firmware.minute_offset_ns, 0, model::kMinute - 1,
       "Wait for a report at the end of each minute with usage; time 0 is this far into one");
   flags.Flag("--idle", options.idle, "Run only what clients submit");
+  flags.Flag("--load-only", options.load_only, "Keep the scenario and exit, for a virtual GPU");
+  flags.Flag("--stand-in", options.stand_in, "Only be a process, whose pid a virtual GPU shows");
   flags.Text("--ledger", "FILE", options.ledger_path, "Write the firmware's own totals at exit");
   flags.Exclusive({"--scenario", "--idle"});
   flags.Exclusive({"--device", "--driver-fd"});

@@ -19,6 +19,7 @@ accel_library(accel_proto DIRS abi+base+chips+formats
 accel_hot(accel_messages accel_proto)
 include(${PROJECT_SOURCE_DIR}/tools/cmake/embed.cmake)
 accel_embed(accel_proto chips.inc chips/*.chip)
+accel_embed(accel_proto gpus.inc chips/*.gpu)
 target_link_libraries(accel_proto PUBLIC $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
 if(TARGET absl::log_globals)  # For protobuf_log.cc, from protobuf 22.
   target_link_libraries(accel_proto PRIVATE absl::log_globals)

@@ -36,12 +36,6 @@ add_dependencies(accel_harness acceld accelctl)
 accel_test(e2e_test DIRS e2e+compat LINK accel_harness)
 accel_test(daemon_test DIRS daemon/faces/*+daemon/record+daemon/sources daemon/store
            LINK accel_harness accel_daemon accel_commands)
-add_library(mock_nvml SHARED daemon/sources/mock_nvml/mock_nvml.cc)
-# It stands for a C library, whose functions' types no sanitizer can check.
-target_compile_options(mock_nvml PRIVATE ${accel_warnings} -fno-sanitize=all)
-set_target_properties(mock_nvml PROPERTIES OUTPUT_NAME nvidia-ml SOVERSION 1
-                      LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/mock-nvml)
-add_dependencies(daemon_test mock_nvml)
 accel_test(driver_test DIRS driver driver/host+driver/runtime/*+driver/sources/* LINK accel_commands)
 accel_test(firmware_test DIRS firmware-sim/*+proto
            LINK accel_lowering accel_firmware accel_driver)

@@ -16,7 +16,7 @@ WHEEL_PACKAGES=(python3-protobuf python3-setuptools python3-wheel)
 # shellcheck disable=SC2034
 TEST_PACKAGES=(
   "${BPF_PACKAGES[@]}" "${WHEEL_PACKAGES[@]}"
-  bsdextrautils busybox-static curl dpkg-dev file git procps sqlite3 tmux tzdata xxd
+  bsdextrautils busybox-static curl dpkg-dev file git patchelf procps sqlite3 tmux tzdata xxd
   lm-sensors prometheus prometheus-node-exporter
   python3-pip python3-pytest python3-pytest-xdist python3-venv
   bpftrace libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
@@ -51,6 +51,16 @@ install_missing() {
     echo "Could not install them. As root, run: apt-get install ${missing[*]}" >&2
     return 1
   fi
+}
+
+# Into build/bin of that checkout.
+build_programs() {
+  local options=(--log-level=WARNING)
+  install_missing "${BUILD_PACKAGES[@]}"
+  install_missing "${BPF_PACKAGES[@]}" || echo "Going on without BPF." >&2
+  [[ -f $1/build/build.ninja ]] || options+=(-DACCEL_TESTS=OFF)
+  cmake -S "$1" -B "$1/build" -G Ninja "${options[@]}" >&2
+  cmake --build "$1/build" --parallel "$(nproc)" --target acceld accelctl >&2
 }
 
 install_linters() {

@@ -49,12 +49,7 @@ std::optional<uint32_t> SlotNamed(const DeviceRecords& records, const std::strin
 }  // namespace
 
 absl::Status CheckLabelRequest(const accel::v1::LabelRequest& request) {
-  const std::string& job = request.job();
-  const size_t colon = job.find(':');
-  if (colon == 0 || colon >= job.size() - 1 || job.empty() ||
-      PrintableWithin(job, kMaxJobBytes) != job) {
-    return Invalid("{} is not a job's whole name, such as slurm:4211", Quote(job));
-  }
+  ACCEL_TRY(CheckJobName(request.job()));
   const accel::v1::Labels& labels = request.labels();
   for (const std::string& text :
        {labels.name(), labels.account(), labels.namespace_name(), labels.id()}) {

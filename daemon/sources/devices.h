@@ -2,6 +2,7 @@
 
 #include <deque>
 
+#include "daemon/sources/firmware/kept_scenario_file.h"
 #include "daemon/sources/hardware/lookout.h"
 #include "daemon/store/live/store.h"
 
@@ -24,6 +25,7 @@ class Devices {
   Loop& loop() { return loop_; }
   const DeviceOptions& next_options() const { return next_; }
   void Add(std::unique_ptr<Source> source, std::shared_ptr<const Past> past = nullptr);
+  KeptScenarioFile& scenario() { return scenario_; }
   // Real devices are added later, as this finds them.
   Lookout& lookout() { return lookout_; }
 
@@ -58,6 +60,7 @@ class Devices {
 
   Loop& loop_;
   DeviceOptions next_;
+  KeptScenarioFile scenario_;
   Lookout lookout_;
   Store* store_ = nullptr;
   std::function<void(Device&)> on_added_;

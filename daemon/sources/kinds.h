@@ -16,6 +16,7 @@ struct Config;
 using OpenSources = absl::Status (*)(const Config&, Devices&);
 
 absl::Status OpenFirmware(const Config& config, Devices& devices);
+absl::Status OpenGpus(const Config& config, Devices& devices);
 absl::Status OpenReplay(const Config& config, Devices& devices);
 
 // By the names that --source takes.

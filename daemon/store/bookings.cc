@@ -23,7 +23,7 @@ Amount PartOf(const Amount& amount, int64_t part_us, int64_t whole_us) {
 Interval IntervalOf(const Account& account, const Amount& amount, const Report& report) {
   const auto stay = report.stays.find(account);
   if (stay == report.stays.end()) return report.covers;
-  if (amount.held_us > 0) return stay->second;
+  if (amount.held_us > 0 || report.steady.contains(account)) return stay->second;
   const Interval both{std::max(stay->second.start_us, report.covers.start_us),
                       std::min(stay->second.end_us, report.covers.end_us)};
   return both.start_us < both.end_us ? both : report.covers;
@@ -63,7 +63,9 @@ void Bookings::Add(uint32_t slot, const Report& report, JobRoom& room) {
   }
   const int64_t end_s = report.covers.end_us / kUsPerSecond;
   // The older part of a long interval goes straight into quarters, as it soon would anyway.
-  const int64_t minutes_from_s = PeriodStart(end_s - kDaySeconds, kQuarterSeconds);
+  const auto ahead_s =
+      static_cast<int64_t>(report.step ? report.step->ahead_ns / 1'000'000'000 : 0);
+  const int64_t minutes_from_s = PeriodStart(end_s + ahead_s - kDaySeconds, kQuarterSeconds);
   const Bases& bases = report.condition.bases;
   const bool metered = bases.energy != Basis::kUnknown;
 

@@ -57,9 +57,11 @@ void Device::Date(Report& report) {
     // Firmware stops to report at the end of each simulated minute, so one moment dates it all.
     start_us = end_us = *options_.clock_start * kUsPerSecond +
                         static_cast<int64_t>(report.condition.simulated_ns / 1000);
+    if (report.step) start_us -= static_cast<int64_t>(report.step->span_ns / 1000);
   } else if (end_us == 0) {
     end_us = report.condition.failed ? covered_until_us_.value_or(UnixUs()) : UnixUs();
   }
+  if (report.step && !options_.clock_start) report.step->ahead_ns = 0;
   const int64_t previous_us = std::min(covered_until_us_.value_or(end_us), end_us);
   start_us = std::clamp(start_us, previous_us, end_us);
   if (report.gap) report.gap->time = {previous_us, end_us};
@@ -82,7 +84,9 @@ void Device::SplitHolds(std::optional<int64_t> previous_us, Report& report) {
   const Position before = std::exchange(split_at_, {report.position.boot_id, now_ns});
   uint64_t span_ns = static_cast<uint64_t>(end_us - start_us) * 1000;
   Interval dates = report.covers;
-  if (!info_.chip->real) {
+  if (report.step) {
+    span_ns = report.step->span_ns;
+  } else if (!info_.chip->real) {
     const bool same_boot = before.boot_id == report.position.boot_id;
     const bool counted_before = !same_boot && saved_.position.boot_id == report.position.boot_id;
     span_ns = counted_before ? 0
@@ -164,6 +168,8 @@ absl::Status Device::Require(Need need) const {
       return unless(info_.steps_jobs, "step time for a job");
     case Need::kTime:
       return unless(source_.time() != nullptr, "control its time");
+    case Need::kUses:
+      return unless(source_.uses() != nullptr, "take stated usage");
     case Need::kFaults:
       return unless(source_.faults() != nullptr, "take faults");
   }

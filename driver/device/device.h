@@ -15,7 +15,7 @@
 namespace accelstat {
 
 // What a call needs of a device's source.
-enum class Need : uint8_t { kNothing, kMemory, kJobs, kSteps, kTime, kFaults };
+enum class Need : uint8_t { kNothing, kMemory, kJobs, kSteps, kTime, kUses, kFaults };
 
 // One accelerator: it takes its source's reports through the journal into the ledger, and tells
 // the taps. It does not know what kind of source it has. All runs on one thread, and nothing

@@ -8,6 +8,7 @@ namespace {
 void DescribeChip(const Ledger& ledger, accel::v1::Device& out) {
   out.set_chip(ledger.chip().name);
   out.set_clusters(ledger.chip().clusters);
+  out.set_is_hardware_like(ledger.chip().real);
   out.set_metrics_version(ledger.metrics_version());
 }
 

@@ -49,6 +49,7 @@ void ProcessTable::Add(const Report& report) {
     ProcessUse& row = found->second;
     row.time_us += use.time_us;
     if (use.time_us > 0) row.idle_since_ns = report.condition.simulated_ns;
+    if (use.idle_since_ns > 0) row.idle_since_ns = use.idle_since_ns;
     for (const EngineTime& engine : use.engines) AddEngineTime(engine, row.engines);
     if (use.memory_bytes) row.memory_bytes = row.memory_bytes.value_or(0) + *use.memory_bytes;
   }

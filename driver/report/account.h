@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "driver/report/identity.h"
+#include "proto/base/job_name.h"
 #include "proto/base/time.h"
 
 namespace accelstat {
@@ -24,8 +25,6 @@ inline constexpr std::string_view kIdleJob = "(idle)";
 inline constexpr std::string_view kUnattributedJob = "(unattributed)";
 inline constexpr std::string_view kOtherJobs = "(others)";
 inline constexpr std::string_view kPrivateJobs = "(private)";
-// The longest name of a cgroup, and its kind.
-inline constexpr size_t kMaxJobBytes = 272;
 
 // Users name their own units and containers, so a job is known only together with its uid.
 struct Account {

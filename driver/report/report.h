@@ -6,6 +6,7 @@
 #include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <vector>
 
@@ -129,7 +130,7 @@ struct ProcessUse {
   std::optional<uint64_t> memory_bytes;
   bool closed = false;
   bool left_work = false;      // It is closed, but its work still runs.
-  uint64_t idle_since_ns = 0;  // Only in the ProcessTable: when it last worked, or was first seen.
+  uint64_t idle_since_ns = 0;  // When it last worked. A source that does not know leaves it 0.
 };
 
 // How a figure is come by. Numbered as in accel.proto.
@@ -237,6 +238,13 @@ struct Report {
   // From the first to the last moment of each holder, where both are known. A report after a
   // restart may cover days, and a job's usage belongs only to its own part of them.
   std::map<Account, Interval> stays;
+  std::set<Account> steady;  // Those whose busy time is spread evenly over their stay.
+  // Of a source that cuts simulated time into reports itself: the length of this one, and how much
+  // of the step is still to come.
+  struct Step {
+    uint64_t span_ns = 0, ahead_ns = 0;
+  };
+  std::optional<Step> step;
   std::vector<EngineTime> engines;
   std::vector<ProcessUse> processes;  // All that there are. They are never stored.
   // The source's counters after this report, if they have moved. It is saved with the usage.

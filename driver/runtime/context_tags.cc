@@ -2,7 +2,7 @@
 
 #include <random>
 
-#include "proto/abi/usage_buffer.h"
+#include "proto/abi/link.h"
 
 namespace accelstat {
 namespace {
@@ -29,7 +29,7 @@ ContextTags::ContextTags() : last_tag_(std::random_device()()) {}
 uint32_t ContextTags::Open(const Context& context, std::shared_ptr<const HostProcess> process) {
   do {
     ++last_tag_;
-  } while (last_tag_ == 0 || tagged_.contains(last_tag_));
+  } while (last_tag_ <= link::kLastTenantTag || tagged_.contains(last_tag_));
   tagged_[last_tag_] = std::move(process);
   open_[last_tag_] = {&context};
   return last_tag_;
@@ -52,7 +52,7 @@ void ContextTags::Close(uint32_t tag) {
 
 // The daemon asks for a report at each open and close, so those are at the ends of reports.
 void ContextTags::Attribute(Report& report) {
-  if (tagged_.empty() || !report.firmware) return;
+  if ((tagged_.empty() && tenant_jobs_.empty()) || !report.firmware) return;
   const auto add = [&report](ProcessUse use, bool reported) {
     const uint64_t now_ns = report.condition.simulated_ns;
     report.AddHold({use.process->account, reported ? std::optional(0) : std::nullopt,
@@ -66,6 +66,8 @@ void ContextTags::Attribute(Report& report) {
   for (auto& [use, reported] : std::exchange(just_closed_, {})) add(std::move(use), reported);
   for (const std::vector<uint8_t>& buffer : report.firmware->buffers) {
     ForEachTagged(buffer, [&](uint32_t tag, const Record& record) {
+      if (std::string job = TenantJob(tag - 1); !job.empty())
+        return report.ChargeTo({static_cast<int32_t>(record.key), std::move(job)}, record.high());
       const auto found = tagged_.find(tag);
       if (found == tagged_.end()) return;
       const std::shared_ptr<const HostProcess>& process = found->second;

@@ -17,6 +17,10 @@ class ContextTags {
 
   uint32_t Open(const Context& context, std::shared_ptr<const HostProcess> process);
   void Close(uint32_t tag);
+  void SetTenantJobs(std::vector<std::string> jobs) { tenant_jobs_ = std::move(jobs); }
+  std::string TenantJob(uint64_t number) const {
+    return number < tenant_jobs_.size() ? tenant_jobs_[number] : "";
+  }
 
   // Appends the processes and their holds to a report, and the jobs' shares of the time in its
   // buffers.
@@ -24,6 +28,7 @@ class ContextTags {
 
  private:
   uint32_t last_tag_;
+  std::vector<std::string> tenant_jobs_;
   absl::flat_hash_map<uint32_t, std::shared_ptr<const HostProcess>> tagged_;
   struct OpenContext {
     const Context* context = nullptr;

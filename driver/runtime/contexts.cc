@@ -10,7 +10,7 @@
 namespace accelstat {
 namespace {
 
-constexpr size_t kMaxTenants = 65'536;
+constexpr size_t kMaxTenants = link::kLastTenantTag;
 constexpr size_t kMaxProgramNameBytes = 255;
 
 // Firmware that does not date its tenants leaves the value at 0, which is also the time of its
@@ -184,9 +184,11 @@ void Contexts::BeginTenant(const link::Event& event) {
   const uint64_t id = ++last_context_;
   Context& context = contexts_[id] = {{event.code, 0, id}, device_};
   const auto network = memory_.AllocateNetwork(context, {event.values[0], event.values[1]});
-  tenants_[event.subject] = {
-      &context,
-      {{static_cast<int32_t>(event.code)}, TimeOf(event), kStillHeld, context.memory_bytes}};
+  tenants_[event.subject] = {&context,
+                             {{static_cast<int32_t>(event.code), tags_.TenantJob(event.subject)},
+                              TimeOf(event),
+                              kStillHeld,
+                              context.memory_bytes}};
   if (!network.ok() && log_limit_.Allow()) {
     spdlog::warn("the scenario's tenant {} runs without memory: {}",
                  static_cast<int32_t>(event.code), Message(network.status()));
@@ -199,6 +201,22 @@ void Contexts::EndTenant(uint64_t number, std::optional<uint64_t> at_ns) {
   Close(*tenant.mapped().first);
   if (ended_tenants_.size() < kMaxTenants)
     ended_tenants_.emplace_back(tenant.mapped().second).until_ns = at_ns;
+}
+
+void Contexts::HoldMemoryOf(const StatedUses::Active& uses) {
+  std::erase_if(stated_, [&](const auto& entry) {
+    if (!uses.contains(entry.first)) Close(*entry.second);
+    return !uses.contains(entry.first);
+  });
+  for (const auto& [use_id, use] : uses) {
+    if (use.memory_bytes == 0 || stated_.contains(use_id)) continue;
+    const uint64_t id = ++last_context_;
+    const int32_t uid = use.process->account.uid;
+    stated_[use_id] = &(contexts_[id] = {{static_cast<uid_t>(uid), 0, id}, device_});
+    const auto buffer = memory_.AllocateImage(contexts_[id], use.memory_bytes);
+    if (!buffer.ok() && log_limit_.Allow())
+      spdlog::warn("a use of uid {} runs without memory: {}", uid, Message(buffer.status()));
+  }
 }
 
 // An event may be heard before the report of its time, so an ended tenant waits for that one.

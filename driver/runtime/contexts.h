@@ -4,6 +4,7 @@
 #include "driver/runtime/context_memory.h"
 #include "driver/runtime/context_tags.h"
 #include "driver/runtime/jobs.h"
+#include "driver/stated/stated_uses.h"
 
 namespace accelstat {
 
@@ -40,6 +41,10 @@ class Contexts {
   const std::map<uint64_t, Context>& all() const { return contexts_; }
   // Adds the processes, the holds and the jobs' time to a report.
   void Attribute(Report& report);
+  // The job of each of the scenario's tenants, by its number.
+  void SetTenantJobs(std::vector<std::string> jobs) { tags_.SetTenantJobs(std::move(jobs)); }
+  // Each of these stated uses has its memory in DRAM, and no other has.
+  void HoldMemoryOf(const StatedUses::Active& uses);
 
   void OnAttach(Mailbox& mailbox, bool takes_tags);
   void OnDetach(const absl::Status& why);
@@ -64,6 +69,7 @@ class Contexts {
   std::map<uint64_t, Context> contexts_;
   std::map<uint64_t, std::pair<Context*, Hold>> tenants_;
   std::vector<Hold> ended_tenants_;
+  std::map<uint64_t, Context*> stated_;  // By the id of the use.
   RateLimit log_limit_;
 };
 

@@ -7,13 +7,13 @@
 #include <string>
 
 #include "driver/report/device_info.h"
-#include "proto/abi/fault.h"
 #include "proto/abi/firmware_status.h"
 #include "proto/base/time.h"
 
 namespace accelstat {
 
 struct Runtime;
+class StatedUses;
 
 using OnDone = std::function<void(const absl::Status&)>;
 
@@ -59,7 +59,7 @@ class TimeControl {
 class FaultControl {
  public:
   virtual ~FaultControl() = default;
-  virtual void Inject(Fault fault, uint64_t time_ns, OnDone done) = 0;
+  virtual void Inject(const accel::v1::InjectRequest& request, OnDone done) = 0;
 };
 
 // Every call is made on the loop, and none may block. Only `info` and `Sample` have to be written.
@@ -87,6 +87,7 @@ class Source {
   // What only some sources have. Device::Require refuses a call that needs a null one.
   virtual Runtime* runtime() { return nullptr; }
   virtual TimeControl* time() { return nullptr; }
+  virtual StatedUses* uses() { return nullptr; }
   virtual FaultControl* faults() { return nullptr; }
 
  protected:

@@ -65,6 +65,7 @@ void Arrivals::Wake() {
 std::shared_ptr<Job> Arrivals::MakeJob(uint32_t number) {
   auto job = std::make_shared<Job>();
   job->uid = tenant_.uid + static_cast<int32_t>(number % tenant_.uids);
+  if (!tenant_.job.empty()) job->tag = static_cast<uint32_t>(index_ + 1);
   job->network = tenant_.network;
   job->weights_id = index_;
   job->priority = tenant_.priority;

@@ -38,11 +38,11 @@ void DeviceSim::WatchTenants(Arrivals::Watcher watcher) {
 }
 
 bool DeviceSim::endless() const {
-  return std::any_of(tenants_.begin(), tenants_.end(), std::mem_fn(&Arrivals::endless));
+  return stated_.endless() || std::ranges::any_of(tenants_, &Arrivals::endless);
 }
 
 bool DeviceSim::finished() const {
-  return (suspended() || scheduler_.outstanding() > 0) &&
+  return (suspended() || scheduler_.outstanding() > 0) && !stated_.wake_pending() &&
          std::all_of(tenants_.begin(), tenants_.end(), std::mem_fn(&Arrivals::finished));
 }
 

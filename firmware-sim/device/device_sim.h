@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "firmware-sim/device/arrivals.h"
+#include "firmware-sim/device/stated_times.h"
 
 namespace accelstat {
 
@@ -48,6 +49,7 @@ class DeviceSim {
   Scheduler scheduler_{hardware_};
   Arrivals::Watcher watcher_;
   std::deque<Arrivals> tenants_;
+  StatedTimes stated_{hardware_.engine, scenario_};
   uint64_t weights_ids_ = 0;
 };
 

@@ -17,9 +17,12 @@ absl::StatusOr<Scenario> LoadAndKeep(const std::string& name_or_path, const Chip
   ACCEL_ASSIGN(ScenarioText text, FindScenario(name_or_path));
   NetworkPool pool(text.folder, chip);
   ACCEL_ASSIGN(Scenario scenario, ParseScenarioWith(text.toml, text.name, pool));
-  accel::v1::KeptScenario kept;
+  accel::v1::KeptScenario kept = scenario.for_daemon;
   kept.set_version(kKeptVersion);
-  kept.set_name(text.name);
+  kept.set_needs_firmware(!scenario.tenants.empty() || !scenario.faults.empty());
+  if (std::ranges::any_of(scenario.tenants, [](const Tenant& one) { return !one.job.empty(); })) {
+    for (const Tenant& tenant : scenario.tenants) kept.add_tenant_jobs(tenant.job);
+  }
   kept.set_toml(std::move(text.toml));
   std::map<const Network*, accel::v1::KeptScenario::Network*> copies;
   for (const auto& [name, network] : pool.by_name()) {

@@ -5,7 +5,7 @@
 #include <set>
 
 #include "firmware-sim/workload/network_pool.h"
-#include "firmware-sim/workload/toml_table.h"
+#include "firmware-sim/workload/stated_tenants.h"
 #include "proto/base/file.h"
 
 namespace accelstat {
@@ -113,14 +113,16 @@ NetworkOptions ReadNetworkOptions(TomlTable& table) {
   return options;
 }
 
-Tenant ReadTenant(TomlTable& table, NetworkPool& networks, std::vector<std::string>& warnings) {
-  table.AllowOnly({"uid", "uids", "network", "arrival", "every", "rate", "burst", "priority",
-                   "clusters", "start", "end", "count", "dims", "input_bytes", "output_bytes"});
+Tenant ReadTenant(TomlTable& table, NetworkPool& networks, Scenario& scenario) {
+  table.AllowOnly({"uid", "uids", "job", "account", "name", "busy", "network", "arrival", "every",
+                   "rate", "burst", "priority", "clusters", "start", "end", "count", "dims",
+                   "input_bytes", "output_bytes"});
   Tenant tenant;
   ReadTenantUids(table, tenant);
+  tenant.job = ReadTenantJob(table, scenario.for_daemon);
   table.Require("network", "\"mobilenet\"");
   if (const std::optional<std::string> name = table.String("network")) {
-    const auto network = networks.Get(*name, ReadNetworkOptions(table), warnings);
+    const auto network = networks.Get(*name, ReadNetworkOptions(table), scenario.warnings);
     if (!network.ok()) table.Fail("network", Message(network.status()));
     tenant.network = network.value_or(nullptr);
   }
@@ -147,8 +149,16 @@ void ReadTenants(TomlTable& top, NetworkPool& networks, Scenario& scenario) {
   std::set<const Network*> counted = {nullptr};
   for (TomlTable& table : top.Tables("tenant", kMaxTenants)) {
     if (!top.ok()) return;
-    const Tenant& tenant =
-        scenario.tenants.emplace_back(ReadTenant(table, networks, scenario.warnings));
+    if (table.Has("busy")) {
+      if (table.Has("network")) table.Fail("busy", "give either busy or network, not both");
+      table.AllowOnly({"uid", "job", "account", "name", "busy", "memory", "device", "start", "end",
+                       "length", "every", "count"});
+      Tenant owner;
+      ReadTenantUids(table, owner);
+      ReadStatedTenant(table, owner.uid, scenario);
+      continue;
+    }
+    const Tenant& tenant = scenario.tenants.emplace_back(ReadTenant(table, networks, scenario));
     if (counted.insert(tenant.network.get()).second) text_bytes += TextBytes(*tenant.network);
     if (text_bytes > kMaxScenarioTextBytes) {
       table.Fail(
@@ -194,7 +204,9 @@ absl::StatusOr<Scenario> ParseScenarioWith(std::string_view toml, std::string_vi
   ReadTenants(top, networks, scenario);
   scenario.faults = ReadFaults(top);
   ACCEL_TRY(status);
-  if (scenario.tenants.empty()) {
+  if (scenario.duration_ns) EndScenarioAt(*scenario.duration_ns, scenario);
+  scenario.for_daemon.set_name(scenario.name);
+  if (scenario.tenants.empty() && scenario.for_daemon.stated().empty()) {
     scenario.warnings.push_back(Printable(name) + ": no [[tenant]] section, so no job arrives");
   }
   return scenario;

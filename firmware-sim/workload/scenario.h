@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "accel/v1/accel.pb.h"
 #include "firmware-sim/workload/network.h"
 #include "proto/abi/fault.h"
 #include "proto/abi/priority.h"
@@ -25,6 +26,7 @@ enum class Arrival : uint8_t { kSteady, kBursts, kPoisson };
 struct Tenant {
   int32_t uid = 0;
   uint32_t uids = 1;  // Jobs go to uid, uid + 1, ... in turn.
+  std::string job;
   std::shared_ptr<const Network> network;
   Arrival arrival = Arrival::kSteady;
   uint64_t every_ns = 0;  // Between arrivals; their mean gap for Poisson. At least 1 us.
@@ -55,9 +57,13 @@ struct Scenario {
   std::optional<uint64_t> duration_ns;  // An end for every tenant.
   DeviceSettings device;
   std::vector<Tenant> tenants;
-  std::vector<TimedFault> faults;  // By time.
+  accel::v1::KeptScenario for_daemon;  // The stated uses and the labels.
+  std::vector<TimedFault> faults;      // By time.
   std::vector<std::string> warnings;
 };
+
+// Also for the stated uses.
+void EndScenarioAt(uint64_t duration_ns, Scenario& scenario);
 
 std::vector<std::string_view> BuiltinScenarioNames();
 

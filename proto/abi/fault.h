@@ -40,12 +40,33 @@ constexpr bool TakesTime(Fault fault) {
 }
 constexpr bool IsBufferFault(Fault fault) { return fault >= Fault::kBadSize; }
 
-inline absl::StatusOr<Fault> ParseFault(std::string_view text) {
-  for (size_t i = 0; i < std::size(kFaultNames); ++i) {
-    if (BuiltinKey(Trim(text)) == BuiltinKey(kFaultNames[i])) return static_cast<Fault>(i);
+// A virtual GPU's faults last until they are ended.
+enum class GpuFault : uint8_t { kOffBus, kXid, kHang, kReload, kUnplug };
+inline constexpr std::string_view kGpuFaultNames[] = {"off-bus", "xid", "hang", "reload", "unplug"};
+
+// Its place among the names.
+inline absl::StatusOr<size_t> FindFault(std::string_view text,
+                                        const std::vector<std::string_view>& names) {
+  for (size_t i = 0; i < names.size(); ++i) {
+    if (BuiltinKey(Trim(text)) == BuiltinKey(names[i])) return i;
   }
-  return Invalid("unknown fault {}; {}", Quote(text),
-                 Suggest(text, {std::begin(kFaultNames), std::end(kFaultNames)}));
+  return Invalid("unknown fault {}; {}", Quote(text), Suggest(text, names));
+}
+
+inline absl::StatusOr<Fault> ParseFault(std::string_view text) {
+  ACCEL_ASSIGN(const size_t place,
+               FindFault(text, {std::begin(kFaultNames), std::end(kFaultNames)}));
+  return static_cast<Fault>(place);
+}
+
+// The proper name of a fault of either kind.
+inline absl::StatusOr<std::string> AnyFaultName(std::string_view text) {
+  std::vector<std::string_view> names(std::begin(kFaultNames), std::end(kFaultNames));
+  for (const std::string_view name : kGpuFaultNames) {
+    if (!ParseFault(name).ok()) names.push_back(name);
+  }
+  ACCEL_ASSIGN(const size_t place, FindFault(text, names));
+  return std::string(names[place]);
 }
 
 }  // namespace accelstat

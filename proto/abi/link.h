@@ -58,6 +58,9 @@ enum class Code : uint16_t {
   kDetailNetwork = 0x115,  // address, size: a payload as in job.h.
 };
 
+// The time of a scenario's tenant has its number plus 1 as its tag. Contexts have higher tags.
+inline constexpr uint32_t kLastTenantTag = 65'536;
+
 inline constexpr uint32_t kAllClusters = 0x100;
 inline constexpr uint32_t kStep = 0x200;  // If time is held, advance it until the job has ended.
 

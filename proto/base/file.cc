@@ -73,6 +73,10 @@ std::string SiblingProgram(std::string_view name) {
   return std::filesystem::read_symlink("/proc/self/exe", ignored).replace_filename(name);
 }
 
+std::string NvmlFolder() {
+  return std::filesystem::path(SiblingProgram("../lib/accelstat/nvml")).lexically_normal();
+}
+
 absl::StatusOr<FileWriter> FileWriter::Create(const std::string& path, mode_t mode) {
   Fd fd(path == "-" ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
                     : open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, mode));

@@ -27,6 +27,9 @@ absl::Status SyncPath(const std::string& path);
 // The path of a program that is installed beside this one.
 std::string SiblingProgram(std::string_view name);
 
+// Where our libnvidia-ml.so.1 is, which is outside the linker's path.
+std::string NvmlFolder();
+
 // Streams into a file. The first error is kept and returned by Close.
 class FileWriter {
  public:

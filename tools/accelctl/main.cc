@@ -28,6 +28,7 @@ Run DeclareStat(Options& options);
 Run DeclareTop(Options& options);
 Run DeclareProbes(Options& options);
 Run DeclareSnoop(Options& options);
+Run DeclareUse(Options& options);
 Run DeclareWait(Options& options);
 Run DeclareWatch(Options& options);
 
@@ -56,11 +57,11 @@ constexpr Command kCommands[] = {
   {"wait", DeclareWait, "Wait for the scenario to end", "wait --timeout 30s"},
   {"top", DeclareTop, "Watch the devices, users and processes live", "top --once"},
   {"stat", DeclareStat, "Run a command, and show what the device did meanwhile", "stat -- ./infer"},
-  {"exec", DeclareExec, "Run a command with the device at a phone's sysfs paths",
+  {"exec", DeclareExec, "Run a command with the device at a phone's sysfs paths, or in its NVML",
    "exec --replay dump.bin -- cat /sys/class/edgetpu/edgetpu-soc/device/tpu_usage",
    "--socket"},
   {"status", DeclareStatus, "Show each device's health; exit 1 if one is unwell", "status"},
-  {"inject", DeclareInject, "Make the firmware fail", "inject hang --time 2s"},
+  {"inject", DeclareInject, "Make the firmware or a virtual GPU fail", "inject hang --time 2s"},
   {"report", DeclareReport, "Show past time, energy and cost, or write an invoice",
    "report --per account --by month --tz Europe/Berlin --prices prices.toml"},
   {"job", DeclareJob, "Show what one job held and used", "job slurm:4211"},
@@ -71,6 +72,8 @@ constexpr Command kCommands[] = {
    "--socket --json"},
   {"record", DeclareRecord, "Capture what a device reports", "record run.rec --duration 10s"},
   {"run", DeclareRun, "Run a network on the device", "run mobilenet --count 100"},
+  {"use", DeclareUse, "State a simulated device's usage, in place of running it",
+   "use --uid 1001 --job slurm:7 --busy 25% --memory 30GiB --duration 2h"},
   {"replay", DeclareReplay, "Show the usage files after some dumps", "replay --chip rio dump.bin",
    kOffline},
   {"decode", DeclareDecode, "List a dump's records in words", "decode dump.bin > dump.txt",

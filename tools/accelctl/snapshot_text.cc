@@ -25,7 +25,7 @@ std::string UidTableText(const accel::v1::Snapshot& snapshot) {
   }
   headings.emplace_back("energy (uJ)");
   Table table("rl" + std::string(headings.size() - 2, 'r'), headings);
-  if (IsReal(snapshot.device())) table.Hide({"0 MHz"});
+  if (snapshot.device().is_hardware_like()) table.Hide({"0 MHz"});
   if (!snapshot.has_energy()) table.Hide({"energy (uJ)"});
   std::map<int32_t, uint64_t> energy_uj;
   for (const auto& part : snapshot.energy().uids()) energy_uj[part.uid()] = part.energy_uj();
@@ -93,7 +93,7 @@ std::string MetricTableText(const accel::v1::Snapshot& snapshot) {
     table.Add({name, std::to_string(snapshot.metrics().at(name)),
                kUnits[static_cast<size_t>(metric.unit)], fmt::format("{}", fmt::join(each, " "))});
   }
-  if (IsReal(snapshot.device())) AddRealFigures(snapshot, table);
+  if (snapshot.device().is_hardware_like()) AddRealFigures(snapshot, table);
   for (const auto& [reason, count] :
        std::map<std::string, uint64_t>(snapshot.rejected().begin(), snapshot.rejected().end())) {
     table.Add({"rejected: " + reason, std::to_string(count)});
@@ -108,6 +108,11 @@ std::string MetricTableText(const accel::v1::Snapshot& snapshot) {
 
 uint64_t TotalUs(const accel::v1::UidUsage& usage) {
   return std::accumulate(usage.time_us().begin(), usage.time_us().end(), uint64_t{0});
+}
+
+std::string ModelAndId(const accel::v1::Device& device, std::string_view between) {
+  return Printable(
+      fmt::format("{}{}{}", device.chip(), device.id().empty() ? "" : between, device.id()));
 }
 
 std::string BasisText(accel::v1::Bases::Basis basis) {

@@ -8,11 +8,11 @@ namespace accelstat {
 
 uint64_t TotalUs(const accel::v1::UidUsage& usage);
 
-// A real device, or a recording of one.
-inline bool IsReal(const accel::v1::Device& device) { return !device.id().empty(); }
+// Its model, and its id if it has one.
+std::string ModelAndId(const accel::v1::Device& device, std::string_view between);
 // Its time is unknown, and must not be shown as 0.
 inline bool LacksTime(const accel::v1::Device& device) {
-  return IsReal(device) && device.bases().time() == accel::v1::Bases::UNKNOWN;
+  return device.is_hardware_like() && device.bases().time() == accel::v1::Bases::UNKNOWN;
 }
 
 std::string BasisText(accel::v1::Bases::Basis basis);

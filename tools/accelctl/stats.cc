@@ -12,10 +12,9 @@ Run DeclareStats(Options&) {
     WarnIfStale(device);
     if (globals.json) {
       PrintJson(snapshot);
-    } else if (IsReal(device)) {
-      fmt::print("accel{}: {} {}, {}; {}\n\n{}", device.index(), Printable(device.chip()),
-                 Printable(device.id()), device.health().status(), BasesText(device.bases()),
-                 SnapshotText(snapshot));
+    } else if (device.is_hardware_like()) {
+      fmt::print("accel{}: {}, {}; {}\n\n{}", device.index(), ModelAndId(device, " "),
+                 device.health().status(), BasesText(device.bases()), SnapshotText(snapshot));
     } else {
       const auto lag_ns = static_cast<double>(device.health().lag_ns());
       fmt::print("accel{}: {}, metrics v{}, {}{}\n\n{}", device.index(), device.chip(),

@@ -41,8 +41,9 @@ std::string SourceText(const accel::v1::Device& device) {
 std::string StatusText(const accel::v1::DeviceList& list) {
   std::string text = HealthTable(list);
   for (const accel::v1::Device& device : list.devices()) {
-    if (!IsReal(device)) continue;
-    text += fmt::format("\naccel{} is {} ({}): {}\n", device.index(), Printable(device.id()),
+    if (!device.is_hardware_like()) continue;
+    text += fmt::format("\naccel{} is {} ({}): {}\n", device.index(),
+                        Printable(device.id().empty() ? device.chip() : device.id()),
                         SourceText(device), BasesText(device.bases()));
     for (const std::string& note : device.notes()) text += fmt::format("  {}\n", Printable(note));
   }

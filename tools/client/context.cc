@@ -10,18 +10,20 @@ using accel::v1::Request;
 using accel::v1::Response;
 
 absl::StatusOr<DeviceContext> DeviceContext::Open(Client& client, uint32_t device) {
-  DeviceContext context(client, device);
-  Request request;
-  request.mutable_open_context();
-  ACCEL_ASSIGN(const Response response, context.Call(std::move(request)));
-  context.id_ = response.context().id();
-  return context;
+  return OpenFor({}, client, device);
 }
 
 absl::StatusOr<DeviceContext> DeviceContext::OpenAs(uint32_t uid, Client& client, uint32_t device) {
+  accel::v1::OpenContextRequest owner;
+  owner.set_uid(uid);
+  return OpenFor(owner, client, device);
+}
+
+absl::StatusOr<DeviceContext> DeviceContext::OpenFor(const accel::v1::OpenContextRequest& owner,
+                                                     Client& client, uint32_t device) {
   DeviceContext context(client, device);
   Request request;
-  request.mutable_open_context()->set_uid(uid);
+  *request.mutable_open_context() = owner;
   ACCEL_ASSIGN(const Response response, context.Call(std::move(request)));
   context.id_ = response.context().id();
   return context;

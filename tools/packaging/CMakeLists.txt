@@ -10,6 +10,8 @@ endforeach()
 install(TARGETS ${programs} accel_client accel_replay accel_testing accel_driver accel_proto
                 accel_messages
         EXPORT accelstat-targets INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+# Outside the linker's path, where acceld expects it.
+install(TARGETS accel_nvml DESTINATION lib/accelstat/nvml)
 install(EXPORT accelstat-targets NAMESPACE accelstat:: DESTINATION ${package})
 write_basic_package_version_file(accelstat-config-version.cmake COMPATIBILITY AnyNewerVersion)
 install(FILES accelstat-config.cmake ${CMAKE_CURRENT_BINARY_DIR}/accelstat-config-version.cmake
@@ -21,7 +23,7 @@ install(FILES ${PROJECT_BINARY_DIR}/generated/accel/v1/accel.pb.h
 
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/firmware-sim/scenarios DESTINATION ${share})
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/proto/chips DESTINATION ${share}
-        FILES_MATCHING PATTERN "*.chip")
+        FILES_MATCHING PATTERN "*.chip" PATTERN "*.gpu")
 install(PROGRAMS slurm/prolog slurm/epilog DESTINATION ${share}/slurm)
 install(DIRECTORY prometheus DESTINATION ${share} PATTERN "*test*" EXCLUDE)
 install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC)

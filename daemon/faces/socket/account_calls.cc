@@ -73,7 +73,7 @@ absl::Status Session::Label(const Request& request) {
   };
   // Simulated time has no dates of its own, so a report must mark where the change falls in it.
   std::vector<Device*> simulated = services_.devices;
-  std::erase_if(simulated, [](const Device* device) { return device->info().chip->real; });
+  std::erase_if(simulated, [](const Device* device) { return !device->info().id.empty(); });
   RefreshAll(simulated, Freshness::kNow,
              [store = services_.store, reply] { store->Settle(false, reply); });
   return absl::OkStatus();

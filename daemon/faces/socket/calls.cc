@@ -43,6 +43,8 @@ const Session::Call* Session::FindCall(Request::CallCase name) {
     {Request::kResetPeak,    &S::ResetPeak,       "reset a peak",   kMemory},
     {Request::kAdvance,      &S::Advance,         "step time",      kTime},
     {Request::kInject,       &S::Inject,          "inject faults",  kFaults},
+    {Request::kUse,          &S::Use,             "state usage",    kUses},
+    {Request::kEndUse,       &S::Use,             "state usage",    kUses},
     {Request::kRecord,       &S::StartRecording,  "record",         kNothing},
     {Request::kBackup,       &S::Backup,          "back up",        kNothing, Item::kNone,    true},
     {Request::kLabel,        &S::Label,           "label a job",    kNothing},

@@ -10,9 +10,7 @@ void DescribeContext(const Context& context, accel::v1::ContextInfo& out) {
   out.set_peak_memory_bytes(context.peak_memory_bytes);
 }
 
-absl::StatusOr<uid_t> OwnerOf(std::optional<uid_t> as_uid, const Peer& peer,
-                              const HostProcess& process) {
-  const uid_t uid = as_uid.value_or(peer.uid);
+absl::StatusOr<uid_t> OwnerOf(uid_t uid, const Peer& peer, const HostProcess& process) {
   // In a rootless container, the process's account is that of the container's user.
   if (uid == peer.uid) return static_cast<uid_t>(process.account.uid);
   ACCEL_TRY(peer.RequireAdmin("act as another uid"));
@@ -35,10 +33,16 @@ absl::StatusOr<Context*> ContextCalls::Find(Device& device, uint64_t id) {
                "this connection has no context {} on accel{}; open one first", id, device.index());
 }
 
-absl::StatusOr<accel::v1::ContextInfo> ContextCalls::Open(Device& device, HostProcess process,
-                                                          std::optional<uid_t> as_uid) {
+absl::StatusOr<accel::v1::ContextInfo> ContextCalls::Open(
+    Device& device, HostProcess process, const accel::v1::OpenContextRequest& request) {
   if (closed_) return absl::CancelledError("the connection has closed");
-  ACCEL_ASSIGN(const uid_t owner, OwnerOf(as_uid, peer_, process));
+  ACCEL_ASSIGN(const uid_t owner,
+               OwnerOf(request.has_uid() ? request.uid() : peer_.uid, peer_, process));
+  if (request.has_job()) {
+    ACCEL_TRY(peer_.RequireAdmin("name a context's job"));
+    ACCEL_TRY(CheckJobName(request.job()));
+    process.account = {.job = request.job()};
+  }
   process.account.uid = static_cast<int32_t>(owner);
   ACCEL_ASSIGN(Context * context,
                device.source().runtime()->contexts.Open(peer_.uid, std::move(process)));

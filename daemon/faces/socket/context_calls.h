@@ -15,7 +15,7 @@ class ContextCalls {
   absl::StatusOr<Context*> Find(Device& device, uint64_t id);
   // `as_uid` is for an admin who acts as another user.
   absl::StatusOr<accel::v1::ContextInfo> Open(Device& device, HostProcess process,
-                                              std::optional<uid_t> as_uid);
+                                              const accel::v1::OpenContextRequest& request);
   // Any other call about a context that can be answered at once.
   absl::Status Call(const accel::v1::Request& request, Device& device,
                     accel::v1::Response& response);

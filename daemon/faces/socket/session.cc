@@ -2,7 +2,9 @@
 
 #include "daemon/faces/socket/pages.h"
 #include "driver/device/snapshot.h"
+#include "driver/stated/stated_uses.h"
 #include "proto/abi/probe.h"
+#include "proto/base/file.h"
 #include "proto/formats/dump_json.h"
 
 namespace accelstat {
@@ -49,18 +51,16 @@ absl::Status Session::ResetPeak(const Request& request, Device& device) {
 
 absl::Status Session::OpenContext(const Request& request, Device& device) {
   const auto process = std::make_shared<HostProcess>();
-  const auto open = InOrder(request.id(), [this, &device, process, id = request.id(),
-                                           has_uid = request.open_context().has_uid(),
-                                           uid = request.open_context().uid()] {
-    accel::v1::Response response;
-    response.set_id(id);
-    ACCEL_ASSIGN(*response.mutable_context(),
-                 contexts_.Open(device, *process, has_uid ? std::optional(uid) : std::nullopt));
-    device.sampler().Refresh(Freshness::kNow,
-                             [](const absl::Status&) {});  // Its hold begins there.
-    connection_.Send(response);
-    return absl::OkStatus();
-  });
+  const auto open = InOrder(
+      request.id(), [this, &device, process, id = request.id(), asked = request.open_context()] {
+        accel::v1::Response response;
+        response.set_id(id);
+        ACCEL_ASSIGN(*response.mutable_context(), contexts_.Open(device, *process, asked));
+        device.sampler().Refresh(Freshness::kNow,
+                                 [](const absl::Status&) {});  // Its hold begins there.
+        connection_.Send(response);
+        return absl::OkStatus();
+      });
   services_.peer_processes.Identify(connection_.peer(), [process, open](HostProcess identified) {
     *process = std::move(identified);
     open();
@@ -162,6 +162,10 @@ absl::Status Session::ListDevices(const Request& request) {
     // A path that is not UTF-8 would make the whole message unreadable.
     response.mutable_devices()->set_mount(Printable(services_.mount));
     response.mutable_devices()->set_plain_files(services_.plain_files);
+    if (!services_.gpu_folder.empty()) {
+      response.mutable_devices()->set_gpu_folder(Printable(services_.gpu_folder));
+      response.mutable_devices()->set_nvml_folder(Printable(NvmlFolder()));
+    }
     if (const std::optional<int64_t> date = services_.SimulatedDate())
       response.mutable_devices()->set_clock_unix_s(*date);
     response.mutable_devices()->set_store_problem(Printable(services_.store->problem()));
@@ -233,12 +237,41 @@ absl::Status Session::Wait(const Request& request, Device& device) {
 }
 
 absl::Status Session::Inject(const Request& request, Device& device) {
-  ACCEL_ASSIGN(const Fault fault, ParseFault(request.inject().fault()));
-  if (request.inject().time_ns() > 0 && !TakesTime(fault))
-    return Invalid("a time does not apply to {}", kFaultNames[static_cast<size_t>(fault)]);
   // The fault shows only when the firmware is next asked.
   ACCEL_ASSIGN(OnDone reply, StatusLater(request.id(), device, Freshness::kNow));
-  device.source().faults()->Inject(fault, request.inject().time_ns(), std::move(reply));
+  device.source().faults()->Inject(request.inject(), std::move(reply));
+  return absl::OkStatus();
+}
+
+absl::Status Session::Use(const Request& request, Device& device) {
+  StatedUses& uses = *device.source().uses();
+  const auto change = [&uses, request, uid = static_cast<int32_t>(connection_.peer().uid)] {
+    if (request.has_end_use())
+      return StatusResponse(request.id(), uses.End(request.end_use().id()));
+    accel::v1::UseRequest use = request.use();
+    if (!use.has_uid()) use.set_uid(uid);
+    const absl::StatusOr<accel::v1::Use> added = uses.Add(use);
+    accel::v1::Response response = StatusResponse(request.id(), added.status());
+    if (added.ok()) *response.mutable_use() = *added;
+    return response;
+  };
+  // A use that starts later changes nothing yet.
+  if (request.use().start_ns() > 0 && device.condition().time_held) {
+    connection_.Send(change());
+    return absl::OkStatus();
+  }
+  const auto response = std::make_shared<accel::v1::Response>();
+  const auto show = InOrderOnceShown(request.id(), device, [this, &uses, response] {
+    if (const auto use = uses.active().find(response->use().id()); use != uses.active().end())
+      response->mutable_use()->set_pid(use->second.process->pid);
+    connection_.Send(*response);
+    return absl::OkStatus();
+  });
+  // One report brings the device's time up to now, and the next has the change.
+  device.Settle([&device, change, response, show](const absl::Status&) {
+    *response = change();
+    device.Settle([show](const absl::Status&) { show(); });
+  });
   return absl::OkStatus();
 }
 

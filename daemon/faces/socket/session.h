@@ -51,6 +51,7 @@ class Session final : public Connection::Handler, public std::enable_shared_from
   absl::Status Advance(const Request& request, Device& device);
   absl::Status Wait(const Request& request, Device& device);
   absl::Status Inject(const Request& request, Device& device);
+  absl::Status Use(const Request& request, Device& device);
   absl::Status StartRecording(const Request& request, Device& device);
   absl::Status StopRecording(const Request& request, Device& device);
   absl::Status SetProbes(const Request& request, Device& device);

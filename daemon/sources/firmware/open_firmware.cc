@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include "daemon/config.h"
 #include "daemon/sources/devices.h"
 #include "daemon/sources/firmware/supervisor.h"
@@ -11,13 +9,8 @@ absl::Status OpenFirmware(const Config& config, Devices& devices) {
     devices.Add(std::make_unique<Supervisor>(devices.loop(), devices.next_options(), path));
   }
   if (!config.device_paths.empty()) return absl::OkStatus();
-  // A restart must not read the scenario again: it may be gone, or be a pipe. So the first firmware
-  // keeps it in this file, which each later one inherits.
-  const auto kept_scenario = std::make_shared<const Fd>(memfd_create("accel-scenario", 0));
-  if (!*kept_scenario) return SystemError("cannot make room for the scenario");
-  Supervisor::Launch launch{config.firmware_args, kept_scenario};
-  launch.args.insert(launch.args.end(),
-                     {"--kept-scenario-fd", std::to_string(kept_scenario->get())});
+  Supervisor::Launch launch{config.firmware_args, &devices.scenario()};
+  launch.args.insert(launch.args.end(), {"--kept-scenario-fd", devices.scenario().fd_text()});
   for (uint32_t i = 0; i < config.devices; ++i) {
     devices.Add(std::make_unique<Supervisor>(devices.loop(), devices.next_options(), "", launch));
   }

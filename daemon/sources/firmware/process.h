@@ -18,6 +18,7 @@ class FirmwareProcess {
   FirmwareProcess(pid_t pid, Fd socket) : pid_(pid), socket_(std::move(socket)) {}
   ~FirmwareProcess();
 
+  pid_t pid() const { return pid_; }
   int socket() const { return socket_.get(); }
   void Kill() const;
   // Does not wait. True once the process is gone.

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "daemon/loop.h"
+#include "daemon/sources/firmware/kept_scenario_file.h"
 #include "daemon/sources/firmware/process.h"
 #include "driver/sources/firmware/firmware_source.h"
 
@@ -12,7 +13,7 @@ class Supervisor final : public FirmwareSource {
  public:
   struct Launch {
     std::vector<std::string> args;
-    std::shared_ptr<const Fd> inherited;  // Named in `args`, and kept open for them.
+    KeptScenarioFile* scenario;  // Named in `args`.
   };
 
   // With an empty `path` it starts firmware of its own.
@@ -24,6 +25,9 @@ class Supervisor final : public FirmwareSource {
 
  private:
   void OnDetach(const absl::Status& why) override;
+  const accel::v1::KeptScenario* scenario() override {
+    return launch_.scenario != nullptr ? launch_.scenario->Read() : nullptr;
+  }
   absl::Status Connect();
   void Retry();
   void Reconnect();

@@ -56,7 +56,7 @@ absl::StatusOr<LoadedReplay> LoadReplay(const Config& config, Tape* tape) {
 
 absl::Status OpenReplay(const Config& config, Devices& devices) {
   if (config.replay_files.empty()) return Invalid("a replay needs files; give --replay FILE");
-  const bool timed = config.replay_speed || config.replay_loop;
+  const bool timed = config.speed || config.replay_loop;
   const auto tape = std::make_shared<Tape>();
   ACCEL_ASSIGN(LoadedReplay loaded, LoadReplay(config, timed ? tape.get() : nullptr));
   const auto past = std::make_shared<const Past>(std::move(loaded.past));
@@ -65,7 +65,7 @@ absl::Status OpenReplay(const Config& config, Devices& devices) {
     spdlog::warn("--loop: the input takes no time, so it is played once");
   }
   std::optional<ReplaySource::Pace> pace;
-  if (timed) pace = {config.replay_speed.value_or(1), repeat};
+  if (timed) pace = {config.speed.value_or(1), repeat};
   for (uint32_t i = 0; i < config.devices; ++i) {
     DeviceOptions options = devices.next_options();
     options.chip = &past->totals.chip();

@@ -178,7 +178,7 @@ void Store::Adopt(Device& device) {
   auto& [ledger, uid_series, job_series, holder_series] = *saved.totals;
   if (ledger.empty()) ledger = Ledger(chip);
   // A real device may have another driver by now.
-  if (chip.real && chip.clusters == ledger.chip().clusters) ledger.set_chip(chip);
+  if (IsRealSlot(slot) && chip.clusters == ledger.chip().clusters) ledger.set_chip(chip);
   // Reads reset these, and reads are not stored.
   for (size_t metric = 0; metric < kMetricCount && !path_.empty(); ++metric) {
     if (kMetrics[metric].kind == MetricKind::kUtilization) ledger.ClearMetric(metric);

@@ -1,6 +1,8 @@
 #include "driver/sources/firmware/controls.h"
 
 #include "driver/device/sampler.h"
+#include "driver/stated/stated_uses.h"
+#include "proto/abi/fault.h"
 
 namespace accelstat {
 namespace {
@@ -33,7 +35,16 @@ void FirmwareControls::Send(link::Command command, Then then, OnDone done) {
                  });
 }
 
-void FirmwareControls::Inject(Fault fault, uint64_t time_ns, OnDone done) {
+void FirmwareControls::Inject(const accel::v1::InjectRequest& request, OnDone done) {
+  const absl::StatusOr<Fault> parsed = ParseFault(request.fault());
+  if (!parsed.ok()) return done(parsed.status());
+  const Fault fault = *parsed;
+  const uint64_t time_ns = request.time_ns();
+  if (time_ns > 0 && !TakesTime(fault))
+    return done(Invalid("a time does not apply to {}", kFaultNames[static_cast<size_t>(fault)]));
+  if (request.end() || request.xid() > 0)
+    return done(
+        Invalid("only the faults of a virtual GPU have an Xid, or last until they are ended"));
   if (fault == Fault::kReboot) {
     // The firmware looks well until it has given its last report. An empty step ends after that.
     done = [this, done = std::move(done)](const absl::Status& status) {
@@ -46,6 +57,15 @@ void FirmwareControls::Inject(Fault fault, uint64_t time_ns, OnDone done) {
 }
 
 void FirmwareControls::Advance(uint64_t time_ns, OnDone done) {
+  // A report at each change of the stated uses lets the history date their time.
+  uint64_t step_ns = uses_.next_change_ns() - uses_.now_ns();
+  if (!uses_.active().empty()) step_ns = std::min(step_ns, StatedUses::kLongestStepNs);
+  if (step_ns < time_ns && time_ns <= 10 * kMaxDurationNs) {
+    done = [this, rest_ns = time_ns - step_ns, done = std::move(done)](const absl::Status& status) {
+      status.ok() ? Advance(rest_ns, done) : done(status);
+    };
+    time_ns = step_ns;
+  }
   Send({.code = link::Code::kAdvance, .address = time_ns}, Then::kSettle,
        [done = std::move(done)](const absl::Status& status) {
          done(absl::IsOutOfRange(status)

@@ -1,6 +1,7 @@
 #include "driver/sources/firmware/firmware_source.h"
 
 #include "driver/energy/meter.h"
+#include "driver/stated/stated_on_chip.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
@@ -24,7 +25,8 @@ FirmwareSource::FirmwareSource(const DeviceOptions& options)
             .coverage = Coverage::Of(*options.chip),
             .runs_jobs = true},
       runtime_(options, [this](OnDone done) { listener().Settle(std::move(done)); }),
-      controls_(options.index, *this, [this](OnDone done) { listener().Settle(std::move(done)); }),
+      controls_(options.index, *this, uses_,
+                [this](OnDone done) { listener().Settle(std::move(done)); }),
       intake_(options.index) {}
 
 LinkState FirmwareSource::state() const {
@@ -64,6 +66,11 @@ absl::Status FirmwareSource::Identify(const link::FirmwareInfo& firmware) {
   ACCEL_TRY(listener().OnInfo(identified));
   if (chip != info_.chip) runtime_.memory = DeviceMemory(*chip);
   info_ = identified;
+  uses_.set_memory_bytes(runtime_.memory.Capacity(accel::v1::DRAM));
+  if (const accel::v1::KeptScenario* kept = received_ ? nullptr : scenario()) {
+    runtime_.contexts.SetTenantJobs({kept->tenant_jobs().begin(), kept->tenant_jobs().end()});
+    ACCEL_TRY(uses_.AddAll(*kept, options_.index));
+  }
   NoteBoot(firmware.boot_id);
   const Position& counted = listener().position();
   if (counted.boot_id == firmware.boot_id) collector_->Acknowledge(counted.number);
@@ -130,6 +137,8 @@ void FirmwareSource::OnReport(Report report, const link::BufferInfo& buffer) {
   if (info_.sensors.any()) NoteSensors(buffer, report);
   new_boot_ = false;
   runtime_.contexts.Attribute(report);
+  AddStatedUsage(uses_, *info_.chip, report);
+  runtime_.contexts.HoldMemoryOf(uses_.active());
   listener().OnReport(std::move(report));
 }
 

@@ -4,6 +4,7 @@
 #include "driver/sources/buffer_intake.h"
 #include "driver/sources/firmware/collector.h"
 #include "driver/sources/firmware/controls.h"
+#include "driver/stated/stated_uses.h"
 
 namespace accelstat {
 
@@ -27,11 +28,14 @@ class FirmwareSource : public Source {
   void Poll() override;
   Runtime* runtime() override { return &runtime_; }
   TimeControl* time() override { return &controls_; }
+  StatedUses* uses() override { return &uses_; }
   FaultControl* faults() override { return &controls_; }
 
  protected:
   // The link is over, and its doorbell is about to be closed.
   virtual void OnDetach(const absl::Status& why) = 0;
+  // What the firmware has loaded, once it has said who it is. Null if that is unknown.
+  virtual const accel::v1::KeptScenario* scenario() { return nullptr; }
 
   const DeviceOptions options_;
 
@@ -48,6 +52,7 @@ class FirmwareSource : public Source {
 
   DeviceInfo info_;
   Runtime runtime_;
+  StatedUses uses_;
   FirmwareControls controls_;
   BufferIntake intake_;
 

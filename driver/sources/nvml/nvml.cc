@@ -8,6 +8,7 @@
 #include "driver/sources/hardware/sleep_guard.h"
 #include "driver/sources/nvml/catalog.h"
 #include "driver/sources/nvml/sample_tally.h"
+#include "proto/abi/gpu_page.h"
 
 namespace accelstat {
 namespace {
@@ -65,6 +66,11 @@ class NvmlReader final : public DeviceReader {
     }
     Report report = listing->failure.ok() ? ReadListed(*open->library, *listing, source)
                                           : Away(listing->failure, true);
+    for (const auto& [name, figure] : kFigures) {
+      Basis& basis = report.condition.bases.*figure;
+      if (basis != Basis::kUnknown && listing->name.ends_with(gpu::kSimulatedMark))
+        basis = Basis::kSimulated;
+    }
     report.condition.pci_address = listing->pci_address;
     report.condition.nvml_index = listing->index;
     if (!node_number_) node_number_ = NodeNumberOf(*listing);

@@ -1,8 +1,9 @@
-// The daemon on mock_nvml/.
+// The daemon's NVML source, on our own libnvidia-ml.so.1.
 #include <csignal>
 
 #include "tests/daemon/faces/http/scrape.h"
 #include "tests/daemon/sources/real_device.h"
+#include "tests/daemon/sources/scripted_gpu.h"
 
 namespace accelstat {
 namespace {
@@ -12,47 +13,53 @@ using testing::AllOf;
 class Nvml : public testing::Test {
  protected:
   Nvml() {
-    Set({{"init", ""},
-         {"count", "1"},
-         {"0/serial", "1"},
-         {"0/compute", "100 4096 200 8192"},
-         {"0/ring", ""}});
+    gpu_.SetProcesses({Computes(100, 4096), Computes(200, 8192)});
+    gpu_.Publish();
     host_.AddProcess(100, 1001, SlurmCgroup(7));
     host_.AddProcess(200, 1002);
-  }
-  void Set(const std::map<std::string, std::string>& files) const {
-    for (const auto& [name, text] : files) host_.Put(mock_ + "/" + name, text);
   }
   static Json DeviceOf(const TestDaemon& daemon, uint32_t index = 0) {
     Settle(daemon, index);
     return daemon.CtlJson(fmt::format("stats --device {}", index))["device"];
   }
 
-  void AddSecondGpu() const {
-    Set({{"count", "2"},
-         {"1/serial", "2"},
-         {"1/compute", ""},
-         {"1/ring", ""},
-         {"1/pci", "0 59 0"}});
+  ScriptedGpu SecondGpu() const {
+    ScriptedGpu second(folder_, 1);
+    second.pci_bus = 59;
+    second.Publish();
+    return second;
+  }
+  static void Fail(ScriptedGpu& gpu, gpu::Part part, int code) {
+    gpu.errors[part] = code;
+    gpu.Publish();
+  }
+  void SetMemory(uint64_t total, uint64_t reserved, uint64_t used) {
+    gpu_.total_bytes = total;
+    gpu_.reserved_bytes = reserved;
+    gpu_.used_bytes = used;
+    Fail(gpu_, gpu::kMemory, gpu::kSuccess);
   }
   static void WaitForStatus(const TestDaemon& daemon, uint32_t index, const std::string& status) {
     WaitUntil(status, [&] { return DeviceOf(daemon, index)["health"]["status"] == status; });
   }
-  bool IsOpen(const std::string& gpu) const {
-    return std::filesystem::exists(mock_ + "/" + gpu + "/open");
+  static bool IsOpen(const TestDaemon& daemon, int index) {
+    return Shell(fmt::format("grep -q gpus/gpu{} /proc/{}/maps", index, daemon.process().pid()))
+               .status == 0;
   }
 
   FakeHost host_;
   TempDir state_;
-  std::string mock_ = host_.sysfs() + "/../nvml";
+  std::string folder_ = host_.sysfs() + "/../gpus";
+  ScriptedGpu gpu_{folder_, 0};
   std::string flags_ = host_.Flags("nvml") + "--state " + state_.path();
   std::string prefix_ =
-      fmt::format("env LD_LIBRARY_PATH={} MOCK_NVML={}", ProgramPath("../mock-nvml"), mock_);
+      fmt::format("env LD_LIBRARY_PATH={} ACCEL_GPU={}", NvmlFolderOfBuild(), folder_);
 };
 
 TEST_F(Nvml, WithNoBusyTimeAJobStillHoldsTheGpuButADisplayServerDoesNot) {
   host_.AddProcess(300, 0, "/system.slice/gdm.service");
-  Set({{"0/compute", "100 81604378624"}, {"0/graphics", "300 4194304"}, {"0/ring", "error 3"}});
+  gpu_.SetProcesses({Computes(100, 76ULL << 30), {300, gpu::kGraphics, 4 << 20}});
+  Fail(gpu_, gpu::kSamples, gpu::kNotSupported);
   const TestDaemon daemon(flags_, prefix_);
   Settle(daemon);
   const Json rows = daemon.CtlJson("report --per job")["rows"];
@@ -63,14 +70,16 @@ TEST_F(Nvml, WithNoBusyTimeAJobStillHoldsTheGpuButADisplayServerDoesNot) {
 }
 
 TEST_F(Nvml, TimeIsTheRingsAndEnergyTheMeters) {
-  Set({{"0/compute", "100 1 200 1 999 1"}, {"0/energy_mj", "5000"}, {"0/memory", "100 10 50 40"}});
+  gpu_.SetProcesses({Computes(100), Computes(200), Computes(999)});
+  gpu_.energy_mj = 5000;
+  gpu_.errors[gpu::kEnergy] = gpu::kSuccess;
+  SetMemory(100, 10, 40);
   const TestDaemon daemon(flags_, prefix_);
   // Six samples of 200 ms that have just been taken. Process 999 is not in procfs.
-  std::string ring;
   int64_t at_us = UnixUs() - 1'200'000;
-  for (const int pid : {100, 100, 100, 200, 999, 0})
-    ring += fmt::format("{} {} 60 ", pid, at_us += 200'000);
-  Set({{"0/ring", ring}, {"0/energy_mj", "5009"}});
+  for (const int pid : {100, 100, 100, 200, 999, 0}) gpu_.TakeSample(at_us += 200'000, pid, 60);
+  gpu_.energy_mj = 5009;
+  gpu_.Publish();
   // Of 720 ms, in the proportion 3:1:1.
   EXPECT_EQ(JobTimes(daemon),
             (Sums{{"-1 (unattributed)", 144'000}, {"1001 slurm:7", 432'000}, {"1002", 144'000}}));
@@ -84,15 +93,17 @@ TEST_F(Nvml, TimeIsTheRingsAndEnergyTheMeters) {
 }
 
 TEST_F(Nvml, ReadsLongListsWithEntriesOfEitherSize) {
-  std::string processes = "100 18446744073709551615";
-  for (int pid = 300; pid < 600; ++pid) {
-    host_.AddProcess(pid, 1003);
-    processes += fmt::format(" {} {}", pid, 2 * pid);
+  std::vector<gpu::Process> processes = {Computes(100, UINT64_MAX)};
+  for (uint32_t pid = 300; pid < 600; ++pid) {
+    host_.AddProcess(static_cast<int>(pid), 1003);
+    processes.push_back(Computes(pid, uint64_t{2} * pid));
   }
-  Set({{"0/compute", processes}, {"0/graphics", "300 600"}});
+  processes[1].kinds |= gpu::kGraphics;
+  gpu_.SetProcesses(processes);
   const TestDaemon daemon(flags_, prefix_);
-  for (const char* bytes : {"24", "32"}) {
-    Set({{"entry_bytes", bytes}});
+  for (const uint32_t bytes : {24u, 32u}) {
+    gpu_.process_entry_bytes = bytes;
+    gpu_.Publish();
     Settle(daemon);
     const accel::v1::ProcessList list = Must(daemon.Connect().Processes());
     ASSERT_EQ(list.processes_size(), 301);
@@ -104,38 +115,39 @@ TEST_F(Nvml, ReadsLongListsWithEntriesOfEitherSize) {
 }
 
 TEST_F(Nvml, WithoutSamplesTheDevicesTimeIsUnattributedOrUnknown) {
-  Set({{"0/ring", "error 3"}});
+  Fail(gpu_, gpu::kSamples, gpu::kNotSupported);
   const TestDaemon daemon(flags_, prefix_);
   EXPECT_EQ(DeviceOf(daemon)["bases"]["time"], "unknown");
   EXPECT_THAT(Output(daemon.Ctl("status")), HasSubstr("MIG"));
-  Set({{"0/busy", "50 0"}});
+  gpu_.percent = 50;
+  Fail(gpu_, gpu::kUtilization, gpu::kSuccess);
   EXPECT_THAT(JobTimes(daemon), testing::ElementsAre(testing::Key("-1 (unattributed)")));
   EXPECT_EQ(DeviceOf(daemon)["memory"][0]["used_bytes"], 4096 + 8192);
 }
 
 TEST_F(Nvml, ALostGpuIsUnwellAndClosedAndLeavesTheOther) {
-  AddSecondGpu();
-  for (const char* code : {"error 15", "error 16", "error 999"}) {
+  ScriptedGpu second = SecondGpu();
+  for (const int code : {15, 16, 999}) {
     TestDaemon daemon(flags_, prefix_);
-    Set({{"1/lost", code}});
+    Fail(second, gpu::kDevice, code);
     WaitForStatus(daemon, 1, "unresponsive");
     EXPECT_EQ(DeviceOf(daemon, 0)["health"]["status"], "ok");
     EXPECT_EQ(Shell(daemon.Ctl("status")).status, 1);
     WaitUntil("its bill has a gap",
               [&] { return !daemon.CtlJson("report --device 1")["gaps"].empty(); });
-    WaitUntil("only the other is open", [&] { return IsOpen("0") && !IsOpen("1"); });
-    Set({{"1/lost", ""}});
+    WaitUntil("only the other is open", [&] { return IsOpen(daemon, 0) && !IsOpen(daemon, 1); });
+    Fail(second, gpu::kDevice, gpu::kSuccess);
     WaitForStatus(daemon, 1, "ok");
     daemon.Stop(SIGTERM);
-    EXPECT_FALSE(IsOpen("0") || IsOpen("1"));
   }
 }
 
 TEST_F(Nvml, OneThatNvmlDropsWithoutARebootIsLost) {
-  AddSecondGpu();
+  ScriptedGpu second = SecondGpu();
   TestDaemon daemon(flags_, prefix_);
   daemon.Stop(SIGTERM);
-  Set({{"count", "1"}});
+  second.unplugged = 1;
+  second.Publish();
   daemon.Start(flags_, prefix_);
   EXPECT_EQ(Shell(daemon.Ctl("status")).status, 1);
   daemon.Stop(SIGTERM);
@@ -145,8 +157,8 @@ TEST_F(Nvml, OneThatNvmlDropsWithoutARebootIsLost) {
 }
 
 TEST_F(Nvml, OneThatIsLostFromTheStartIsListed) {
-  AddSecondGpu();
-  Set({{"0/lost", "error 15"}});
+  ScriptedGpu second = SecondGpu();
+  Fail(gpu_, gpu::kDevice, gpu::kGpuIsLost);
   const TestDaemon daemon(flags_, prefix_);
   const Outcome status = Shell(daemon.Ctl("status"));
   EXPECT_EQ(status.status, 1);
@@ -156,7 +168,7 @@ TEST_F(Nvml, OneThatIsLostFromTheStartIsListed) {
 }
 
 TEST_F(Nvml, ADeviceIsNamedAsPeopleCopyItAndIdsOutliveTheOrder) {
-  AddSecondGpu();
+  ScriptedGpu second = SecondGpu();
   TestDaemon daemon(flags_, prefix_);
   for (const char* name :
        {"GPU-00000002", "00000000:3B:00.0", "0000:3b:00.0", "3b:00.0", "accel1"}) {
@@ -165,7 +177,10 @@ TEST_F(Nvml, ADeviceIsNamedAsPeopleCopyItAndIdsOutliveTheOrder) {
   EXPECT_THAT(Shell(daemon.Ctl("stats --device GPU-0")).err, HasSubstr("fits 2 devices"));
   EXPECT_THAT(Shell(daemon.Ctl("stats --device GPU-9")).err, HasSubstr("no device 'GPU-9'"));
   daemon.Stop(SIGTERM);
-  Set({{"0/serial", "2"}, {"1/serial", "1"}});
+  gpu_.SetSerial(2);
+  second.SetSerial(1);
+  gpu_.Publish();
+  second.Publish();
   daemon.Start(flags_, prefix_);
   EXPECT_EQ(DeviceOf(daemon)["id"], "GPU-00000001");
   EXPECT_EQ(DeviceOf(daemon)["nvml_index"], 1);
@@ -173,8 +188,9 @@ TEST_F(Nvml, ADeviceIsNamedAsPeopleCopyItAndIdsOutliveTheOrder) {
 
 // Prometheus evaluates the shipped rules on what the daemon serves, as if it stayed so.
 TEST_F(Nvml, AlertsFireOnItsSeries) {
-  AddSecondGpu();
-  Set({{"0/memory", "1000 10 40 950"}, {"1/lost", "error 15"}});
+  ScriptedGpu second = SecondGpu();
+  SetMemory(1000, 10, 950);
+  Fail(second, gpu::kDevice, gpu::kGpuIsLost);
   const HttpDaemon daemon(flags_, "localhost:0", prefix_);
   EXPECT_EQ(daemon.Code("/healthz"), "503");
   Json series, firing;
@@ -202,7 +218,7 @@ TEST_F(Nvml, AlertsFireOnItsSeries) {
 TEST_F(Nvml, SaysWhyItCannotStartAndStartsOnceItCan) {
   const std::string power = "sys/bus/pci/drivers/nvidia/0000:01:00.0/power/runtime_status";
   host_.Put(power, "suspended\n");
-  Set({{"init", "error 9"}});
+  Fail(gpu_, gpu::kDriver, gpu::kDriverNotLoaded);
   const TestDaemon daemon(flags_, prefix_);
   const auto expect = [&](const std::string& text) {
     WaitUntil(text,
@@ -211,11 +227,32 @@ TEST_F(Nvml, SaysWhyItCannotStartAndStartsOnceItCan) {
   EXPECT_THAT(Shell(daemon.Ctl("status")).out, HasSubstr("is asleep; NVML would wake it"));
   host_.Put(power, "active\n");
   expect("kernel driver is not loaded");
-  Set({{"init", "error 18"}});
+  Fail(gpu_, gpu::kDriver, 18);
   expect("differ in version");
-  Set({{"init", ""}});
-  expect("Mock GPU");
+  Fail(gpu_, gpu::kDriver, gpu::kSuccess);
+  expect("Scripted GPU");
   EXPECT_EQ(DeviceOf(daemon)["health"]["gap_count"], 0);
+}
+
+// One daemon is the GPU, in real time, and another reads it as it would read hardware.
+TEST_F(Nvml, EstimatesTheStatedTimeOfAVirtualGpuAndCallsItSimulated) {
+  const TestDaemon device("--gpu h100 --no-mount");
+  const TestDaemon reader(flags_, fmt::format("env LD_LIBRARY_PATH={} ACCEL_GPU={}.gpu",
+                                              NvmlFolderOfBuild(), device.socket()));
+  Output(device.Ctl("use --pid 100 --busy 0.6 --duration 2s") + " && " +
+         device.Ctl("use --pid 200 --busy 0.2 --duration 2s"));
+  Output(device.Ctl("wait"));
+  Sums times;
+  // Each of the samples at the ends rounds to a percent of 200 ms.
+  WaitUntil("the last sample has come", [&] {
+    times = JobTimes(reader);
+    return times["1001 slurm:7"] + times["1002"] + times["-1 (unattributed)"] >= 1'590'000;
+  });
+  // A sample names one process, so the split may be wrong by the time of one or two.
+  EXPECT_NEAR(static_cast<double>(times["1001 slurm:7"]), 1'200'000, 320'000);
+  EXPECT_NEAR(static_cast<double>(times["1002"]), 400'000, 320'000);
+  EXPECT_LE(times["1001 slurm:7"] + times["1002"] + times["-1 (unattributed)"], 1'610'000u);
+  EXPECT_EQ(DeviceOf(reader)["bases"]["time"], "simulated");
 }
 
 }  // namespace

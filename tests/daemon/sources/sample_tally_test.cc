@@ -1,5 +1,5 @@
-// NVML's estimate of time, on mock_nvml/ and a clock of the test's own.
-#include "tests/daemon/sources/mock_gpu.h"
+// NVML's estimate of time, on a scripted GPU and a clock of the test's own.
+#include "tests/daemon/sources/scripted_gpu.h"
 
 namespace accelstat {
 namespace {
@@ -10,28 +10,28 @@ class NvmlTime : public testing::Test {
   NvmlTime() {
     host_.AddProcess(100, 1001);
     host_.AddProcess(200, 1002);
-    gpu_.Set("0/compute", "100 1 200 1");
+    gpu_.SetProcesses({Computes(100), Computes(200)});
     Pass(5, 0, 0);
     Read();
   }
 
   void Pass(int samples, int pid, int percent) {
     for (int i = 0; i < samples; ++i) {
-      clock_.Pass(MockGpu::kSampleMs);
-      gpu_.TakeSample(pid, percent);
+      clock_.Pass(ScriptedGpu::kSampleMs);
+      gpu_.TakeSample(clock_.now.unix_us, pid, percent);
     }
   }
   Charged Read() {
-    gpu_.Publish();
+    gpu_.Publish(clock_.now.unix_us);
     return device_.Read();
   }
-  void Account(int pid, int percent, int64_t start_us) const {
-    gpu_.Set(fmt::format("0/accounting/{}", pid), fmt::format("{} {}", percent, start_us));
+  void Account(uint32_t pid, uint32_t percent, int64_t start_us) {
+    gpu_.SetProcesses({{pid, gpu::kCompute, 1, static_cast<uint64_t>(start_us), percent}});
   }
 
   FakeHost host_;
   TestClock clock_;
-  MockGpu gpu_{host_, clock_};
+  ScriptedGpu gpu_ = GpuInThisProcess(host_);
   ReadDevice device_{host_, MakeNvmlFinder, clock_.reader()};
 };
 
@@ -50,7 +50,7 @@ TEST_F(NvmlTime, ABurstAfterAPauseCostsItsOwnLength) {
 TEST_F(NvmlTime, SamplesThatNameNobodyAreASoleHoldersOrElseUnattributed) {
   Pass(5, 0, 50);
   EXPECT_EQ(Read(), (Charged{{"-1 (unattributed)", 500'000}}));
-  gpu_.Set("0/compute", "200 1");
+  gpu_.SetProcesses({Computes(200)});
   Pass(5, 0, 0);
   Read();
   Pass(5, 0, 50);
@@ -75,13 +75,13 @@ TEST_F(NvmlTime, ALightUserIsNotRoundedToNothing) {
 
 TEST_F(NvmlTime, AProcessThatEndsBeforeItsLastSampleIsStillKnown) {
   host_.EndProcess(100);
-  gpu_.Set("0/compute", "200 1");
+  gpu_.SetProcesses({Computes(200)});
   for (int i = 0; i < 3; ++i) {
     clock_.Pass(10);
     Read();
   }
-  clock_.Pass(MockGpu::kSampleMs - 30);
-  gpu_.TakeSample(100, 5);
+  clock_.Pass(ScriptedGpu::kSampleMs - 30);
+  gpu_.TakeSample(clock_.now.unix_us, 100, 5);
   EXPECT_EQ(Read(), (Charged{{"1001", 10'000}}));
 }
 
@@ -119,7 +119,7 @@ TEST_F(NvmlTime, AShortDowntimeIsToldByTheSamples) {
 TEST_F(NvmlTime, AccountingGivesWhatALongDowntimeIsSureToHaveHeldOnce) {
   const int64_t start_us = clock_.now.unix_us;
   host_.AddProcess(300, 1003);
-  gpu_.Set("0/compute", "300 1");
+  gpu_.SetProcesses({Computes(300)});
   // 60 s of its first 100, of which a whole percentage proves 59.
   Pass(300, 300, 100);
   Pass(200, 0, 0);
@@ -142,10 +142,9 @@ TEST_F(NvmlTime, ItGoesOnAfterTheClockIsSetBack) {
 
 TEST_F(NvmlTime, AnMpsServerPaysNothingButItsNameAloneIsNoExcuse) {
   host_.AddProcess(700, 0, "/", "nvidia-cuda-mps");
-  gpu_.Set("0/compute", "700 2000000000 100 1 200 1");
-  for (const auto& [clients, payer] :
-       {std::pair("", "0"), {"100 1", "1001"}, {"100 1 200 1", "-1 (unattributed)"}}) {
-    gpu_.Set("0/mps", clients);
+  for (const auto& [clients, payer] : {std::pair(0, "0"), {1, "1001"}, {2, "-1 (unattributed)"}}) {
+    gpu_.SetProcesses({Computes(700, 2'000'000'000), Computes(100), Computes(200)});
+    for (int i = 1; i <= clients; ++i) gpu_.processes[i].kinds |= gpu::kMpsClient;
     Pass(5, 700, 90);
     EXPECT_EQ(Read(), (Charged{{payer, 900'000}}));
   }

@@ -4,12 +4,12 @@
 
 #include "driver/sources/drm/drm.h"
 #include "driver/sources/edgetpu/edgetpu.h"
-#include "tests/daemon/sources/mock_gpu.h"
+#include "tests/daemon/sources/scripted_gpu.h"
 
 namespace accelstat {
 namespace {
 
-constexpr int kTickMs = 50, kTicksPerSample = MockGpu::kSampleMs / kTickMs, kUsers = 3;
+constexpr int kTickMs = 50, kTicksPerSample = ScriptedGpu::kSampleMs / kTickMs, kUsers = 3;
 constexpr uint64_t kIdleW = 30, kLimitW = 400, kTickUs = uint64_t{kTickMs} * 1000;
 
 struct Tick {
@@ -50,8 +50,9 @@ class World {
   explicit World(std::string driver) : driver_(std::move(driver)) {
     for (int user = 0; user < kUsers; ++user) host_.AddProcess(100 + user, 1000 + user);
     if (driver_ == "nvml") {
-      gpu_.Set("0/compute", "100 1 101 1 102 1");
-      gpu_.Set("0/limit_mw", std::to_string(kLimitW * 1000));
+      gpu_.SetProcesses({Computes(100), Computes(101), Computes(102)});
+      gpu_.limit_mw = kLimitW * 1000;
+      gpu_.errors[gpu::kEnergy] = gpu::kSuccess;
     } else if (driver_ != "edgetpu") {
       hwmon_ = host_.AddDevice("0000:03:00.0", driver_) + "/hwmon/hwmon0/";
       host_.Put(hwmon_ + "power1_cap", std::to_string(kLimitW * 1'000'000));
@@ -73,10 +74,10 @@ class World {
     // A meter moves in steps.
     if (++ticks_ % 2 == 0) meter_uj = energy_uj;
     if (ticks_ % kTicksPerSample == 0)
-      gpu_.TakeSample(tick.named ? 100 + tick.user : 0, tick.percent);
+      gpu_.TakeSample(clock.now.unix_us, tick.named ? 100 + tick.user : 0, tick.percent);
   }
 
-  void Publish() const {
+  void Publish() {
     constexpr uint64_t kStartUj = 5'000'000'000, kCyclesPerUs = 19;
     std::string table = "uid: 100\n";
     for (int user = 0; user < kUsers; ++user) {
@@ -93,8 +94,8 @@ class World {
     if (driver_ == "amdgpu") return host_.Put(hwmon_ + "power1_input", std::to_string(power_uw_));
     if (!hwmon_.empty())
       return host_.Put(hwmon_ + "energy1_input", std::to_string(kStartUj + meter_uj));
-    gpu_.Set("0/energy_mj", std::to_string((kStartUj + meter_uj) / 1000));
-    gpu_.Publish();
+    gpu_.energy_mj = (kStartUj + meter_uj) / 1000;
+    gpu_.Publish(clock.now.unix_us);
   }
 
   TestClock clock;
@@ -104,7 +105,7 @@ class World {
  private:
   std::string driver_, hwmon_;
   FakeHost host_;
-  MockGpu gpu_{host_, clock};
+  ScriptedGpu gpu_ = GpuInThisProcess(host_);
   uint64_t ticks_ = 0, power_uw_ = kIdleW * 1'000'000;
 };
 

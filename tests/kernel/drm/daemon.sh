@@ -33,10 +33,11 @@ stop_daemon() {
 
 status_says() { [[ $(accelctl status 2>&1) == *"$1"* ]]; }
 
-# Gives the next daemon one idle NVIDIA GPU, whose answers are the files in nvml/0.
-use_mock_nvml() {
-  mkdir -p nvml/0
-  touch nvml/{init,0/compute,0/ring}
-  echo 1 | tee nvml/count >nvml/0/serial
-  acceld=(env LD_LIBRARY_PATH=/mock-nvml "MOCK_NVML=$PWD/nvml" "${acceld[@]}")
+# Gives the next daemon one idle NVIDIA GPU, which `on_gpu use` puts to work. It ends with this shell.
+use_virtual_gpu() {
+  # shellcheck disable=SC2034 # It only has to stay open.
+  exec {gpu_lifeline}> >(exec acceld --gpu t4 --no-mount --socket "$PWD/gpu.sock" --lifeline 0 >/dev/null)
+  eventually on_gpu status &>/dev/null
+  acceld=(env LD_LIBRARY_PATH=/nvml "ACCEL_GPU=$PWD/gpu.sock.gpu" "${acceld[@]}")
 }
+on_gpu() { accelctl --socket "$PWD/gpu.sock" "$@"; }

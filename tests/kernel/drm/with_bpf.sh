@@ -183,16 +183,14 @@ check_hog() {
   join
 }
 
-# The mock names each process only once it has ended, so no reading can have seen it in /proc.
+# The GPU names each process only once it has ended, so no reading can have seen it in /proc.
 check_nvidia() {
-  local pid at_us
-  use_mock_nvml
-  start_with_bpf && eventually status_says "Mock GPU" || return
+  use_virtual_gpu
+  start_with_bpf && eventually status_says "Tesla T4" || return
   for _ in 1 2; do
     # shellcheck disable=SC2016
-    job $((++uid)) bash -c 'exec 3</dev/nvidia0; echo "$$ ${EPOCHREALTIME/./}"' >sample || return
-    read -r pid at_us <sample
-    echo "0 $((at_us - 200000)) 0 $pid $at_us 100" >>nvml/0/ring
+    job $((++uid)) bash -c 'exec 3</dev/nvidia0; echo $$' >pid || return
+    on_gpu use --pid "$(<pid)" --duration 400ms >/dev/null
     expect "uid $uid is billed in its job" eventually has_row "$(tail -n 1 rows)"
   done
   expect "no other row" report_has '[.rows[] | select(.time_us > 0)] | length == 2'

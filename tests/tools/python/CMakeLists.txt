@@ -10,7 +10,7 @@ function(python_test name)
   set_tests_properties(Python.${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
 endfunction()
 
-python_test(VirtualDevice test_virtual_device.py test_cleanup.py)
+python_test(VirtualDevice test_virtual_device.py test_virtual_gpu.py test_cleanup.py)
 python_test(Client test_connection.py test_context.py test_messages.py)
 if(NOT ACCEL_SANITIZE)
   python_test(Packages test_packages.py)

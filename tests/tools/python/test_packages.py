@@ -67,6 +67,20 @@ def test_the_guides_tests_pass_from_a_wheel_for_nobody_without_fuse_on_two_worke
     assert "[gw1]" in report
 
 
+def test_the_wheel_with_the_programs_needs_nothing_else(home):
+    wheel = output("env", f"ACCEL_BIN={os.environ['ACCEL_BIN']}", ROOT / "tools/make-wheel", home)
+    venv.create(home / "venv", symlinks=True)
+    python = home / "venv/bin/python"
+    output(sys.executable, "-m", "pip", "--python", python, "install", *OFFLINE, wheel.strip())
+    script = examples("guide/virtual-gpu.md")[0] + "test_my_exporter()"
+    path = f"PATH={Path(__file__).parent}"
+    assert output("env", path, python, "-c", script) == "25%, 1 process, 30 GiB\n"
+    assert output(home / "venv/bin/accelctl", "--version").startswith("accelctl")
+    libraries = output("ldd", *home.glob("venv/lib/*/*/accelstat/_bundle/bin/*")).splitlines()
+    foreign = {line.split()[0] for line in libraries if "=>" in line and "_bundle" not in line}
+    assert foreign <= {"libc.so.6", "libm.so.6", "libresolv.so.2"}
+
+
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
 def test_it_installs_from_a_git_url(home):
     head = output("git", "-C", ROOT, "rev-parse", "HEAD").strip()

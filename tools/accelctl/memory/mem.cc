@@ -102,7 +102,7 @@ absl::StatusOr<int> ShowMemory(const MemOptions& mem, const Globals& globals) {
   const uint32_t device = globals.device_or_first();
   ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices(device));
   const accel::v1::Device& about = list.devices(static_cast<int>(device));
-  if (IsReal(about) && !mem.type && !mem.blocks && !mem.reset_peak && !mem.csv)
+  if (about.is_hardware_like() && !mem.type && !mem.blocks && !mem.reset_peak && !mem.csv)
     return ShowRealMemory(client, about, globals.json);
   const bool in_detail = !globals.json && (mem.type || mem.blocks);
   std::vector<MemoryView> views;

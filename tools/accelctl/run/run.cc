@@ -22,6 +22,7 @@ struct RunArgs {
   Priority priority = Priority::kNormal;
   bool all_clusters = false;
   std::optional<int32_t> as_uid;
+  std::string job;
   bool step = false;
   std::vector<std::string> programs;
   std::string script;
@@ -174,10 +175,10 @@ absl::StatusOr<int> RunNetwork(const RunArgs& args, const Globals& globals) {
   ACCEL_ASSIGN(Network network, LoadNetworkAndWarn(args.network, {.dims = options.dims}));
   ACCEL_ASSIGN(Client client, globals.Connect());
   const uint32_t device = globals.device_or_first();
-  ACCEL_ASSIGN(DeviceContext context,
-               args.as_uid
-                   ? DeviceContext::OpenAs(static_cast<uint32_t>(*args.as_uid), client, device)
-                   : DeviceContext::Open(client, device));
+  accel::v1::OpenContextRequest owner;
+  if (args.as_uid) owner.set_uid(static_cast<uint32_t>(*args.as_uid));
+  if (!args.job.empty()) owner.set_job(args.job);
+  ACCEL_ASSIGN(DeviceContext context, DeviceContext::OpenFor(owner, client, device));
   ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices());
   for (const accel::v1::Device& listed : list.devices()) {
     if (listed.index() != device) continue;
@@ -224,6 +225,7 @@ Run DeclareRun(Options& options) {
   options.Flag("--all-clusters", args->all_clusters,
                "Join all of the chip's clusters for each job");
   options.Parsed("--as-uid", "N|NAME", args->as_uid, ParseUid, "For admins: charge that user");
+  options.Text("--job", "JOB", args->job, "For admins: charge that job, such as slurm:7");
   options.Flag("--step", args->step, "For admins: if time is held, advance it until the jobs end");
   options.Texts("--program", "ELF", args->programs, "AI Engine programs to load first");
   options.Text("--probes", "SCRIPT", args->script, "Trace each inference with this CT script");

@@ -2,6 +2,8 @@
 
 #include "driver/device/snapshot.h"
 #include "driver/report/buffer_codec.h"
+#include "driver/runtime/memory/device_memory.h"
+#include "driver/stated/stated_on_chip.h"
 #include "firmware-sim/device/device_sim.h"
 #include "proto/base/file.h"
 #include "proto/formats/recording.h"
@@ -57,13 +59,16 @@ absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenT
     Warn(fmt::format("{}: its [[fault]] entries happen only with a daemon; use acceld --scenario",
                      Printable(args.files[0])));
   }
-  if (args.duration) scenario.duration_ns = ToNs(*args.duration);
+  if (args.duration) EndScenarioAt(ToNs(*args.duration), scenario);
   const Chip& chip = *args.design.chip;
   ACCEL_ASSIGN(std::unique_ptr<DeviceSim> sim, DeviceSim::Create(chip, scenario));
   if (sim->endless()) {
     return Invalid("{}: never ends; give it a duration, or use --duration",
                    Printable(args.files[0]));
   }
+  StatedUses stated;
+  stated.set_memory_bytes(DeviceMemory(chip).Capacity(accel::v1::DRAM));
+  ACCEL_TRY(stated.AddAll(scenario.for_daemon, 0));
   ACCEL_ASSIGN(Timeline * timeline, open());
   if (timeline != nullptr) {
     const bool detail = args.trace_detail || sim->engine().Run(kForever, kMaxEventsTracedUnasked);
@@ -87,12 +92,14 @@ absl::StatusOr<int> SimulateScenario(const SimArgs& args, bool json, const OpenT
     Progress progress;
     const SimTime period = recording ? kRecordingPeriodNs : model::kSecond;
     RunInVirtualTime(*sim, args.metrics_version, period, [&](const auto& buffers) {
-      Report report;
-      for (const auto& buffer : buffers) {
-        DecodeBuffer(buffer, report.EnsureFirmware());
-        if (recording) recording->AddBuffer(sim->engine().now(), buffer);
+      Report report{.condition = {sim->engine().now()}, .firmware = {{.buffers = buffers}}};
+      for (const auto& buffer : buffers) DecodeBuffer(buffer, *report.firmware);
+      AddStatedUsage(stated, chip, report);
+      if (recording) {
+        for (const auto& buffer : report.firmware->buffers)
+          recording->AddBuffer(sim->engine().now(), buffer);
+        recording->AddReport(sim->engine().now(), accel::v1::SavedReport());
       }
-      if (recording) recording->AddReport(sim->engine().now(), accel::v1::SavedReport());
       ledger.Add(report);
       const auto now = static_cast<double>(sim->engine().now());
       std::optional<double> share;

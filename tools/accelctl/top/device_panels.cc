@@ -89,7 +89,7 @@ Line PoolGauge(std::string_view label, PoolUse pool, const View& view) {
 
 std::array<Line, 3> Gauges(const DeviceUse& device, Style style, const View& view) {
   const Line busy = Gauge("busy", device.busy.value_or(0), style, BusyText(device), view);
-  if (!IsReal(device.info)) {
+  if (!device.info.is_hardware_like()) {
     return {busy, PoolGauge("DRAM", device.dram, view), PoolGauge("L1", device.l1, view)};
   }
   const std::optional<PoolUse> memory = RealMemory(device.info);
@@ -101,14 +101,14 @@ std::array<Line, 3> Gauges(const DeviceUse& device, Style style, const View& vie
 
 Line Title(const DeviceUse& device, bool lost) {
   Line title = Condition(device, lost);
-  const bool real = IsReal(device.info);
+  const bool real = device.info.is_hardware_like();
   const uint32_t clusters = device.info.clusters();
   if (!real) title.push_back({"  " + Megahertz(device)});
   Append(title, SensorSpans(device.info, true));
-  title.push_back({"  " + Printable(device.info.chip()), Style::kDim});
-  title.push_back({real ? ", " + Printable(device.info.id())
-                        : fmt::format(", {} cluster{}", clusters, clusters == 1 ? "" : "s"),
-                   Style::kDim});
+  title.push_back({"  " + ModelAndId(device.info, ", "), Style::kDim});
+  if (!real)
+    title.push_back(
+        {fmt::format(", {} cluster{}", clusters, clusters == 1 ? "" : "s"), Style::kDim});
   return title;
 }
 
@@ -140,7 +140,7 @@ Line DeviceLine(const DeviceUse& device, bool lost, const View& view) {
   Line line = Condition(device, lost);
   line.push_back({Pad("", (view.width < kPanelWidth ? 0 : 18) - Width(line))});
   line.push_back({fmt::format(" {:>6}", BusyText(device))});
-  if (IsReal(device.info)) {
+  if (device.info.is_hardware_like()) {
     const std::optional<PoolUse> memory = RealMemory(device.info);
     line.push_back({fmt::format("  mem {:>10}", memory ? BinarySize(memory->used_bytes) : "-")});
   } else {

@@ -96,7 +96,7 @@ void Rates::Add(const accel::v1::Snapshot& snapshot, const accel::v1::MemoryView
   if (history_.size() > kHistoryLength) history_.pop_front();
   if (!still) before_ = std::move(now);
   // A real device's time never stands still: it has only not been read again yet.
-  const bool live = IsReal(device) && device.source() != "replayed";
+  const bool live = !device.id().empty() && device.source() != "replayed";
   sample.devices.push_back({device, busy_, paused && !live, history_,
                             PoolUse{dram.total_bytes_allocated(), dram.total_bytes()},
                             PoolUse{l1.total_bytes_allocated(), l1.total_bytes()}, engines_});
@@ -108,7 +108,7 @@ void Rates::AddUsers(const accel::v1::Snapshot& snapshot, const accel::v1::Memor
                      const accel::v1::MemoryView& l1, const accel::v1::ProcessList& processes,
                      Sample& sample) const {
   const accel::v1::Device& device = snapshot.device();
-  const bool real = IsReal(device);
+  const bool real = device.is_hardware_like();
   // A recording keeps the device's memory, but not whose it was.
   const bool memory_known = !real || (device.bases().memory() != accel::v1::Bases::UNKNOWN &&
                                       device.source() != "replayed");

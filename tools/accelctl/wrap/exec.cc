@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "accelstat/client.h"
+#include "proto/abi/gpu_page.h"
 #include "proto/abi/sysfs_paths.h"
 #include "proto/base/file.h"
 #include "proto/base/text.h"
@@ -17,6 +18,7 @@
 #include "tools/accelctl/wrap/child.h"
 #include "tools/accelctl/wrap/sysfs_overlay.h"
 #include "tools/client/testing/child_program.h"
+#include "tools/client/testing/private_folder.h"
 
 namespace accelstat {
 namespace {
@@ -81,29 +83,18 @@ absl::Status ShowDevices(SysfsOverlay& overlay, const std::string& socket, uint3
 
 // acceld's flags that are passed on as they are, for it to check. A test keeps the list whole.
 constexpr std::pair<const char*, const char*> kDaemonOptions[] = {
-    {"--scenario", "FILE"},
-    {"--source", "KIND"},
-    {"--metrics-version", "1|2"},
-    {"--devices", "N"},
-    {"--speed", "X|max"},
-    {"--clock", "DATE"},
-    {"--form", "pages|packed"},
-    {"--mount", "DIR"},
-    {"--tree", "DIR"},
-    {"--state", "DIR"},
-    {"--listen", "HOST:PORT"},
-    {"--max-uid-series", "N"},
-    {"--admin-group", "GROUP"},
-    {"--max-age", "TIME"},
-    {"--poll", "TIME"},
-    {"--watchdog", "TIME"},
-    {"--memory-quota", "SIZE"},
-    {"--lifeline", "FD"},
-    {"--sysfs", "DIR"},
-    {"--procfs", "DIR"},
-    {"--host-root", "DIR"},
-    {"--max-job-series", "N"},
-    {"--job-pattern", "KIND=PATTERN"}};
+    {"--scenario", "FILE"},    {"--gpu", "NAME|FILE"},
+    {"--source", "KIND"},      {"--metrics-version", "1|2"},
+    {"--devices", "N"},        {"--speed", "X|max"},
+    {"--clock", "DATE"},       {"--form", "pages|packed"},
+    {"--mount", "DIR"},        {"--tree", "DIR"},
+    {"--state", "DIR"},        {"--listen", "HOST:PORT"},
+    {"--max-uid-series", "N"}, {"--admin-group", "GROUP"},
+    {"--max-age", "TIME"},     {"--poll", "TIME"},
+    {"--watchdog", "TIME"},    {"--memory-quota", "SIZE"},
+    {"--lifeline", "FD"},      {"--sysfs", "DIR"},
+    {"--procfs", "DIR"},       {"--host-root", "DIR"},
+    {"--max-job-series", "N"}, {"--job-pattern", "KIND=PATTERN"}};
 constexpr char kDaemonHelp[] = "Start a private acceld with this flag";
 
 struct ExecArgs {
@@ -165,7 +156,7 @@ bool KeepRightToMount() {
 
 // The daemon shares our standard input, for `--replay -`, and our standard error. It gets SIGTERM
 // if we are killed, even while it still reads that input and so would not see a lifeline close.
-absl::StatusOr<pid_t> ForkDaemon(std::vector<std::string> words, int output) {
+absl::StatusOr<pid_t> ForkDaemon(bool in_namespace, std::vector<std::string> words, int output) {
   words.insert(words.begin(), SiblingProgram("acceld"));
   const pid_t pid = ForkDependent(SIGTERM);
   if (pid < 0) return SystemError("cannot start acceld");
@@ -177,26 +168,54 @@ absl::StatusOr<pid_t> ForkDaemon(std::vector<std::string> words, int output) {
   sigprocmask(SIG_SETMASK, &none, nullptr);
   unsetenv("NOTIFY_SOCKET");  // The daemon is not the service that systemd waits for.
   if (dup2(output, STDOUT_FILENO) < 0 || fcntl(STDOUT_FILENO, F_SETFD, 0) != 0 ||
-      (geteuid() != 0 && !KeepRightToMount())) {
+      (in_namespace && geteuid() != 0 && !KeepRightToMount())) {
     std::perror("accelctl: cannot prepare for acceld");
     _exit(1);
   }
   _exit(BecomeCommand(std::move(words)));
 }
 
-absl::StatusOr<Ending> RunWithDaemon(SysfsOverlay& overlay, std::vector<std::string> words,
-                                     const ExecArgs& args, uint32_t device) {
+// Leads the command to the NVML of virtual GPUs. Returns whether the daemon has any. The library is
+// our own copy, whichever the daemon names.
+absl::StatusOr<bool> ShowGpus(const std::string& socket) {
+  ACCEL_ASSIGN(Client client, Client::Connect(socket));
+  ACCEL_ASSIGN(const accel::v1::DeviceList list, client.Devices());
+  if (list.gpu_folder().empty()) return false;
+  setenv(gpu::kFolderVariable, list.gpu_folder().c_str(), 1);
+  setenv("LD_LIBRARY_PATH", LibraryPathWith(NvmlFolder()).c_str(), 1);
+  return true;
+}
+
+// Says where a private daemon of an Edge TPU serves.
+absl::StatusOr<std::string> PrepareFolder(SysfsOverlay& overlay, const ExecArgs& args,
+                                          std::vector<std::string>& words) {
   ACCEL_TRY(overlay.AddScratchFolder(kPrivateFolder));
-  const std::string socket = fmt::format("{}/socket", kPrivateFolder);
   if (std::ranges::count(words, "--mount") + std::ranges::count(words, "--tree") == 0) {
     // Under another exec, the outer mount is hidden but still listed, and acceld would refuse its
     // path.
     words.insert(words.end(),
                  {FilesFlag(args), fmt::format("{}/files-{}", kPrivateFolder, getpid())});
   }
+  return kPrivateFolder;
+}
+
+// A virtual GPU has nothing in /sys, so it needs no namespace.
+absl::StatusOr<Ending> RunWithDaemon(std::vector<std::string> words, const ExecArgs& args,
+                                     uint32_t device) {
+  std::optional<SysfsOverlay> overlay;
+  std::string folder;
+  if (std::ranges::count(words, "--gpu") > 0) {
+    ACCEL_ASSIGN(folder, UnusedFolder());
+    if (std::ranges::count(words, "--mount") + std::ranges::count(words, "--tree") == 0)
+      words.insert(words.end(), {"--tree", folder + "/tree"});
+  } else {
+    ACCEL_ASSIGN(overlay, SysfsOverlay::Enter());
+    ACCEL_ASSIGN(folder, PrepareFolder(*overlay, args, words));
+  }
+  const std::string socket = folder + "/socket";
   ChildProgram daemon;
-  const absl::Status started =
-      daemon.StartDaemon(socket, std::move(words), std::nullopt, ForkDaemon);
+  const absl::Status started = daemon.StartDaemon(socket, std::move(words), std::nullopt,
+                                                  std::bind_front(ForkDaemon, overlay.has_value()));
   if (absl::IsInvalidArgument(started))
     return Ending{.started = false, .exit_status = kExitWrongUsage};
   ACCEL_TRY(At("the command was not run", started));
@@ -204,7 +223,8 @@ absl::StatusOr<Ending> RunWithDaemon(SysfsOverlay& overlay, std::vector<std::str
     kill(daemon.pid(), SIGTERM);
     daemon.Finish(std::nullopt).IgnoreError();  // The daemon has printed its own errors.
   };
-  ACCEL_TRY(ShowDevices(overlay, socket, device));
+  ACCEL_TRY(overlay ? ShowDevices(*overlay, socket, device) : CheckOwnFolder(folder));
+  ACCEL_TRY(ShowGpus(socket).status());
   ExportSocket(socket);
   return RunCommand(args.command);
 }
@@ -216,12 +236,15 @@ absl::StatusOr<int> RunExec(const ExecArgs& args, const Globals& globals) {
         "--socket cannot go with flags such as --replay, which start their own acceld");
   }
   const uint32_t device = args.device.value_or(globals.device_or_first());
-  ACCEL_ASSIGN(SysfsOverlay overlay, SysfsOverlay::Enter());
   if (!words.empty()) {
-    ACCEL_ASSIGN(const Ending ending, RunWithDaemon(overlay, words, args, device));
+    ACCEL_ASSIGN(const Ending ending, RunWithDaemon(words, args, device));
     return EndLike(ending);
   }
-  ACCEL_TRY(ShowDevices(overlay, globals.socket, device));
+  ACCEL_ASSIGN(const bool has_gpus, ShowGpus(globals.socket));
+  if (!has_gpus) {
+    ACCEL_ASSIGN(SysfsOverlay overlay, SysfsOverlay::Enter());
+    ACCEL_TRY(ShowDevices(overlay, globals.socket, device));
+  }
   ExportSocket(globals.socket);
   return BecomeCommand(args.command);
 }

@@ -102,7 +102,7 @@ std::string TimeLines(const Activity& activity, int32_t uid) {
 
 std::string ActivityText(const Activity& activity, int32_t uid) {
   const accel::v1::Device& device = activity.device;
-  const bool marked = IsReal(device) && !LacksTime(device);
+  const bool marked = device.is_hardware_like() && !LacksTime(device);
   std::string text = fmt::format(" accel{} ({}{})\n", device.index(), Printable(device.chip()),
                                  marked ? ", " + BasisText(device.bases().time()) : "");
   text += TimeLines(activity, uid);
@@ -163,7 +163,7 @@ Activity ActivityBetween(const Mark& start, const Mark& end, int32_t uid) {
                     .evicted_uids = Growth(before.evicted_uids(), after.evicted_uids()),
                     .peak_memory_bytes = end.peak_memory_bytes};
   if (start.command_us && end.command_us) activity.command_us = *end.command_us - *start.command_us;
-  if (IsReal(after.device())) {
+  if (after.device().is_hardware_like()) {
     activity.unattributed_us = Growth(TimeOf(before, kNobodyUid), TimeOf(after, kNobodyUid));
   }
   for (const Metric& metric : kMetrics) {

@@ -1,15 +1,19 @@
 #include "accelstat/virtual_device.h"
 
-#include <sys/random.h>
+#include <fmt/chrono.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include <algorithm>
+#include <csignal>
 
 #include "proto/abi/firmware_status.h"
+#include "proto/abi/gpu_page.h"
 #include "proto/abi/sysfs_paths.h"
+#include "proto/base/file.h"
 #include "proto/base/text.h"
+#include "proto/base/time.h"
 #include "tools/client/testing/child_program.h"
+#include "tools/client/testing/private_folder.h"
 
 namespace accelstat {
 namespace {
@@ -18,22 +22,10 @@ constexpr std::chrono::seconds kStartTimeout{60};
 constexpr std::chrono::seconds kStopTimeout{10};
 // Far more than the watchdog and the longest delay of a restart.
 constexpr std::chrono::seconds kRecoveryTimeout{60};
-constexpr char kSocketName[] = "accel.sock";
 
-absl::StatusOr<std::filesystem::path> UnusedFolder() {
-  uint64_t random = 0;
-  if (getentropy(&random, sizeof random) != 0) return SystemError("cannot choose a folder's name");
-  // /dev/shm is in memory, where the tree is made several times faster than on a disk.
-  const char* const parents[] = {std::getenv("TMPDIR"), "/dev/shm", "/tmp"};
-  for (const char* parent : parents) {
-    if (parent == nullptr || access(parent, W_OK | X_OK) != 0) continue;
-    std::error_code error;
-    std::filesystem::path folder =
-        std::filesystem::canonical(parent, error) / fmt::format("accelstat-{:016x}", random);
-    const bool fits = (folder / kSocketName).native().size() < sizeof(sockaddr_un::sun_path);
-    if (!error && fits) return folder;
-  }
-  return absl::FailedPreconditionError("set $TMPDIR to a writable folder with a short path");
+bool HasFlag(const std::vector<std::string>& flags, std::string_view name) {
+  return std::ranges::any_of(
+      flags, [name](std::string_view flag) { return flag.substr(0, flag.find('=')) == name; });
 }
 
 std::vector<std::string> DaemonFlags(const VirtualDeviceOptions& options) {
@@ -42,6 +34,7 @@ std::vector<std::string> DaemonFlags(const VirtualDeviceOptions& options) {
     if (!value.empty()) flags.insert(flags.end(), {name, value});
   };
   add("--chip", options.chip);
+  add("--gpu", options.gpu);
   add("--scenario", options.scenario);
   for (const std::string& file : options.replay) add("--replay", file);
   if (options.devices) add("--devices", std::to_string(*options.devices));
@@ -50,11 +43,7 @@ std::vector<std::string> DaemonFlags(const VirtualDeviceOptions& options) {
   flags.insert(flags.end(), options.args.begin(), options.args.end());
 
   // Idle and with time held, unless the flags say otherwise or bring their own source.
-  const auto given = [&flags](std::string_view name) {
-    return std::any_of(flags.begin(), flags.end(), [name](std::string_view flag) {
-      return flag.substr(0, flag.find('=')) == name;
-    });
-  };
+  const auto given = std::bind_front(HasFlag, std::cref(flags));
   const bool simulates = std::ranges::any_of(flags, [](const std::string& flag) {
     return Lower(flag) == "simulated" || Lower(flag) == "--source=simulated";
   });
@@ -65,43 +54,132 @@ std::vector<std::string> DaemonFlags(const VirtualDeviceOptions& options) {
 }
 
 bool FirmwareAnswers(const accel::v1::Snapshot& snapshot) {
-  return IsWorking(snapshot.device().health().status());
+  // A GPU's fault lasts until the test ends it.
+  return IsWorking(snapshot.device().health().status()) || snapshot.device().is_hardware_like();
 }
+
+// A use as the test stated it. Its start counts from the start of the device's simulated time.
+struct KeptUse {
+  accel::v1::Request request;
+  uint64_t id = 0;  // The daemon's, or 0 once it has ended.
+};
 
 }  // namespace
 
 struct VirtualDevice::State {
   ~State() { Stop().IgnoreError(); }
 
+  absl::Status Start() {
+    std::vector<std::string> all = {"--tree", folder / "tree", "--lifeline", "0"};
+    all.insert(all.end(), flags.begin(), flags.end());
+    daemon = std::make_unique<ChildProgram>();
+    ACCEL_TRY(daemon->StartDaemon(folder / kSocketName, std::move(all), kStartTimeout));
+    ACCEL_TRY(CheckOwnFolder(folder));
+    ACCEL_ASSIGN(client, Client::Connect(folder / kSocketName));
+    return absl::OkStatus();
+  }
+
   absl::Status Stop() {
-    if (getpid() != owner) return absl::OkStatus();  // A forked child leaves it to its parent.
-    absl::Status ending = daemon.Finish(kStopTimeout);
+    // A forked child leaves it to its parent.
+    if (getpid() != owner || !daemon) return absl::OkStatus();
+    absl::Status ending = daemon->Finish(kStopTimeout);
     std::error_code ignored;
     std::filesystem::remove_all(folder, ignored);  // A killed daemon leaves it behind.
     return ending;
   }
 
+  absl::StatusOr<accel::v1::Use> StateUse(KeptUse& use);
+
   const pid_t owner = getpid();
-  // The daemon makes this folder and removes it, so a kill at any moment leaves nothing.
   std::filesystem::path folder;
-  ChildProgram daemon;
+  std::vector<std::string> flags;
+  std::unique_ptr<ChildProgram> daemon;
   std::optional<Client> client;
+  std::vector<KeptUse> uses;
 };
+
+absl::StatusOr<accel::v1::Use> VirtualDevice::State::StateUse(KeptUse& use) {
+  ACCEL_ASSIGN(const accel::v1::Response reply, client.value().Call(use.request));
+  use.id = reply.use().id();
+  use.request.mutable_use()->set_start_ns(reply.use().start_ns());
+  return reply.use();
+}
 
 absl::StatusOr<VirtualDevice> VirtualDevice::Start(const VirtualDeviceOptions& options) {
   VirtualDevice device(std::make_unique<State>());
-  State& state = *device.state_;
-  ACCEL_ASSIGN(state.folder, UnusedFolder());
-  std::vector<std::string> flags = DaemonFlags(options);
-  flags.insert(flags.begin(), {"--tree", device.path(), "--lifeline", "0"});
-  ACCEL_TRY(state.daemon.StartDaemon(device.socket(), std::move(flags), kStartTimeout));
-  // Other users can read the folder's name in /proc a moment before the daemon makes it.
-  if (struct stat info{}; lstat(state.folder.c_str(), &info) != 0 || info.st_uid != geteuid()) {
-    return Error(absl::StatusCode::kPermissionDenied, "{}: another user made it first",
-                 Printable(state.folder.native()));
-  }
-  ACCEL_ASSIGN(state.client, Client::Connect(device.socket()));
+  ACCEL_ASSIGN(device.state_->folder, UnusedFolder());
+  device.state_->flags = DaemonFlags(options);
+  ACCEL_TRY(device.state_->Start());
   return device;
+}
+
+absl::Status VirtualDevice::Restart() {
+  State& state = *state_;
+  ACCEL_ASSIGN(const accel::v1::DeviceList before, client().Devices());
+  std::vector<std::string>& flags = state.flags;
+  if (!HasFlag(flags, "--state") && !HasFlag(flags, "--replay") && !HasFlag(flags, "--no-state")) {
+    ACCEL_ASSIGN(const std::string backup, client().Backup());
+    const std::filesystem::path folder = state.folder / "state";
+    if (mkdir(folder.c_str(), 0700) != 0) return SystemError("cannot make a folder for the state");
+    ACCEL_TRY(WriteFile(folder / "state.db", backup));
+    flags.insert(flags.end(), {"--state", folder});
+  }
+  // New firmware counts from 0 again, but a GPU goes on.
+  if (const auto clock = std::ranges::find(flags, "--clock");
+      clock != flags.end() && before.gpu_folder().empty()) {
+    clock[1] = fmt::format("{:%FT%TZ}", fmt::gmtime(before.clock_unix_s()));
+  }
+  kill(pid(), SIGKILL);
+  state.daemon->Finish(kStopTimeout).IgnoreError();
+  ACCEL_TRY(state.Start());
+
+  for (KeptUse& kept : state.uses) {
+    if (std::exchange(kept.id, 0) == 0) continue;
+    accel::v1::UseRequest& use = *kept.request.mutable_use();
+    const uint64_t now_ns =
+        before.devices(static_cast<int>(kept.request.device())).health().simulated_time_ns();
+    const uint64_t passed_ns = now_ns - std::min(now_ns, use.start_ns());
+    if (use.has_duration_ns() && use.duration_ns() <= passed_ns) continue;
+    if (use.has_duration_ns()) use.set_duration_ns(use.duration_ns() - passed_ns);
+    use.set_start_ns(use.start_ns() + passed_ns - now_ns);
+    ACCEL_TRY(state.StateUse(kept).status());
+  }
+  return absl::OkStatus();
+}
+
+absl::StatusOr<StatedUse> VirtualDevice::Use(const UseOptions& options) {
+  KeptUse kept;
+  kept.request.set_device(options.device);
+  accel::v1::UseRequest& use = *kept.request.mutable_use();
+  if (options.uid) use.set_uid(static_cast<int32_t>(*options.uid));
+  use.set_job(options.job);
+  use.set_busy(options.busy);
+  use.set_memory_bytes(options.memory_bytes);
+  use.set_start_ns(ToNs(options.start));
+  if (options.duration) use.set_duration_ns(ToNs(*options.duration));
+  use.set_pid(options.pid);
+  ACCEL_ASSIGN(const accel::v1::Use stated, state_->StateUse(kept));
+  state_->uses.push_back(std::move(kept));
+  return StatedUse{state_->uses.size(), stated.pid()};
+}
+
+absl::Status VirtualDevice::EndUse(const StatedUse& use) {
+  if (use.number == 0 || use.number > state_->uses.size()) return Invalid("there is no such use");
+  KeptUse& kept = state_->uses[use.number - 1];
+  if (kept.id == 0) return absl::OkStatus();
+  accel::v1::Request request;
+  request.set_device(kept.request.device());
+  request.mutable_end_use()->set_id(std::exchange(kept.id, 0));
+  return client().Call(std::move(request)).status();
+}
+
+absl::StatusOr<std::map<std::string, std::string>> VirtualDevice::Env() {
+  ACCEL_ASSIGN(const accel::v1::DeviceList list, client().Devices());
+  std::map<std::string, std::string> env = {{"ACCEL_SOCKET", socket()}};
+  if (list.gpu_folder().empty()) return env;
+  env[gpu::kFolderVariable] = list.gpu_folder();
+  env["LD_LIBRARY_PATH"] = LibraryPathWith(list.nvml_folder());
+  return env;
 }
 
 VirtualDevice::VirtualDevice(std::unique_ptr<State> state) : state_(std::move(state)) {}
@@ -115,8 +193,8 @@ std::filesystem::path VirtualDevice::sysfs(uint32_t device) const {
   return path() / PhoneFolderOf(device);
 }
 std::filesystem::path VirtualDevice::socket() const { return state_->folder / kSocketName; }
-pid_t VirtualDevice::pid() const { return state_->daemon.pid(); }
-std::string VirtualDevice::log() const { return state_->daemon.log(); }
+pid_t VirtualDevice::pid() const { return state_->daemon->pid(); }
+std::string VirtualDevice::log() const { return state_->daemon->log(); }
 Client& VirtualDevice::client() { return *state_->client; }
 
 // This runs accelctl, because the code that reads networks is far larger than this library.
@@ -130,6 +208,7 @@ absl::Status VirtualDevice::Run(const std::string& network, const JobOptions& op
       "--priority=" + Lower(accel::v1::SubmitRequest::Priority_Name(options.priority)),
       network};
   if (options.uid) args.push_back(fmt::format("--as-uid={}", *options.uid));
+  if (!options.job.empty()) args.push_back("--job=" + options.job);
   if (options.all_clusters) args.emplace_back("--all-clusters");
   ACCEL_TRY(WaitForFirmware(options.device));
   ChildProgram accelctl;
@@ -141,9 +220,10 @@ absl::Status VirtualDevice::Run(const accel::v1::LoadNetworkRequest& layers,
                                 const JobOptions& options) {
   if (options.count == 0) return Invalid("the count must be at least 1");
   ACCEL_TRY(WaitForFirmware(options.device));
-  ACCEL_ASSIGN(DeviceContext context,
-               options.uid ? DeviceContext::OpenAs(*options.uid, client(), options.device)
-                           : DeviceContext::Open(client(), options.device));
+  accel::v1::OpenContextRequest owner;
+  if (options.uid) owner.set_uid(*options.uid);
+  if (!options.job.empty()) owner.set_job(options.job);
+  ACCEL_ASSIGN(DeviceContext context, DeviceContext::OpenFor(owner, client(), options.device));
   ACCEL_ASSIGN(const accel::v1::Network network, context.LoadNetwork(layers));
   accel::v1::SubmitRequest submit;
   submit.set_network(network.id());
@@ -171,6 +251,22 @@ absl::Status VirtualDevice::Inject(const std::string& fault, std::chrono::nanose
                                    uint32_t device) {
   ACCEL_TRY(WaitForFirmware(device));
   return client().Inject(fault, time, device);
+}
+
+absl::Status VirtualDevice::InjectXid(uint32_t xid, uint32_t device) {
+  accel::v1::Request request;
+  request.set_device(device);
+  request.mutable_inject()->set_fault("xid");
+  request.mutable_inject()->set_xid(xid);
+  return client().Call(std::move(request)).status();
+}
+
+absl::Status VirtualDevice::EndFault(const std::string& fault, uint32_t device) {
+  accel::v1::Request request;
+  request.set_device(device);
+  request.mutable_inject()->set_fault(fault);
+  request.mutable_inject()->set_end(true);
+  return client().Call(std::move(request)).status();
 }
 
 absl::Status VirtualDevice::WaitForFirmware(uint32_t device) {

@@ -1,6 +1,6 @@
 """A simulated ML accelerator for tests, and a client of acceld's socket."""
 
-from . import errors, messages
+from . import _bundled, errors, messages  # noqa: F401 (_bundled finds protobuf, so it is first)
 from .connection import Connection, connect
 from .context import Context
 from .enums import BufferType, Priority
@@ -9,6 +9,7 @@ from .mapped import MappedSnapshot
 from .memory import MemoryView, get_dram_memory_view, get_l1_memory_view, get_memory_view
 from .messages import Layer
 from .recording import Recording
+from .stated import Fault, Use
 from .virtual_device import RunResult, VirtualDevice
 
 __all__ = [
@@ -16,12 +17,14 @@ __all__ = [
     "Connection",
     "Context",
     "Error",
+    "Fault",
     "Layer",
     "MappedSnapshot",
     "MemoryView",
     "Priority",
     "Recording",
     "RunResult",
+    "Use",
     "VirtualDevice",
     "connect",
     "errors",

@@ -35,13 +35,23 @@ class Daemon:
     """The lifeline is the daemon's standard input and output, so each side sees the other exit."""
 
     def __init__(self, flags: Sequence[str]) -> None:
-        program = find_program("acceld")
         # The daemon makes the folder and removes it, so a kill at any moment leaves nothing.
         self._folder = _unused_folder()
         self.tree = self._folder / "tree"
         self.socket = self._folder / _SOCKET_NAME
         self._owner = os.getpid()
         self._last_log = ""
+        self._start(flags)
+
+    def restart(self, flags: Sequence[str]) -> None:
+        """Kills it, and starts another on the same paths."""
+        self.process.kill()
+        self._end_process()
+        self._log.close()
+        self._start(flags)
+
+    def _start(self, flags: Sequence[str]) -> None:
+        program = find_program("acceld")
         paths = ["--tree", str(self.tree), "--socket", str(self.socket)]
         self._lifeline, theirs = socket.socketpair()
         _lifelines.add(self._lifeline)

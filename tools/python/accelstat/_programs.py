@@ -3,14 +3,14 @@
 import os
 import shutil
 
-from . import errors
+from . import _bundled, errors
 
 _EXIT_WRONG_USAGE = 2
 
 
 def find_program(name: str) -> str:
     folder = os.environ.get("ACCEL_BIN") or None
-    if path := shutil.which(name, path=folder):
+    if path := shutil.which(name, path=folder or _bundled.PROGRAMS):
         return path
     if folder:
         raise errors.NotFound(f"{name} is not in $ACCEL_BIN, which is {folder}")

@@ -44,6 +44,15 @@ class Connection:
         """Also ends its contexts, watches and recordings."""
         self._channel.close()
 
+    @property
+    def is_open(self) -> bool:
+        return self._channel.is_open
+
+    def reconnect(self) -> None:
+        """Closes it, and connects to the same socket again."""
+        self.close()
+        self._channel = _open_channel([self._channel.path], self._channel.timeout)
+
     def call(self, request: Request) -> messages.Response:
         """Any request that has one reply."""
         return self._channel.call(request)
@@ -100,9 +109,9 @@ class Connection:
         request = Request(device=device, wait=messages.WaitRequest())
         self._channel.receive_last(self._channel.send(request), timeout)
 
-    def inject(self, fault: str, time: Duration = 0, *, device: int = 0) -> None:
+    def inject(self, fault: str, time: Duration = 0, *, xid: int = 0, device: int = 0) -> None:
         """`fault` is a name that `accelctl inject` knows; a `time` of 0 is its default."""
-        ask = messages.InjectRequest(fault=fault, time_ns=nanoseconds(time))
+        ask = messages.InjectRequest(fault=fault, time_ns=nanoseconds(time), xid=xid)
         self.call(Request(device=device, inject=ask))
 
     def history(
@@ -133,8 +142,7 @@ class Connection:
         ask = messages.HistoryRequest(
             since_unix_s=None if since is None else unix_seconds(since, zone),
             until_unix_s=None if until is None else unix_seconds(until, zone),
-            # The firmware's uids are signed.
-            uid=uid - 2**32 if uid is not None and 2**31 <= uid < 2**32 else uid,
+            uid=signed_uid(uid),
             by=_PERIODS[by],
             all_devices=device is None,
             per=[_GROUPINGS.index(word) for word in groupings],
@@ -167,9 +175,11 @@ class Connection:
     def reset_peak(self, buffer_type: BufferType, *, device: int = 0) -> None:
         self.call(Request(device=device, reset_peak=messages.ResetPeakRequest(type=buffer_type)))
 
-    def open_context(self, *, uid: int | None = None, device: int = 0) -> Context:
-        """An admin may name the `uid` whose context it is."""
-        return Context(self._channel, device, uid)
+    def open_context(
+        self, *, uid: int | None = None, job: str | None = None, device: int = 0
+    ) -> Context:
+        """An admin may name the `uid` and the `job` whose context it is."""
+        return Context(self._channel, device, uid, job)
 
 
 def connect(
@@ -181,6 +191,13 @@ def connect(
     """
     named = socket or os.environ.get("ACCEL_SOCKET")
     return Connection(_open_channel([os.fspath(named)] if named else _default_sockets(), timeout))
+
+
+def signed_uid(uid: int | None) -> int | None:
+    """The firmware's uids are signed."""
+    if uid is not None and not -(2**31) <= uid < 2**32:
+        raise errors.InvalidArgument(f"{uid} is not a uid of 32 bits")
+    return uid - 2**32 if uid is not None and uid >= 2**31 else uid
 
 
 def _default_sockets() -> list[str]:

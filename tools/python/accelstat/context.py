@@ -12,11 +12,11 @@ from .messages import AllocateRequest, Request
 class Context:
     """An open context. When it or its connection closes, its jobs stop and its memory is freed."""
 
-    def __init__(self, channel: Channel, device: int, uid: int | None) -> None:
+    def __init__(self, channel: Channel, device: int, uid: int | None, job: str | None) -> None:
         self._channel = channel
         self._device = device
         self._open_waits: dict[int, int] = {}  # Request ids by job, of waits that timed out.
-        ask = messages.OpenContextRequest(uid=uid)
+        ask = messages.OpenContextRequest(uid=uid, job=job)
         info = channel.call(Request(device=device, open_context=ask)).context
         self._last_info: messages.ContextInfo | None = None
         self._closed = False

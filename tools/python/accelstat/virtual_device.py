@@ -14,9 +14,10 @@ from typing import Self
 from . import errors, messages
 from ._daemon import Daemon
 from ._programs import failure, find_program
-from ._time import Duration, Moment, unix_seconds
-from .connection import Connection, connect
+from ._time import Duration, Moment, nanoseconds, unix_seconds
+from .connection import Connection, connect, signed_uid
 from .enums import Priority
+from .stated import Fault, Size, Use, size_bytes
 
 Text = str | os.PathLike[str]
 
@@ -45,6 +46,7 @@ class VirtualDevice:
         self,
         *,
         chip: Text | None = None,
+        gpu: Text | None = None,
         scenario: Text | None = None,
         replay: Text | Sequence[Text] | None = None,
         devices: int | None = None,
@@ -52,13 +54,15 @@ class VirtualDevice:
         speed: float | str | None = None,
         args: Sequence[Text] = (),
     ) -> None:
-        options = {"chip": chip, "scenario": scenario, "devices": devices, "speed": speed}
+        options = dict(chip=chip, gpu=gpu, scenario=scenario, devices=devices, speed=speed)
         flags = [f"--{name}={value}" for name, value in options.items() if value is not None]
         if clock is not None:
-            flags.append(f"--clock={datetime.fromtimestamp(unix_seconds(clock), UTC).isoformat()}")
+            flags.append(_clock_flag(unix_seconds(clock)))
         for file in [replay] if isinstance(replay, str | os.PathLike) else replay or []:
             flags.append(f"--replay={file}")
-        self._daemon = Daemon(_with_defaults(flags + _words(args)))
+        self._flags = _with_defaults(flags + _words(args))
+        self._uses: list[Use] = []
+        self._daemon = Daemon(self._flags)
         weakref.finalize(self, self._daemon.stop)
         self.connection: Connection = connect(self.socket)
         self.report = self.connection.history  # Past time and energy, as in `accelctl report`.
@@ -74,6 +78,33 @@ class VirtualDevice:
         self.connection.close()
         if (status := self._daemon.stop()) > 0:
             raise failure("acceld", status, self.log)
+
+    def restart(self) -> None:
+        """Kills the daemon, and starts another on the same paths with the same totals and uses."""
+        before = self.connection.devices()
+        if not _flag_names(self._flags) & {"--state", "--no-state", "--replay"}:
+            state = self.socket.with_name("state")
+            state.mkdir(0o700)
+            (state / "state.db").write_bytes(self.connection.backup())
+            self._flags.append(f"--state={state}")
+        if not before.gpu_folder:  # New firmware counts from 0 again, but a GPU goes on.
+            self._flags = [
+                _clock_flag(before.clock_unix_s) if flag.startswith("--clock=") else flag
+                for flag in self._flags
+            ]
+        self._daemon.restart(self._flags)
+        self.connection.reconnect()
+        for use in self._uses:
+            use.state_again(before.devices[use.device].health.simulated_time_ns)
+
+    @property
+    def env(self) -> dict[str, str]:
+        """What leads a program to this daemon, and to the NVML of its GPUs."""
+        env = {"ACCEL_SOCKET": str(self.socket)}
+        if (devices := self.connection.devices()).gpu_folder:
+            folders = filter(None, [devices.nvml_folder, os.environ.get("LD_LIBRARY_PATH")])
+            env |= {"ACCEL_GPU": devices.gpu_folder, "LD_LIBRARY_PATH": ":".join(folders)}
+        return env
 
     @property
     def path(self) -> Path:
@@ -114,6 +145,7 @@ class VirtualDevice:
         network: Text,
         *,
         uid: int | None = None,
+        job: str | None = None,
         count: int = 1,
         priority: Priority | str = Priority.NORMAL,
         all_clusters: bool = False,
@@ -127,6 +159,8 @@ class VirtualDevice:
         command += [f"--device={device}", f"--count={count}", f"--priority={priority}"]
         if uid is not None:
             command.append(f"--as-uid={uid}")
+        if job is not None:
+            command.append(f"--job={job}")
         if all_clusters:
             command.append("--all-clusters")
         command += [os.fspath(network), *_words(args)]
@@ -137,16 +171,42 @@ class VirtualDevice:
         result = json.loads(done.stdout)
         return RunResult(**{name: result[name] for name in RunResult.__annotations__})
 
+    def use(
+        self,
+        *,
+        uid: int | None = None,
+        job: str = "",
+        busy: float = 1,
+        memory: Size = 0,
+        start: Duration = 0,
+        duration: Duration | None = None,
+        pid: int = 0,
+        device: int = 0,
+    ) -> Use:
+        """States usage in place of running it. It begins after `start`, as time is advanced."""
+        ask = messages.UseRequest(
+            uid=signed_uid(uid),
+            job=job,
+            busy=busy,
+            memory_bytes=size_bytes(memory),
+            start_ns=nanoseconds(start),
+            duration_ns=None if duration is None else nanoseconds(duration),
+            pid=pid,
+        )
+        self._uses.append(Use(self.connection, device, ask))
+        return self._uses[-1]
+
     def advance(self, time: Duration, *, device: int | None = None) -> None:
         """Steps simulated time, on every device unless one is named."""
         for index in range(len(self.connection.devices().devices)) if device is None else [device]:
             self._await_answer(index)
             self.connection.advance(time, device=index)
 
-    def inject(self, fault: str, time: Duration = 0, *, device: int = 0) -> None:
-        """Makes the firmware fail, and returns while the failure shows."""
+    def inject(self, fault: str, time: Duration = 0, *, xid: int = 0, device: int = 0) -> Fault:
+        """Makes the device fail, and returns while that shows. The result ends a GPU's fault."""
         self._await_answer(device)
-        self.connection.inject(fault, time, device=device)
+        self.connection.inject(fault, time, xid=xid, device=device)
+        return Fault(self.connection, device, fault)
 
     def wait_for_firmware(self, *, device: int = 0) -> None:
         """Returns once the firmware answers, as it does again some time after a fault."""
@@ -155,7 +215,8 @@ class VirtualDevice:
             self.connection.advance(0, device=device)  # It returns once the files are current.
 
     def _await_answer(self, device: int) -> None:
-        if self.connection.snapshot(omit_uids=True, device=device).device.health.status in _WORKING:
+        about = self.connection.snapshot(omit_uids=True, device=device).device
+        if about.health.status in _WORKING or about.is_hardware_like:  # A GPU's fault lasts.
             return
         watch = self.connection.watch(
             "5ms", omit_uids=True, timeout=_RECOVERY_SECONDS, device=device
@@ -179,9 +240,17 @@ def _words(args: Sequence[Text]) -> list[str]:
     return [os.fspath(word) for word in args]
 
 
+def _clock_flag(unix_s: int) -> str:
+    return f"--clock={datetime.fromtimestamp(unix_s, UTC).isoformat()}"
+
+
+def _flag_names(flags: list[str]) -> set[str]:
+    return {flag.partition("=")[0] for flag in flags}
+
+
 def _with_defaults(flags: list[str]) -> list[str]:
     """Idle and with time held, unless the flags say otherwise or bring their own source."""
-    given = {flag.partition("=")[0] for flag in flags}
+    given = _flag_names(flags)
     words = {word.lower() for flag in flags for word in flag.split("=")}
     if given & {"--replay", "--device"} or ("--source" in given and "simulated" not in words):
         return flags

@@ -17,6 +17,9 @@ class DeviceContext {
   static absl::StatusOr<DeviceContext> Open(Client& client, uint32_t device = 0);
   // For admins: the context is that user's, who is charged for its jobs.
   static absl::StatusOr<DeviceContext> OpenAs(uint32_t uid, Client& client, uint32_t device = 0);
+  // The same for a user, a job or both.
+  static absl::StatusOr<DeviceContext> OpenFor(const accel::v1::OpenContextRequest& owner,
+                                               Client& client, uint32_t device = 0);
   DeviceContext(DeviceContext&& other) noexcept;
   ~DeviceContext();
 

@@ -4,6 +4,7 @@
 #include <sys/types.h>
 
 #include <filesystem>
+#include <map>
 #include <vector>
 
 #include "accelstat/context.h"
@@ -27,6 +28,7 @@ struct VirtualDeviceOptions {
   std::string clock{};
   std::string speed{};
   std::vector<std::string> args{};  // Any other flags.
+  std::string gpu{};
 };
 
 struct JobOptions {
@@ -35,6 +37,24 @@ struct JobOptions {
   DeviceContext::Priority priority = accel::v1::SubmitRequest::NORMAL;
   bool all_clusters = false;
   uint32_t device = 0;
+  std::string job{};  // Such as slurm:7.
+};
+
+// Usage that is stated, and not run.
+struct UseOptions {
+  std::optional<uint32_t> uid{};  // Default: the caller.
+  std::string job{};
+  double busy = 1;  // From 0 to 1. Uses that add up to more share the device.
+  uint64_t memory_bytes = 0;
+  std::chrono::nanoseconds start{};                    // From now.
+  std::optional<std::chrono::nanoseconds> duration{};  // Default: until EndUse.
+  pid_t pid = 0;  // The process that NVML names. Default: one that the daemon starts.
+  uint32_t device = 0;
+};
+
+struct StatedUse {
+  size_t number = 0;
+  pid_t pid = 0;  // If it has begun on a virtual GPU. A restart gives it another.
 };
 
 // A daemon of its own, on ordinary files. By default it is idle, and its time is held. It ends
@@ -72,6 +92,17 @@ class VirtualDevice {
   // `fault` is a name that `accelctl inject` knows; a `time` of 0 is its default.
   absl::Status Inject(const std::string& fault, std::chrono::nanoseconds time = {},
                       uint32_t device = 0);
+
+  // A virtual GPU's faults last until they are ended.
+  absl::Status InjectXid(uint32_t xid, uint32_t device = 0);
+  absl::Status EndFault(const std::string& fault, uint32_t device = 0);
+
+  absl::StatusOr<StatedUse> Use(const UseOptions& options = {});
+  absl::Status EndUse(const StatedUse& use);
+  // What leads a program to this daemon, and to the NVML of its GPUs.
+  absl::StatusOr<std::map<std::string, std::string>> Env();
+  // Kills the daemon, and starts another on the same paths with the same totals and uses.
+  absl::Status Restart();
 
   // Returns once the firmware answers, as it does again some time after a fault.
   absl::Status WaitForFirmware(uint32_t device = 0);
