@@ -89,7 +89,7 @@ Effect EffectOf(const Report& report, const Ledger& ledger) {
     return usage.amount.time_us > 0 || usage.amount.held_us > 0;
   };
   if (std::ranges::any_of(report.usage, has_time)) return Effect::kUsage;
-  const bool changes = !report.usage.empty() || report.state || report.gap;
+  const bool changes = !report.usage.empty() || report.state || report.stated || report.gap;
   return std::max(changes ? Effect::kDetail : Effect::kNone,
                   report.firmware ? EffectOf(*report.firmware, ledger) : Effect::kNone);
 }

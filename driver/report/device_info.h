@@ -48,6 +48,7 @@ struct SavedProgress {
   Incidents incidents;
   std::optional<int64_t> until_us;  // The end of the last report, since 1970.
   SourceState state;
+  accel::state::Stated stated;
 };
 
 }  // namespace accelstat

@@ -249,6 +249,7 @@ struct Report {
   std::vector<ProcessUse> processes;  // All that there are. They are never stored.
   // The source's counters after this report, if they have moved. It is saved with the usage.
   std::optional<SourceState> state;
+  std::optional<accel::state::Stated> stated;  // If a client has stated or ended a use.
 
   void ChargeTo(const Account& account, uint64_t time_us) {
     if (time_us > 0) usage.push_back({account, {time_us}});

@@ -5,7 +5,8 @@
 
 namespace accelstat {
 
-void AddStatedUsage(StatedUses& uses, const Chip& chip, Report& report) {
+void AddStatedUsage(StatedUses& uses, const Chip& chip, Report& report,
+                    const accel::state::Stated* saved) {
   FirmwareMetrics& firmware = report.EnsureFirmware();
   Condition& condition = report.condition;
   uint64_t networks_us = 0;
@@ -16,6 +17,12 @@ void AddStatedUsage(StatedUses& uses, const Chip& chip, Report& report) {
   const size_t first = report.usage.size();
   const uint64_t busy_us = uses.Pass(
       report, networks_us == 0 ? StatedUses::kNever : span_us - std::min(span_us, networks_us));
+  if (saved != nullptr && !saved->uses().empty()) {
+    uses.Restore(*saved);
+    Report no_time{.condition = {condition.simulated_ns}};
+    uses.Pass(no_time);
+    report.stated = no_time.stated;
+  }
   if (!report.more_follows) uses.ListProcesses(report);
   if (busy_us == 0 && uses.busy() == 0) return;
 

@@ -1,5 +1,7 @@
 #include "driver/stated/stated_uses.h"
 
+#include <spdlog/spdlog.h>
+
 #include <cmath>
 
 #include "driver/ledger/uid_table.h"
@@ -38,6 +40,31 @@ std::pair<StatedUses::Loads::iterator, StatedUses::Loads::iterator> StatedUses::
 }
 
 absl::StatusOr<accel::v1::Use> StatedUses::Add(const accel::v1::UseRequest& request) {
+  ACCEL_ASSIGN(accel::v1::Use added, Insert(kept_.last_id() + 1, request));
+  ((*kept_.mutable_uses())[added.id()] = request).set_start_ns(added.start_ns());
+  kept_changed_ = true;
+  return added;
+}
+
+void StatedUses::Restore(const accel::state::Stated& saved) {
+  kept_.set_last_id(std::max(kept_.last_id(), saved.last_id()));
+  kept_changed_ = !saved.uses().empty();
+  for (const auto& [id, before] :
+       std::map<uint64_t, accel::v1::UseRequest>(saved.uses().begin(), saved.uses().end())) {
+    accel::v1::UseRequest use = before;
+    const uint64_t passed_ns = saved.now_ns() - std::min(saved.now_ns(), use.start_ns());
+    if (use.has_duration_ns() && use.duration_ns() <= passed_ns) continue;
+    if (use.has_duration_ns()) use.set_duration_ns(use.duration_ns() - passed_ns);
+    use.set_start_ns(use.start_ns() + passed_ns - saved.now_ns());
+    // A new scenario may have taken its id, or its memory.
+    const auto added = Insert(id <= scenario_uses_ ? kept_.last_id() + 1 : id, use);
+    if (added.ok()) ((*kept_.mutable_uses())[added->id()] = use).set_start_ns(added->start_ns());
+    if (!added.ok()) spdlog::warn("use {} has ended: {}", id, Message(added.status()));
+  }
+}
+
+absl::StatusOr<accel::v1::Use> StatedUses::Insert(uint64_t id,
+                                                  const accel::v1::UseRequest& request) {
   ACCEL_TRY(CheckUse(request));
   if (waiting_.size() == kMostWaiting) {
     return Error(absl::StatusCode::kResourceExhausted, "the limit of {} uses are waiting to start",
@@ -65,11 +92,12 @@ absl::StatusOr<accel::v1::Use> StatedUses::Add(const accel::v1::UseRequest& requ
     load->second.memory_bytes += use.memory_bytes;
   }
   use.process = std::make_shared<const HostProcess>(
-      HostProcess{request.pid(), ++last_id_, {request.uid(), request.job()}, "(stated)"});
+      HostProcess{request.pid(), id, {request.uid(), request.job()}, "(stated)"});
   accel::v1::Use added;
-  added.set_id(last_id_);
+  added.set_id(id);
+  kept_.set_last_id(std::max(kept_.last_id(), id));
   added.set_start_ns(use.from_ns);
-  waiting_[{added.start_ns(), last_id_}] = std::move(use);
+  waiting_[{added.start_ns(), id}] = std::move(use);
   if (request.start_ns() == 0) TakeChanges();
   return added;
 }
@@ -77,7 +105,7 @@ absl::StatusOr<accel::v1::Use> StatedUses::Add(const accel::v1::UseRequest& requ
 absl::Status StatedUses::AddAll(const accel::v1::KeptScenario& scenario, uint32_t device) {
   for (const auto& stated : scenario.stated()) {
     if (stated.has_device() && stated.device() != device) continue;
-    if (const absl::Status status = Add(stated.use()).status(); !status.ok()) {
+    if (const absl::Status status = Insert(++scenario_uses_, stated.use()).status(); !status.ok()) {
       return Invalid("{}: the tenant with uid {} on device {}: {}", Printable(scenario.name()),
                      stated.use().uid(), device, Message(status));
     }
@@ -86,7 +114,8 @@ absl::Status StatedUses::AddAll(const accel::v1::KeptScenario& scenario, uint32_
 }
 
 absl::Status StatedUses::End(uint64_t id) {
-  if (id == 0 || id > last_id_) return Error(absl::StatusCode::kNotFound, "there is no use {}", id);
+  if (id == 0 || id > kept_.last_id())
+    return Error(absl::StatusCode::kNotFound, "there is no use {}", id);
   const auto waiting =
       std::ranges::find_if(active_.contains(id) ? waiting_.end() : waiting_.begin(), waiting_.end(),
                            [id](const auto& entry) { return entry.first.second == id; });
@@ -97,6 +126,7 @@ absl::Status StatedUses::End(uint64_t id) {
     load->second.memory_bytes -= use.memory_bytes;
   }
   use.until_ns = now_ns_;
+  kept_changed_ |= kept_.mutable_uses()->erase(id) > 0;
   if (waiting != waiting_.end()) waiting_.erase(waiting);
   TakeChanges();
   return absl::OkStatus();
@@ -124,6 +154,8 @@ void StatedUses::TakeChanges() {
   changed_at_ns_ = now_ns_;
   std::erase_if(active_, [this](const auto& entry) {
     if (entry.second.until_ns > now_ns_) return false;
+    // One that has run its course may stay in the state, so that is written only with the last.
+    kept_changed_ |= kept_.mutable_uses()->erase(entry.first) > 0 && kept_.uses().empty();
     asked_ -= ended_.emplace_back(entry.second).busy;
     return true;
   });
@@ -156,6 +188,7 @@ uint64_t StatedUses::Pass(Report& report, uint64_t room_us) {
     TakeChanges();
   }
   now_ns_ = to_ns;
+  if (std::exchange(kept_changed_, false)) report.stated = kept_;
 
   const size_t first = report.usage.size();
   uint64_t all_us = 0;

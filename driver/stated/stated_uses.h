@@ -32,6 +32,8 @@ class StatedUses {
   absl::StatusOr<accel::v1::Use> Add(const accel::v1::UseRequest& request);
   // Those of a scenario that are for this device.
   absl::Status AddAll(const accel::v1::KeptScenario& scenario, uint32_t device);
+  // What is left of those that an earlier daemon saved goes on from now, under the same ids.
+  void Restore(const accel::state::Stated& saved);
   absl::Status End(uint64_t id);
   // While the device is away, nobody holds it or gets any of its time.
   void SetAway(bool away);
@@ -62,14 +64,17 @@ class StatedUses {
   };
   using Loads = absl::btree_map<uint64_t, Load>;  // Each holds until the next.
 
+  absl::StatusOr<accel::v1::Use> Insert(uint64_t id, const accel::v1::UseRequest& request);
   uint64_t BusyIn(const Use& use, uint64_t span_ns) const;
   std::pair<Loads::iterator, Loads::iterator> LoadsOf(const Use& use);
   void TakeChanges();
 
   uint64_t memory_bytes_ = 0;
   uint64_t now_ns_ = 0, changed_at_ns_ = 0;
-  uint64_t last_id_ = 0;
-  uint64_t asked_ = 0;  // The sum of the active uses' `busy`.
+  uint64_t scenario_uses_ = 0;  // They have the first ids.
+  accel::state::Stated kept_;
+  bool kept_changed_ = false;  // Since the last report.
+  uint64_t asked_ = 0;         // The sum of the active uses' `busy`.
   bool away_ = false;
   Active active_;
   std::map<std::pair<uint64_t, uint64_t>, Use> waiting_;  // By start and id.

@@ -1,10 +1,10 @@
 // NVML's events. Only Xids happen.
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <map>
 #include <mutex>
-#include <utility>
 
 #include "firmware-sim/gpu/layouts.h"
 #include "firmware-sim/gpu/pages.h"
@@ -13,7 +13,7 @@ namespace accelstat::gpu {
 
 struct EventSet {
   std::mutex mutex;
-  std::map<Gpu*, uint32_t> told;  // How many Xids each GPU had at its last event.
+  std::map<Gpu*, uint32_t> told;  // How many of each GPU's Xids it has passed.
 };
 
 namespace {
@@ -26,8 +26,10 @@ int TakeEvent(EventSet& set, Event& event) {
   for (auto& [gpu, told] : set.told) {
     State state;
     if (const int code = Peek(gpu, state); code != kSuccess) return code;
-    if (std::exchange(told, state.xid_count) >= state.xid_count) continue;
-    event = {gpu, kXidEvent, state.xid, UINT32_MAX, UINT32_MAX};
+    told =
+        std::clamp(told, state.xid_count - std::min(state.xid_count, kKeptXids), state.xid_count);
+    if (told == state.xid_count) continue;
+    event = {gpu, kXidEvent, state.xids[told++ % kKeptXids], UINT32_MAX, UINT32_MAX};
     return kSuccess;
   }
   return kTimeout;

@@ -1,6 +1,7 @@
 #include "firmware-sim/gpu/pages.h"
 
 #include <fcntl.h>
+#include <pthread.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -24,6 +25,12 @@ constexpr useconds_t kRetryUs = 1000;
 std::mutex pages_mutex;
 Gpu all_gpus[256];
 int init_count = 0;
+
+// A child that is forked while another thread is in a call must not inherit a locked mutex.
+[[gnu::constructor]] void GuardForks() {
+  constexpr auto kUnlock = [] { pages_mutex.unlock(); };
+  pthread_atfork([] { pages_mutex.lock(); }, kUnlock, kUnlock);
+}
 
 void Unmap(Gpu& gpu) {
   if (gpu.page != nullptr) munmap(const_cast<Page*>(gpu.page), sizeof(Page));

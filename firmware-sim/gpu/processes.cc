@@ -137,6 +137,9 @@ ACCEL_NVML nvmlDeviceGetProcessUtilization(Gpu* gpu, ProcessSample* out, uint32_
 ACCEL_NVML nvmlDeviceGetAccountingMode(Gpu* gpu, int* enabled) {
   return Give(gpu, kAccounting, enabled, [](const State&) { return 1; });
 }
+ACCEL_NVML nvmlDeviceGetAccountingBufferSize(Gpu* gpu, uint32_t* out) {
+  return Give(gpu, kAccounting, out, [](const State&) { return kMostProcesses; });
+}
 ACCEL_NVML nvmlDeviceGetAccountingPids(Gpu* gpu, uint32_t* count, uint32_t* out) {
   return Ask(gpu, kAccounting, count, [&](const State& state) {
     std::vector<uint32_t> pids;

@@ -20,7 +20,7 @@ inline constexpr char kSimulatedMark[] = " (simulated)";
 // NVIDIA's driver keeps the samples of the last 10 s, and no more than 72.
 inline constexpr uint64_t kRingUs = 10'000'000;
 inline constexpr uint32_t kMostSamples = 72;
-inline constexpr uint32_t kMostProcesses = 512;
+inline constexpr uint32_t kMostProcesses = 512, kKeptXids = 64;
 
 // NVML's return codes.
 enum Code : int32_t {
@@ -76,8 +76,8 @@ struct State {
   uint32_t pci_bus = 0;
   uint32_t unplugged = 0;
   uint32_t hung = 0;
-  // The last Xid, how many there have been, and whether that one lasts.
-  uint32_t xid = 0, xid_count = 0, xid_lasts = 0;
+  // How many Xids there have been, and whether the last one lasts. Number N is at N % kKeptXids.
+  uint32_t xid_count = 0, xid_lasts = 0, xids[kKeptXids] = {};
   uint32_t process_entry_bytes = 24;  // Some R535 drivers write 32.
 
   uint32_t percent = 0, celsius = 0;

@@ -55,8 +55,9 @@ TEST(Socket, EveryCallIsKnownAndOnlyTheDocumentedOnesAreForAdmins) {
     EXPECT_FALSE(absl::IsUnimplemented(status)) << calls->field(i)->name();
     if (absl::IsPermissionDenied(status)) denied.emplace_back(calls->field(i)->name());
   }
-  EXPECT_THAT(denied, testing::UnorderedElementsAre("reset_peak", "clear", "inject", "record",
-                                                    "advance", "backup", "label"));
+  EXPECT_THAT(denied,
+              testing::UnorderedElementsAre("reset_peak", "clear", "inject", "record", "advance",
+                                            "backup", "label", "use", "end_use"));
 }
 
 TEST(Socket, ABadFrameCostsOnlyItsConnection) {

@@ -34,6 +34,7 @@ print(json.dumps(dict(
     field=nvmlDeviceGetFieldValues(gpu, [NVML_FI_DEV_POWER_INSTANT])[0].value.uiVal,
     mhz=nvmlDeviceGetClockInfo(gpu, NVML_CLOCK_SM),
     xid=nvmlEventSetWait(events, 1000).eventData,
+    accounted=nvmlDeviceGetAccountingPids(gpu),
     fan=fan,
 )))
 """
@@ -61,6 +62,7 @@ def test_pynvml(accel):
         field=milliwatts,
         mhz=1980,
         xid=63,
+        accounted=[use.pid],
         fan="none",
     )
 

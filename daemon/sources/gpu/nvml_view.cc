@@ -70,8 +70,9 @@ void NvmlView::SetFault(GpuFault fault, bool lasts, uint32_t xid) {
   faults_[static_cast<size_t>(fault)] = lasts;
   if (!begins) return;
   if (fault == GpuFault::kOffBus || fault == GpuFault::kXid) {
-    state_.xid = fault == GpuFault::kOffBus ? kXidOffBus : xid > 0 ? xid : kXidDoubleBitError;
-    ++state_.xid_count;
+    state_.xids[state_.xid_count++ % gpu::kKeptXids] = fault == GpuFault::kOffBus ? kXidOffBus
+                                                       : xid > 0                  ? xid
+                                                                 : kXidDoubleBitError;
   } else if (fault != GpuFault::kHang) {
     energy_uj_ = 0;
     ring_.Clear();

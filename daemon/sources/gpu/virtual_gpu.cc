@@ -43,6 +43,7 @@ void VirtualGpu::Start(OnDone ready) {
   skipped_ns_ = std::min(saved.now_ns(), kGpuEndOfTimeNs);
   Report booked_before{.condition = {.simulated_ns = skipped_ns_}};
   uses_.Pass(booked_before);
+  uses_.Restore(listener().saved().stated);
   const int64_t start_us = options_.clock_start
                                ? *options_.clock_start * kUsPerSecond
                                : UnixUs() - static_cast<int64_t>(skipped_ns_ / 1000);

@@ -25,7 +25,8 @@ SavedProgress ProgressOf(const accel::state::Device& record) {
   return {{record.boot_id(), record.number(), record.idle()},
           {record.crashes(), record.timeouts(), record.gaps()},
           record.has_until_unix_us() ? std::optional(record.until_unix_us()) : std::nullopt,
-          record.source()};
+          record.source(),
+          record.stated()};
 }
 
 void NoteIncidents(const Incidents& incidents, accel::state::Device& record) {
@@ -133,7 +134,10 @@ const UidSeries* Store::series(uint32_t device) const {
 
 DeviceRecords Store::records() const {
   DeviceRecords records = records_;
-  for (auto& [slot, record] : records) record.clear_source();
+  for (auto& [slot, record] : records) {
+    record.clear_source();
+    record.clear_stated();
+  }
   return records;
 }
 
@@ -232,6 +236,8 @@ void Store::Append(uint32_t device, const Report& report, std::function<void()> 
   record.set_idle(idle);
   NoteCovered(report.covers, record);
   NoteCondition(followed.device, report.condition, record);
+  if (report.stated) *record.mutable_stated() = *report.stated;
+  if (record.has_stated()) record.mutable_stated()->set_now_ns(report.condition.simulated_ns);
   if (report.condition.polled) NotePolled(report.covers, record);
   if (stays_idle) {
     if (mode_ == Mode::kSaving && Clock::now() > flushed_at_ + kCheckInterval) SettleNow(false, {});

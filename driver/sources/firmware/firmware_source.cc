@@ -137,7 +137,8 @@ void FirmwareSource::OnReport(Report report, const link::BufferInfo& buffer) {
   if (info_.sensors.any()) NoteSensors(buffer, report);
   new_boot_ = false;
   runtime_.contexts.Attribute(report);
-  AddStatedUsage(uses_, *info_.chip, report);
+  AddStatedUsage(uses_, *info_.chip, report,
+                 std::exchange(uses_restored_, true) ? nullptr : &listener().saved().stated);
   runtime_.contexts.HoldMemoryOf(uses_.active());
   listener().OnReport(std::move(report));
 }

@@ -69,6 +69,7 @@ class FirmwareSource : public Source {
   accel::state::Meter meter_;
   bool lost_a_boot_ = false;  // The next report follows a gap.
   bool new_boot_ = false;     // It has not reported yet.
+  bool uses_restored_ = false;
   bool draining_ = false;
   bool boot_drained_ = false;  // This boot has reported everything, so its end is no gap.
 };

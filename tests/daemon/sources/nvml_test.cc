@@ -237,6 +237,7 @@ TEST_F(Nvml, SaysWhyItCannotStartAndStartsOnceItCan) {
 // One daemon is the GPU, in real time, and another reads it as it would read hardware.
 TEST_F(Nvml, EstimatesTheStatedTimeOfAVirtualGpuAndCallsItSimulated) {
   const TestDaemon device("--gpu h100 --no-mount");
+  Output(device.Ctl("advance 10s"));  // The reader learns the sample period from the ring.
   const TestDaemon reader(flags_, fmt::format("env LD_LIBRARY_PATH={} ACCEL_GPU={}.gpu",
                                               NvmlFolderOfBuild(), device.socket()));
   Output(device.Ctl("use --pid 100 --busy 0.6 --duration 2s") + " && " +

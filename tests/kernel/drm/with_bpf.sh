@@ -193,7 +193,8 @@ check_nvidia() {
     on_gpu use --pid "$(<pid)" --duration 400ms >/dev/null
     expect "uid $uid is billed in its job" eventually has_row "$(tail -n 1 rows)"
   done
-  expect "no other row" report_has '[.rows[] | select(.time_us > 0)] | length == 2'
+  expect "both have time, and no other row has" \
+    eventually report_has '[.rows[] | select(.time_us > 0) | .uid > 0] == [true, true]'
 }
 
 has_row() { accelctl report --per job --csv 2>/dev/null | grep -q ",${1% *},.*,\"${1#* }\","; }

@@ -110,5 +110,22 @@ TEST_F(VirtualDeviceTest, LeavesNothingWhenTheTestsGroupIsKilled) {
   WaitUntil("the folder has gone", [&] { return !std::filesystem::exists(folder); });
 }
 
+TEST(VirtualGpu, AUseGoesOnThroughAFaultAndARestart) {
+  setenv("ACCEL_BIN", ProgramPath("").c_str(), 1);
+  VirtualDevice accel = Must(VirtualDevice::Start({.clock = "2026-03-01", .gpu = "t4"}));
+  const StatedUse use = Must(accel.Use({.uid = 1001, .job = "slurm:7", .busy = 0.25}));
+  EXPECT_EQ(kill(use.pid, 0), 0);
+  Must(accel.Advance(std::chrono::hours(1)));
+  Must(accel.Inject("unplug"));
+  Must(accel.Advance(std::chrono::hours(1)));
+  Must(accel.EndFault("unplug"));
+  Must(accel.Restart());
+  Must(accel.Advance(std::chrono::hours(1)));
+  Must(accel.EndUse(use));
+  Must(accel.Advance(std::chrono::hours(1)));
+  EXPECT_EQ(Must(accel.Report()).rows(0).time_us(), 1'800'000'000u);
+  EXPECT_TRUE(std::filesystem::exists(Must(accel.Env())["ACCEL_GPU"] + "/gpu0"));
+}
+
 }  // namespace
 }  // namespace accelstat

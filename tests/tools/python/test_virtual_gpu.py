@@ -2,6 +2,7 @@
 
 import ctypes
 import os
+import signal
 import subprocess
 import threading
 from pathlib import Path
@@ -93,6 +94,7 @@ def test_a_restart_keeps_the_totals_and_the_uses(kind):
     with accelstat.VirtualDevice(**kind, clock="2026-03-01") as accel:
         accel.use(job="slurm:1", busy=0.25, duration="3h")
         accel.use(job="slurm:2", busy=0.25, start="3h", duration="1h")
+        accel.use(job="slurm:4", start="90m").end()
         with accel.use(job="slurm:3", busy=0.5):
             for _ in range(2):
                 accel.advance("1h")
@@ -178,7 +180,10 @@ def test_a_gpu_off_the_bus_fails_its_own_calls_and_does_no_work(accel, nvml):
 def test_an_xid_is_told_to_those_who_listen_while_it_lasts(accel, nvml):
     with accel.inject("xid", xid=63):
         assert nvml.xid(nvml.watch(nvml.gpu(0))) == 63
-        assert nvml.xid(nvml.watch(nvml.gpu(1))) == -TIMEOUT
+        events = nvml.watch(nvml.gpu(1))
+        for xid in (31, 13):
+            accel.inject("xid", xid=xid, device=1)
+        assert [nvml.xid(events) for _ in range(3)] == [31, 13, -TIMEOUT]
     assert nvml.xid(nvml.watch(nvml.gpu(0))) == -TIMEOUT
 
 
@@ -225,6 +230,33 @@ def test_a_program_goes_on_through_a_restart(accel, nvml):
     accel.restart()
     accel.advance("1s")
     assert nvml.energy_mj(handle) == 140_000
+
+
+@gpu
+def test_a_dead_daemon_is_restarted_from_its_state(accel):
+    accel.restart()
+    accel.use(uid=1001)
+    accel.advance("1h")
+    os.kill(accel.pid, signal.SIGKILL)
+    accel.restart()
+    accel.advance("1h")
+    assert times(accel) == {1001: 2 * HOUR_US}
+
+
+@gpu
+def test_a_child_that_is_forked_during_a_call_can_call(nvml):
+    handle, stop = nvml.gpu(), threading.Event()
+    poller = threading.Thread(target=lambda: [nvml.energy_mj(handle) for _ in iter(stop.is_set, 1)])
+    poller.start()
+    statuses = []
+    while len(statuses) < 100 and not any(statuses):
+        if (child := os.fork()) == 0:
+            signal.alarm(20)
+            os._exit(nvml.energy_mj(handle))
+        statuses.append(os.waitpid(child, 0)[1])
+    stop.set()
+    poller.join()
+    assert not any(statuses)
 
 
 @gpu

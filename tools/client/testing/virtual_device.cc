@@ -58,12 +58,6 @@ bool FirmwareAnswers(const accel::v1::Snapshot& snapshot) {
   return IsWorking(snapshot.device().health().status()) || snapshot.device().is_hardware_like();
 }
 
-// A use as the test stated it. Its start counts from the start of the device's simulated time.
-struct KeptUse {
-  accel::v1::Request request;
-  uint64_t id = 0;  // The daemon's, or 0 once it has ended.
-};
-
 }  // namespace
 
 struct VirtualDevice::State {
@@ -88,21 +82,30 @@ struct VirtualDevice::State {
     return ending;
   }
 
-  absl::StatusOr<accel::v1::Use> StateUse(KeptUse& use);
+  absl::Status HandOn(Client& old);
 
   const pid_t owner = getpid();
   std::filesystem::path folder;
   std::vector<std::string> flags;
   std::unique_ptr<ChildProgram> daemon;
   std::optional<Client> client;
-  std::vector<KeptUse> uses;
 };
 
-absl::StatusOr<accel::v1::Use> VirtualDevice::State::StateUse(KeptUse& use) {
-  ACCEL_ASSIGN(const accel::v1::Response reply, client.value().Call(use.request));
-  use.id = reply.use().id();
-  use.request.mutable_use()->set_start_ns(reply.use().start_ns());
-  return reply.use();
+absl::Status VirtualDevice::State::HandOn(Client& old) {
+  ACCEL_ASSIGN(const std::string backup, old.Backup());
+  if (!HasFlag(flags, "--state") && !HasFlag(flags, "--replay") && !HasFlag(flags, "--no-state")) {
+    const std::filesystem::path state = folder / "state";
+    if (mkdir(state.c_str(), 0700) != 0) return SystemError("cannot make a folder for the state");
+    ACCEL_TRY(WriteFile(state / "state.db", backup));
+    flags.insert(flags.end(), {"--state", state});
+  }
+  // New firmware counts from 0 again, but a GPU goes on.
+  ACCEL_ASSIGN(const accel::v1::DeviceList list, old.Devices());
+  const auto clock = std::ranges::find(flags, "--clock");
+  if (clock != flags.end() && list.gpu_folder().empty()) {
+    clock[1] = fmt::format("{:%FT%TZ}", fmt::gmtime(list.clock_unix_s()));
+  }
+  return absl::OkStatus();
 }
 
 absl::StatusOr<VirtualDevice> VirtualDevice::Start(const VirtualDeviceOptions& options) {
@@ -114,43 +117,18 @@ absl::StatusOr<VirtualDevice> VirtualDevice::Start(const VirtualDeviceOptions& o
 }
 
 absl::Status VirtualDevice::Restart() {
-  State& state = *state_;
-  ACCEL_ASSIGN(const accel::v1::DeviceList before, client().Devices());
-  std::vector<std::string>& flags = state.flags;
-  if (!HasFlag(flags, "--state") && !HasFlag(flags, "--replay") && !HasFlag(flags, "--no-state")) {
-    ACCEL_ASSIGN(const std::string backup, client().Backup());
-    const std::filesystem::path folder = state.folder / "state";
-    if (mkdir(folder.c_str(), 0700) != 0) return SystemError("cannot make a folder for the state");
-    ACCEL_TRY(WriteFile(folder / "state.db", backup));
-    flags.insert(flags.end(), {"--state", folder});
-  }
-  // New firmware counts from 0 again, but a GPU goes on.
-  if (const auto clock = std::ranges::find(flags, "--clock");
-      clock != flags.end() && before.gpu_folder().empty()) {
-    clock[1] = fmt::format("{:%FT%TZ}", fmt::gmtime(before.clock_unix_s()));
-  }
+  // A daemon that is dead has nothing to hand on.
+  if (absl::Status status = state_->HandOn(client()); !absl::IsUnavailable(status))
+    ACCEL_TRY(status);
   kill(pid(), SIGKILL);
-  state.daemon->Finish(kStopTimeout).IgnoreError();
-  ACCEL_TRY(state.Start());
-
-  for (KeptUse& kept : state.uses) {
-    if (std::exchange(kept.id, 0) == 0) continue;
-    accel::v1::UseRequest& use = *kept.request.mutable_use();
-    const uint64_t now_ns =
-        before.devices(static_cast<int>(kept.request.device())).health().simulated_time_ns();
-    const uint64_t passed_ns = now_ns - std::min(now_ns, use.start_ns());
-    if (use.has_duration_ns() && use.duration_ns() <= passed_ns) continue;
-    if (use.has_duration_ns()) use.set_duration_ns(use.duration_ns() - passed_ns);
-    use.set_start_ns(use.start_ns() + passed_ns - now_ns);
-    ACCEL_TRY(state.StateUse(kept).status());
-  }
-  return absl::OkStatus();
+  state_->daemon->Finish(kStopTimeout).IgnoreError();
+  return state_->Start();
 }
 
 absl::StatusOr<StatedUse> VirtualDevice::Use(const UseOptions& options) {
-  KeptUse kept;
-  kept.request.set_device(options.device);
-  accel::v1::UseRequest& use = *kept.request.mutable_use();
+  accel::v1::Request request;
+  request.set_device(options.device);
+  accel::v1::UseRequest& use = *request.mutable_use();
   if (options.uid) use.set_uid(static_cast<int32_t>(*options.uid));
   use.set_job(options.job);
   use.set_busy(options.busy);
@@ -158,18 +136,14 @@ absl::StatusOr<StatedUse> VirtualDevice::Use(const UseOptions& options) {
   use.set_start_ns(ToNs(options.start));
   if (options.duration) use.set_duration_ns(ToNs(*options.duration));
   use.set_pid(options.pid);
-  ACCEL_ASSIGN(const accel::v1::Use stated, state_->StateUse(kept));
-  state_->uses.push_back(std::move(kept));
-  return StatedUse{state_->uses.size(), stated.pid()};
+  ACCEL_ASSIGN(const accel::v1::Response reply, client().Call(std::move(request)));
+  return StatedUse{options.device, reply.use().id(), reply.use().pid()};
 }
 
 absl::Status VirtualDevice::EndUse(const StatedUse& use) {
-  if (use.number == 0 || use.number > state_->uses.size()) return Invalid("there is no such use");
-  KeptUse& kept = state_->uses[use.number - 1];
-  if (kept.id == 0) return absl::OkStatus();
   accel::v1::Request request;
-  request.set_device(kept.request.device());
-  request.mutable_end_use()->set_id(std::exchange(kept.id, 0));
+  request.set_device(use.device);
+  request.mutable_end_use()->set_id(use.id);
   return client().Call(std::move(request)).status();
 }
 

@@ -26,38 +26,20 @@ class Use:
     def __init__(self, connection: Connection, device: int, ask: messages.UseRequest) -> None:
         self._connection = connection
         self.device = device
-        self._ask = ask
-        self._state()
+        stated = connection.call(Request(device=device, use=ask)).use
+        self.id: int = stated.id
+        self.pid: int = stated.pid  # 0 unless it begins at once, on a virtual GPU.
 
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *exception: object) -> None:
-        self.end()
-
-    def _state(self) -> None:
-        stated = self._connection.call(Request(device=self.device, use=self._ask)).use
-        self._id: int | None = stated.id
-        self._start_ns = stated.start_ns
-        self.pid: int = stated.pid  # 0 unless it has begun on a virtual GPU.
+        if self._connection.is_open:
+            self.end()
 
     def end(self) -> None:
-        if self._id is not None and self._connection.is_open:
-            ask = messages.EndUseRequest(id=self._id)
-            self._connection.call(Request(device=self.device, end_use=ask))
-        self._id = None
-
-    def state_again(self, now_ns: int) -> None:
-        """Tells a new daemon what is left of it. `now_ns` is the old one's simulated time."""
-        passed_ns = max(0, now_ns - self._start_ns)
-        if self._ask.HasField("duration_ns"):
-            if self._ask.duration_ns <= passed_ns:
-                self._id = None
-            else:
-                self._ask.duration_ns -= passed_ns
-        if self._id is not None:
-            self._ask.start_ns = max(0, self._start_ns - now_ns)
-            self._state()
+        ask = messages.EndUseRequest(id=self.id)
+        self._connection.call(Request(device=self.device, end_use=ask))
 
 
 class Fault:

@@ -5,7 +5,7 @@ import os
 import subprocess
 import weakref
 from collections.abc import Sequence
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
@@ -61,10 +61,10 @@ class VirtualDevice:
         for file in [replay] if isinstance(replay, str | os.PathLike) else replay or []:
             flags.append(f"--replay={file}")
         self._flags = _with_defaults(flags + _words(args))
-        self._uses: list[Use] = []
         self._daemon = Daemon(self._flags)
         weakref.finalize(self, self._daemon.stop)
         self.connection: Connection = connect(self.socket)
+        self._devices = self.connection.devices()
         self.report = self.connection.history  # Past time and energy, as in `accelctl report`.
 
     def __enter__(self) -> Self:
@@ -81,29 +81,29 @@ class VirtualDevice:
 
     def restart(self) -> None:
         """Kills the daemon, and starts another on the same paths with the same totals and uses."""
-        before = self.connection.devices()
+        with suppress(errors.Unavailable):  # A daemon that is dead has nothing to hand on.
+            self._hand_on()
+        self._daemon.restart(self._flags)
+        self.connection.reconnect()
+
+    def _hand_on(self) -> None:
+        backup = self.connection.backup()
         if not _flag_names(self._flags) & {"--state", "--no-state", "--replay"}:
             state = self.socket.with_name("state")
             state.mkdir(0o700)
-            (state / "state.db").write_bytes(self.connection.backup())
+            (state / "state.db").write_bytes(backup)
             self._flags.append(f"--state={state}")
-        if not before.gpu_folder:  # New firmware counts from 0 again, but a GPU goes on.
-            self._flags = [
-                _clock_flag(before.clock_unix_s) if flag.startswith("--clock=") else flag
-                for flag in self._flags
-            ]
-        self._daemon.restart(self._flags)
-        self.connection.reconnect()
-        for use in self._uses:
-            use.state_again(before.devices[use.device].health.simulated_time_ns)
+        if not self._devices.gpu_folder:  # New firmware counts from 0 again, but a GPU goes on.
+            now = _clock_flag(self.connection.devices().clock_unix_s)
+            self._flags = [now if flag.startswith("--clock=") else flag for flag in self._flags]
 
     @property
     def env(self) -> dict[str, str]:
         """What leads a program to this daemon, and to the NVML of its GPUs."""
         env = {"ACCEL_SOCKET": str(self.socket)}
-        if (devices := self.connection.devices()).gpu_folder:
-            folders = filter(None, [devices.nvml_folder, os.environ.get("LD_LIBRARY_PATH")])
-            env |= {"ACCEL_GPU": devices.gpu_folder, "LD_LIBRARY_PATH": ":".join(folders)}
+        if self._devices.gpu_folder:
+            folders = filter(None, [self._devices.nvml_folder, os.environ.get("LD_LIBRARY_PATH")])
+            env |= {"ACCEL_GPU": self._devices.gpu_folder, "LD_LIBRARY_PATH": ":".join(folders)}
         return env
 
     @property
@@ -193,8 +193,7 @@ class VirtualDevice:
             duration_ns=None if duration is None else nanoseconds(duration),
             pid=pid,
         )
-        self._uses.append(Use(self.connection, device, ask))
-        return self._uses[-1]
+        return Use(self.connection, device, ask)
 
     def advance(self, time: Duration, *, device: int | None = None) -> None:
         """Steps simulated time, on every device unless one is named."""

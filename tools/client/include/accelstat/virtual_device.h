@@ -53,8 +53,9 @@ struct UseOptions {
 };
 
 struct StatedUse {
-  size_t number = 0;
-  pid_t pid = 0;  // If it has begun on a virtual GPU. A restart gives it another.
+  uint32_t device = 0;
+  uint64_t id = 0;
+  pid_t pid = 0;  // If it begins at once, on a virtual GPU. A restart gives it another.
 };
 
 // A daemon of its own, on ordinary files. By default it is idle, and its time is held. It ends
