@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "daemon/fleet/postgres.h"
 #include "daemon/sources/bpf/bpf_events.h"
 #include "daemon/sources/devices.h"
 #include "proto/base/cli/command_line.h"
@@ -152,6 +153,29 @@ Config::Files FilesAskedFor(const Options& flags) {
   return flags.Given("--no-mount") ? Config::Files::kNone : Config::Files::kEither;
 }
 
+absl::StatusOr<std::string> ParseFleetName(const std::string& text) {
+  const bool plain = !text.empty() && PrintableWithin(text, 64) == text &&
+                     text.find_first_of("/@") == std::string::npos;
+  if (plain) return text;
+  return Invalid("{} is not a name of up to 64 printable bytes, without '/' and '@'", Quote(text));
+}
+
+void DeclareHost(Options& flags, Config& config) {
+  const auto parse_interval = [](const std::string& text) -> absl::StatusOr<Clock::duration> {
+    ACCEL_ASSIGN(const uint64_t ns, ParseDurationNs(text));
+    if (ns >= 10'000'000 && ns <= 600'000'000'000) return std::chrono::nanoseconds(ns);
+    return Invalid("{} is not a time from 10ms to 10m", Quote(text));
+  };
+  flags.Parsed("--host", "NAME", config.host.name, ParseFleetName,
+               "What bills call this host. Default: its own name");
+  flags.Parsed("--cluster", "NAME", config.host.cluster, ParseFleetName,
+               "Whose ids its scheduler's jobs have, unless their labels say");
+  flags.Parsed("--fleet", "URL", config.fleet, ParseFleetUrl,
+               "Send the history to this PostgreSQL too");
+  flags.Parsed("--fleet-interval", "TIME", config.fleet_interval, parse_interval,
+               "How often. Default: 5m");
+}
+
 void DeclareServing(Options& flags, Config& config, bool& no_mount, bool& no_state) {
   using std::chrono::milliseconds;
   flags.Text(
@@ -203,6 +227,7 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
                    "acceld --chip rio --scenario contention --mount ./accel --socket ./accel.sock");
   Options& flags = line.options();
   DeclareServing(flags, config, no_mount, no_state);
+  DeclareHost(flags, config);
   DeclareSources(flags, config);
   flags.Parsed("--chip", ChipChoices(), config.device.chip, LoadChip, "Default: janeiro");
   flags.Parsed("--gpu", GpuChoices(), config.gpu, LoadGpu,
@@ -248,6 +273,10 @@ std::variant<Config, int> ParseConfig(int argc, char** argv) {
   }
   if (const absl::Status status = no_state ? absl::OkStatus() : SettleState(config); !status.ok()) {
     return line.WrongUsage(Message(status));
+  }
+  if (!config.fleet.empty() && config.state.empty()) {
+    return line.WrongUsage(
+        "--fleet needs a state, in which usage waits for the server; give --state DIR");
   }
   if (flags.Given("--speed")) config.speed = *ParseSpeed(speed);
   config.chip_given = flags.Given("--chip");

@@ -10,6 +10,7 @@
 
 #include "daemon/faces/http/server.h"
 #include "daemon/sources/kinds.h"
+#include "daemon/store/host_table.h"
 #include "driver/runtime/options.h"
 #include "driver/sources/hardware/reader.h"
 #include "driver/sources/replay/dump_reader.h"
@@ -39,6 +40,9 @@ struct Config {
   bool replay_loop = false;
   bool chip_given = false;
   std::string state;
+  HostNames host{HostName()};
+  std::string fleet;
+  Clock::duration fleet_interval = std::chrono::minutes(5);
   int lifeline = -1;
   HttpOptions http;
   uint32_t max_job_series = kDefaultJobSeries;

@@ -9,6 +9,7 @@
 #include "daemon/faces/plain/plain_tree.h"
 #include "daemon/faces/plain/tree_folder.h"
 #include "daemon/faces/socket/server.h"
+#include "daemon/fleet/live/fleet_link.h"
 #include "daemon/folders.h"
 #include "daemon/notify.h"
 #include "daemon/sources/devices.h"
@@ -45,7 +46,8 @@ class Daemon {
     ACCEL_ASSIGN(store_, Store::Open(loop_, config_.state,
                                      {.limits = limits,
                                       .host_root = config_.host_root,
-                                      .boot_id = config_.roots.procfs.BootId()}));
+                                      .boot_id = config_.roots.procfs.BootId(),
+                                      .host = config_.host}));
     services_.clock_start = config_.device.clock_start;
     services_.store = store_.get();
     services_.socket = config_.socket;
@@ -68,6 +70,7 @@ class Daemon {
     services_.client_threads->Shutdown();
     if (services_.history_reader) services_.history_reader->Finish(absl::OkStatus).IgnoreError();
     services_.files = nullptr;  // Connections that close from here on must not call it.
+    if (fleet_) fleet_->Finish();
     result_.Update(store_->Close(drained_));
     return result_;
   }
@@ -157,6 +160,7 @@ class Daemon {
       services_.mount = config_.mount;
     }
     services_.TakeSpooledLabels();
+    if (!config_.fleet.empty()) fleet_.emplace(services_, config_.fleet, config_.fleet_interval);
     socket_->Start();
     if (http_) http_->Start();
     devices_.KeepLooking([this](Device& device) { OnDeviceAdded(device); });
@@ -200,6 +204,7 @@ class Daemon {
       loop_, {.group = config_.admin_group}, *config_.device.budgets, config_.roots.procfs};
   Devices devices_{loop_, config_.device};
   std::unique_ptr<Store> store_;
+  std::optional<FleetLink> fleet_;
   std::optional<SocketServer> socket_;
   std::unique_ptr<HttpServer> http_;
   std::unique_ptr<FileFace> files_;

@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "daemon/bills/scope.h"
 #include "daemon/faces/file_face.h"
 #include "daemon/faces/long_texts.h"
 #include "daemon/faces/mapped/publisher.h"
@@ -33,7 +34,8 @@ struct Services {
   std::string mount;  // Where the files are, if there are any.
   bool plain_files = false;
   std::string socket;
-  std::string gpu_folder;  // Empty without --gpu.
+  std::optional<std::string> fleet_problem;  // As in a DeviceList.
+  std::string gpu_folder;                    // Empty without --gpu.
 
   absl::Status Label(accel::v1::LabelRequest request) const {
     if (const std::optional<int64_t> date = SimulatedDate()) {
@@ -51,6 +53,22 @@ struct Services {
       Label(request).IgnoreError();
       return true;
     });
+  }
+  // Every device that the state knows, as it is now.
+  BillScope AllDevices() const {
+    const DeviceRecords records = store->records();
+    std::map<uint32_t, bool> answering;
+    std::set<std::pair<uint32_t, Account>> holding;
+    for (const auto& [slot, record] : records) {
+      if (!record.about().served()) continue;
+      const Device& device = *devices[record.about().index()];
+      answering[slot] = !device.source().state().trouble && !device.condition().failed;
+      for (const auto& [account, bytes] : device.holds().holding()) holding.emplace(slot, account);
+    }
+    BillScope scope =
+        BillScope::Of(records, SimulatedDate().value_or(std::time(nullptr)), answering);
+    scope.holding = std::move(holding);
+    return scope;
   }
   // With --clock: the date of the device that has come furthest.
   std::optional<int64_t> SimulatedDate() const {

@@ -6,7 +6,7 @@
 BUILD_PACKAGES=(
   ccache cmake flatbuffers-compiler fuse3 g++ ninja-build pkgconf protobuf-compiler
   libabsl-dev libboost-dev libcli11-dev libelf-dev libflatbuffers-dev libfmt-dev libfuse3-dev
-  libncurses-dev libonnx-dev libprotobuf-dev libspdlog-dev libsqlite3-dev libtomlplusplus-dev
+  libncurses-dev libonnx-dev libpq-dev libprotobuf-dev libspdlog-dev libsqlite3-dev libtomlplusplus-dev
   nlohmann-json3-dev zlib1g-dev
 )
 # Without these, acceld can only poll real devices, and there is no `accelctl snoop`.
@@ -17,7 +17,7 @@ WHEEL_PACKAGES=(python3-protobuf python3-setuptools python3-wheel)
 TEST_PACKAGES=(
   "${BPF_PACKAGES[@]}" "${WHEEL_PACKAGES[@]}"
   bsdextrautils busybox-static curl dpkg-dev file git patchelf procps sqlite3 tmux tzdata xxd
-  lm-sensors prometheus prometheus-node-exporter
+  libnss-wrapper lm-sensors postgresql prometheus prometheus-node-exporter
   python3-pip python3-pytest python3-pytest-xdist python3-venv
   bpftrace libbenchmark-dev libgmock-dev libgtest-dev librapidcheck-dev
 )

@@ -6,6 +6,7 @@
 #include "daemon/bills/zone.h"
 #include "proto/abi/usage_buffer.h"
 #include "proto/base/byte_window.h"
+#include "proto/base/time.h"
 
 namespace accelstat {
 namespace {
@@ -13,7 +14,7 @@ namespace {
 using accel::v1::HistoryRequest;
 
 constexpr int64_t kYear10000 = 253'402'300'800;
-constexpr int kRowsPerSlice = 8192, kRowsPerPage = 1024;
+constexpr int kRowsPerPage = 1024;
 constexpr auto kStepTime = std::chrono::milliseconds(10);
 constexpr size_t kBytesPerPage = 256 << 10;
 
@@ -33,40 +34,6 @@ BillLine StoredLine(const SqlRow& stored) {
 void AddLine(const BillLine& part, BillLine& total) {
   AddRow(part.row, total.row);
   total.cost += part.cost;
-}
-
-// The least answer of a query among the parts of the history.
-absl::StatusOr<std::optional<int64_t>> Least(History::Parts parts, std::string_view query,
-                                             std::initializer_list<SqlValue> values = {}) {
-  std::optional<int64_t> least;
-  for (Sql* part : parts) {
-    ACCEL_ASSIGN(const auto number, part->Number(query, values));
-    if (number && (!least || *number < *least)) least = number;
-  }
-  return least;
-}
-
-// A time inside a stored period moves back to the period's start. The rule is the same for both
-// ends of a range, so ranges that meet neither overlap nor leave a hole.
-absl::StatusOr<int64_t> StoredBoundary(History::Parts parts, int64_t unix_s) {
-  int64_t boundary = unix_s;
-  for (const int64_t seconds : kPeriodSeconds) {
-    ACCEL_ASSIGN(
-        const auto start,
-        Least(parts, "SELECT start_unix_s FROM usage WHERE start_unix_s = ? AND seconds = ?",
-              {PeriodStart(unix_s, seconds), seconds}));
-    boundary = start.value_or(boundary);
-  }
-  return boundary;
-}
-
-// The first and the last row of usage, as far as their dates go. DataLoss if one is damaged.
-absl::Status Widen(Sql& part, int64_t from, Towards towards, Period& span) {
-  return WalkUsage(part, from, towards, [&span](const UsageRow& row) {
-    span = {std::min(span.start, row.key.start_unix_s),
-            std::max(span.end, row.key.start_unix_s + row.key.seconds - 1)};
-    return row.intact ? Sql::Stop() : absl::DataLossError("a row of usage has a wrong checksum");
-  });
 }
 
 }  // namespace
@@ -119,67 +86,40 @@ absl::Status Bill::Start() {
   zone_ = zone.rules;
   ACCEL_ASSIGN(answer_, Sql::OpenTemporary());
   ACCEL_TRY(answer_->Script(kAnswerTable));
-  return history_->Read([this](History::Parts parts) -> absl::Status {
-    ACCEL_ASSIGN(lines_, LineMaker::Of(parts, scope_, request_, viewer_));
-    return ChooseRange(parts);
-  });
-}
-
-// Without `since` or `until`, the range extends to cover all that is stored, and the present.
-absl::Status Bill::ChooseRange(History::Parts parts) {
-  ACCEL_ASSIGN(const auto first_gap, Least(parts, "SELECT min(start_unix_s) FROM gaps"));
-  Period stored{std::clamp<int64_t>(first_gap.value_or(scope_.now), 0, scope_.now),
-                std::max(scope_.now, request_.since_unix_s())};
-  for (Sql* part : parts) {
-    ACCEL_TRY(Widen(*part, INT64_MIN, Towards::kLater, stored));
-    ACCEL_TRY(Widen(*part, INT64_MAX, Towards::kEarlier, stored));
-  }
-  range_.end = PeriodOf(stored.end).end;
+  // Without `since` or `until`, the range extends to cover all that is stored, and the present.
+  ACCEL_ASSIGN(const Period stored, books_->Open());
+  range_.end = PeriodOf(std::max({stored.end, books_->now(), request_.since_unix_s()})).end;
   if (request_.has_until_unix_s()) {
-    ACCEL_ASSIGN(range_.end, StoredBoundary(parts, request_.until_unix_s()));
+    ACCEL_ASSIGN(range_.end, books_->Boundary(request_.until_unix_s()));
   }
-  range_.start = std::min(PeriodOf(stored.start).start, range_.end);
+  range_.start = std::min(PeriodOf(std::min(stored.start, books_->now())).start, range_.end);
   if (request_.has_since_unix_s()) {
-    ACCEL_ASSIGN(range_.start, StoredBoundary(parts, request_.since_unix_s()));
+    ACCEL_ASSIGN(range_.start, books_->Boundary(request_.since_unix_s()));
   }
-  cursor_ = period_.end = range_.start;
-  pins_ = {history_->Pin(range_.start), history_->Pin(range_.end)};
+  books_->Keep(range_);
+  cursor_ = range_.start;
+  period_ = range_;
   return absl::OkStatus();
 }
 
-// Moves on to the next period with usage if the last one is over. A slice lies within one period.
-absl::StatusOr<int64_t> Bill::SliceEnd(History::Parts parts) {
-  constexpr std::string_view kLaterStart =
-      "SELECT start_unix_s FROM usage WHERE start_unix_s >= ? ORDER BY 1 LIMIT 1 OFFSET ?";
-  if (cursor_ >= period_.end) {
-    ACCEL_ASSIGN(const auto next, Least(parts, kLaterStart, {cursor_, 0}));
-    const int64_t first = std::clamp(next.value_or(range_.end), cursor_, range_.end);
-    period_ = request_.by() == HistoryRequest::WHOLE ? range_ : PeriodOf(first);
-  }
-  const int64_t end = std::min(period_.end, range_.end);
-  if (request_.by() == HistoryRequest::MINUTE) return end;
-  ACCEL_ASSIGN(const auto full_at,
-               Least(parts,
-                     "SELECT start_unix_s FROM usage WHERE start_unix_s >= ? AND start_unix_s < ? "
-                     "ORDER BY 1 LIMIT 1 OFFSET ?",
-                     {cursor_, end, kRowsPerSlice}));
-  return std::clamp(full_at.value_or(end), cursor_ + 1, end);
-}
-
+// A slice lies within one period, and has one set of prices.
 absl::Status Bill::AddSlice() {
+  if (!period_begun_ && request_.by() != HistoryRequest::WHOLE) {
+    ACCEL_ASSIGN(const int64_t next, books_->NextStart(cursor_));
+    period_ = PeriodOf(std::min(next, range_.end));
+  }
+  const int64_t from = cursor_, end = std::min(period_.end, range_.end);
   std::vector<BillLine> lines;
-  ACCEL_TRY(history_->Read([&, before = period_](History::Parts parts) -> absl::Status {
-    // After damage this runs again, and the first run may have been misled.
-    lines.clear();
-    period_ = before;
-    ACCEL_ASSIGN(const int64_t end, SliceEnd(parts));
-    for (Sql* part : parts) ACCEL_TRY(lines_->Add(parts, *part, {cursor_, end}, period_, lines));
-    cursor_ = end;
-    pins_[2] = history_->Pin(cursor_);
-    return absl::OkStatus();
-  }));
+  ACCEL_ASSIGN(cursor_,
+               books_->Read({from, std::min(end, pricing_.NextChange(from))}, period_, lines));
+  for (BillLine& line : lines) {
+    SetFigures(line.sum, line.row);
+    line.row.set_model(line.device->model());
+    ACCEL_TRY(pricing_.Price(from, line));
+  }
   ACCEL_TRY(At("the bill's temporary file, in $TMPDIR or /var/tmp", AddLines(lines)));
-  sending_ = cursor_ >= std::min(period_.end, range_.end);
+  sending_ = cursor_ >= end;
+  period_begun_ = !sending_ && (period_begun_ || cursor_ > std::max(from, period_.start));
   sent_ = {INT64_MIN, 0, "", 0};
   return absl::OkStatus();
 }
@@ -199,6 +139,7 @@ Bill::Key Bill::Group(accel::v1::HistoryRow& row) const {
   }
   if (!by_job || row.job().empty()) row.clear_job();
   std::string texts = row.job();
+  if (by_uid && books_->has_many_hosts()) texts.append("\n").append(row.user());
   for (const RowText& text : RowTexts()) {
     if (text.per && IsPer(request_, *text.per)) texts.append("\n").append((row.*text.get)());
   }
@@ -255,29 +196,22 @@ absl::Status Bill::SendRows(accel::v1::History& page) {
   ACCEL_TRY(answer_->Run(
       "SELECT * FROM answer WHERE (start, uid, texts, until) > (?, ?, ?, ?) ORDER BY 1, 2, 3, 4",
       {start, uid, texts, until}, take));
-  for (auto& [row, cost] : lines) {
+  for (BillLine& line : lines) {
     if (request_.has_prices()) {
-      row.set_cost(rounding_.Next(cost));
-      row.set_cost_millionths(InMillionths(cost));
+      line.row.set_cost(rounding_.Next(line.cost));
+      line.row.set_cost_millionths(InMillionths(line.cost));
     }
-    *page.add_rows() = std::move(row);
+    *page.add_rows() = std::move(line.row);
   }
   return sending_ ? absl::OkStatus() : answer_->Run("DELETE FROM answer");
 }
 
 absl::Status Bill::Finish(accel::v1::History& page) {
   if (idle_energy_uj_) page.set_idle_energy_uj(*idle_energy_uj_);
-  lines_->ListDevices(page);
   page.set_coarse_rows(coarse_rows_);
-  page.set_simulated_left_out(scope_.simulated_left_out);
   // A range that merely starts with the first stored minute asks for no earlier time.
   const bool from_start = request_.has_since_unix_s() || request_.by() > HistoryRequest::MINUTE;
-  ACCEL_TRY(history_->Read(
-      [&](History::Parts parts) { return scope_.ListGaps(parts, range_, from_start, page); }));
-  for (const accel::v1::Recovery& recovery : history_->recoveries()) {
-    if (request_.since_unix_s() <= recovery.unix_s()) *page.add_recoveries() = recovery;
-  }
-  return absl::OkStatus();
+  return books_->Describe(range_, from_start, page);
 }
 
 }  // namespace accelstat

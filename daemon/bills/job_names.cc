@@ -10,8 +10,6 @@ namespace {
 using JobNames = std::set<std::string>;
 
 constexpr size_t kJobsListed = 5;
-// The first group of a pod's UID. `top` and `docker ps` show 12 digits of a container's id.
-constexpr size_t kShortIdBytes = 8;
 constexpr char kAfterAnyText[] = "\xff";  // UTF-8 has no such byte.
 
 // Each stored kind with its colon. It leaps through the index, since a year has millions of jobs.

@@ -4,6 +4,9 @@
 
 namespace accelstat {
 
+// The first group of a pod's UID. `top` and `docker ps` show 12 digits of a container's id.
+inline constexpr size_t kShortIdBytes = 8;
+
 // One job, or all whose label `id` is that of `name`, or of one of its tasks.
 struct JobChoice {
   std::string name;

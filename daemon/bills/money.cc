@@ -33,7 +33,10 @@ bool PriceIsFor(const accel::v1::Prices::Price& price, const accel::v1::BilledDe
   const auto matches = [&price](const std::string& text) {
     return fnmatch(price.device().c_str(), text.c_str(), FNM_CASEFOLD) == 0;
   };
-  return price.device().empty() || matches(device.model()) || matches(device.name());
+  // In a bill of many hosts, a device's name is HOST/ID.
+  const bool has_host = device.name().starts_with(device.host() + "/");
+  return price.device().empty() || matches(device.model()) || matches(device.name()) ||
+         (has_host && matches(device.name().substr(device.host().size() + 1)));
 }
 
 bool CanPrice(const Sum& sum, const accel::v1::Prices::Price& price) {

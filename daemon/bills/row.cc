@@ -44,7 +44,7 @@ void SetFigures(const Sum& sum, HistoryRow& row) {
   row.set_peak_memory_bytes(amount.peak_memory_bytes);
 }
 
-static Sum SumOfRow(const HistoryRow& row) {
+Sum SumOfRow(const HistoryRow& row) {
   return {{row.time_us(), row.energy_uj(), row.held_us(), row.held_share_us(), row.memory_mib_s(),
            row.peak_memory_bytes()},
           static_cast<Basis>(row.time_basis()),

@@ -18,6 +18,7 @@ std::span<const RowText> RowTexts();
 bool IsPer(const accel::v1::HistoryRequest& request, accel::v1::HistoryRequest::Per per);
 
 void SetFigures(const Sum& sum, accel::v1::HistoryRow& row);
+Sum SumOfRow(const accel::v1::HistoryRow& row);
 // Adds the figures, and keeps the texts that both have.
 void AddRow(const accel::v1::HistoryRow& part, accel::v1::HistoryRow& total);
 

@@ -31,67 +31,73 @@ void AppendGaps(std::vector<GapRow> gaps, const std::string& device, Period rang
 
 }  // namespace
 
-absl::StatusOr<BillScope> BillScope::Of(DeviceRecords records, std::optional<uint32_t> index,
-                                        std::string_view id, bool wants_real, int64_t now) {
-  const bool by_id = !id.empty() && id != "simulated";
-  const bool real =
-      id.empty() ? wants_real || (!records.empty() && IsRealSlot(records.rbegin()->first)) : by_id;
-  const bool simulated_left_out =
-      real && !index && !by_id && std::ranges::any_of(records, [](const auto& entry) {
-        return !IsRealSlot(entry.first) && entry.second.about().served();
-      });
-  std::erase_if(records, [&](const auto& entry) {
-    const accel::v1::SavedDevice& about = entry.second.about();
-    if (by_id) return Lower(about.id()) != Lower(id);
-    return index ? !about.served() || about.index() != *index : IsRealSlot(entry.first) != real;
-  });
-  if (index && records.empty()) return Invalid("there is no device {}", *index);
-  if (!id.empty() && records.empty()) return Invalid("there is no device {}", Quote(id));
-  return BillScope{std::move(records), now, simulated_left_out};
-}
-
-absl::Status BillScope::ListGaps(History::Parts parts, Period range, bool from_start,
-                                 accel::v1::History& out) const {
-  std::map<uint32_t, std::vector<GapRow>> gaps;
-  for (Sql* part : parts) {
-    ACCEL_TRY(CheckGaps(*part));
-    ACCEL_TRY(part->Run("SELECT * FROM gaps WHERE end_unix_s > ? AND start_unix_s < ?",
-                        {range.start, range.end}, [&gaps](const SqlRow& row) {
-                          const auto slot = static_cast<uint32_t>(row.Number(0));
-                          gaps[slot].push_back({slot, row.Number(1), row.Number(2),
-                                                PrintableWithin(row.Bytes(3), kMaxJobBytes)});
-                          return absl::OkStatus();
-                        }));
-  }
-  const auto since_of = [this](const accel::state::Device& record) {
-    return record.has_since_unix_us() ? record.since_unix_us() / kUsPerSecond : now;
-  };
-  const bool any_has_begun = std::ranges::any_of(
-      devices, [&](const auto& entry) { return since_of(entry.second) < range.end; });
-
-  out.clear_gaps();
-  out.clear_polled();
-  for (const auto& [slot, record] : devices) {
-    // A device that came later is no gap in the bills of the months before it.
-    if (from_start && (since_of(record) < range.end || !any_has_begun)) {
-      gaps[slot].push_back({slot, range.start, since_of(record), gap::kBeforeHistory});
+BillScope BillScope::Of(const DeviceRecords& records, int64_t now,
+                        const std::map<uint32_t, bool>& answering) {
+  BillScope scope{.now = now};
+  for (const auto& [slot, record] : records) {
+    DeviceFacts& device = scope.devices[slot];
+    device.about.set_name(DeviceName(slot, record));
+    if (const auto chip = ChipFromStored(record.chip()); chip.ok())
+      device.about.set_model((*chip)->name);
+    if (record.has_memory_bytes()) device.about.set_memory_bytes(record.memory_bytes());
+    if (record.about().served()) device.index = record.about().index();
+    device.since_unix_s = record.has_since_unix_us() ? record.since_unix_us() / kUsPerSecond : now;
+    if (record.has_polled_since_unix_us()) {
+      device.polled = {record.polled_since_unix_us() / kUsPerSecond,
+                       record.polled_until_unix_us() / kUsPerSecond};
     }
     // Simulated firmware that ended with its daemon has done nothing since.
     const auto served = answering.find(slot);
     const bool unread =
         served != answering.end() ? !served->second : IsRealSlot(slot) || record.boot_id() != 0;
     if (unread && record.has_until_unix_us()) {
-      gaps[slot].push_back({slot, record.until_unix_us() / kUsPerSecond, now,
-                            served != answering.end() ? gap::kStalled : gap::kDown});
-    }
-    AppendGaps(std::move(gaps[slot]), DeviceName(slot, record), range, out);
-    if (record.has_polled_since_unix_us() &&
-        record.polled_since_unix_us() / kUsPerSecond < range.end &&
-        record.polled_until_unix_us() / kUsPerSecond >= range.start) {
-      out.add_polled(DeviceName(slot, record));
+      device.unread = {slot, record.until_unix_us() / kUsPerSecond, now,
+                       served != answering.end() ? gap::kStalled : gap::kDown};
     }
   }
+  return scope;
+}
+
+bool BillScope::has_real() const { return !devices.empty() && IsRealSlot(devices.rbegin()->first); }
+
+absl::Status BillScope::Choose(std::optional<uint32_t> index, std::string_view id,
+                               bool wants_real) {
+  const bool by_id = !id.empty() && id != "simulated";
+  const bool real = id.empty() ? wants_real || has_real() : by_id;
+  simulated_left_out =
+      real && !index && !by_id && std::ranges::any_of(devices, [](const auto& entry) {
+        return !IsRealSlot(entry.first) && entry.second.index;
+      });
+  std::erase_if(devices, [&](const auto& entry) {
+    if (by_id) return Lower(entry.second.about.name()) != Lower(id);
+    return index ? entry.second.index != index : IsRealSlot(entry.first) != real;
+  });
+  if (index && devices.empty()) return Invalid("there is no device {}", *index);
+  if (!id.empty() && devices.empty()) return Invalid("there is no device {}", Quote(id));
   return absl::OkStatus();
+}
+
+void BillScope::Describe(const std::vector<GapRow>& stored, Period range, bool from_start,
+                         accel::v1::History& out) const {
+  std::map<uint32_t, std::vector<GapRow>> gaps;
+  for (const GapRow& gap : stored) gaps[gap.slot].push_back(gap);
+  const bool any_has_begun =
+      begun_unix_s < range.end || std::ranges::any_of(devices, [&](const auto& entry) {
+        return entry.second.since_unix_s < range.end;
+      });
+  if (simulated_left_out) out.set_simulated_left_out(true);
+  for (const auto& [slot, device] : devices) {
+    *out.add_devices() = device.about;
+    // A device that came later is no gap in the bills of the months before it.
+    if (from_start && (device.since_unix_s < range.end || !any_has_begun)) {
+      gaps[slot].push_back({slot, range.start, device.since_unix_s, gap::kBeforeHistory});
+    }
+    if (device.unread) gaps[slot].push_back(*device.unread);
+    AppendGaps(std::move(gaps[slot]), device.about.name(), range, out);
+    if (device.polled && device.polled->start < range.end && device.polled->end >= range.start) {
+      out.add_polled(device.about.name());
+    }
+  }
 }
 
 }  // namespace accelstat

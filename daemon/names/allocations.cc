@@ -52,7 +52,7 @@ absl::Status CheckLabelRequest(const accel::v1::LabelRequest& request) {
   ACCEL_TRY(CheckJobName(request.job()));
   const accel::v1::Labels& labels = request.labels();
   for (const std::string& text :
-       {labels.name(), labels.account(), labels.namespace_name(), labels.id()}) {
+       {labels.name(), labels.account(), labels.namespace_name(), labels.id(), labels.cluster()}) {
     if (PrintableWithin(text, kMaxLabelBytes) != text)
       return Invalid("the label {} is not printable text of up to {} bytes", Quote(text),
                      kMaxLabelBytes);

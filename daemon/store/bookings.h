@@ -17,6 +17,10 @@ inline int64_t PeriodStart(int64_t unix_s, int64_t seconds) {
   return unix_s - (unix_s % seconds + seconds) % seconds;
 }
 
+inline int64_t QuarterUp(int64_t unix_s) {
+  return PeriodStart(unix_s + kQuarterSeconds - 1, kQuarterSeconds);
+}
+
 // An amount of usage, and how well its parts are known.
 struct Sum {
   Amount amount;

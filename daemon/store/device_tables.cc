@@ -1,7 +1,5 @@
 #include "daemon/store/device_tables.h"
 
-#include <unistd.h>
-
 #include "daemon/store/slots.h"
 #include "daemon/store/usage_table.h"
 #include "proto/base/text.h"
@@ -9,9 +7,9 @@
 namespace accelstat {
 namespace {
 
-absl::Status WriteHost(Sql& sql) {
-  return sql.Run("INSERT OR IGNORE INTO hosts VALUES(1, ?, lower(hex(randomblob(16))))",
-                 {HostName()});
+absl::Status WriteStart(Sql& sql, const Interval& start) {
+  ACCEL_TRY(sql.Run("INSERT INTO starts VALUES(?, ?)", {start.start_us, start.end_us}));
+  return sql.Run("DELETE FROM starts WHERE rowid <= last_insert_rowid() - 4096");
 }
 
 // The columns after the checksum repeat parts of the record, for people's own queries.
@@ -22,7 +20,7 @@ absl::Status WriteRecord(Sql& sql, uint32_t slot, const accel::state::Device& re
     return record.has_since_unix_us() ? SqlValue(unix_us / kUsPerSecond) : SqlValue();
   };
   return sql.Run(
-      "INSERT INTO devices VALUES(?1, ?2, ?3, 1, ?4, ?5, ?6, ?7, ?8) "
+      "INSERT INTO devices VALUES(?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8) "
       "ON CONFLICT DO UPDATE SET record = ?2, crc = ?3, name = ?4, model = ?5, "
       "since_unix_s = ?7, until_unix_s = ?8",
       {slot, Blob{bytes}, RowCrc(slot, bytes), DeviceName(slot, record),
@@ -62,10 +60,10 @@ absl::StatusOr<std::vector<Usage>> HistoryOf(Sql& sql, uint32_t slot) {
 
 }  // namespace
 
-std::string HostName() {
-  char name[256] = "";
-  gethostname(name, sizeof name - 1);
-  return Printable(name);
+int64_t CoveredUntilUs(const DeviceRecords& records) {
+  int64_t until_us = 0;
+  for (const auto& [slot, record] : records) until_us = std::max(until_us, record.until_unix_us());
+  return until_us;
 }
 
 bool IsIntactMessage(const SqlRow& row) {
@@ -73,7 +71,8 @@ bool IsIntactMessage(const SqlRow& row) {
 }
 
 absl::Status WriteBatch(Sql& sql, const Batch& batch) {
-  if (batch.complete) ACCEL_TRY(WriteHost(sql));
+  if (batch.host) ACCEL_TRY(WriteHost(sql, *batch.host));
+  for (const Interval& start : batch.starts) ACCEL_TRY(WriteStart(sql, start));
   for (const auto& [key, sum] : batch.bookings.usage) ACCEL_TRY(AddUsage(sql, key, sum));
   for (const GapRow& gap : batch.bookings.gaps) ACCEL_TRY(AddGap(sql, gap));
   for (const LabelChange& change : batch.labels) ACCEL_TRY(WriteLabels(sql, change));

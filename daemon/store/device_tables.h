@@ -4,6 +4,7 @@
 #include <map>
 
 #include "daemon/store/bookings.h"
+#include "daemon/store/host_table.h"
 #include "daemon/store/label_table.h"
 #include "daemon/store/totals.h"
 
@@ -18,6 +19,9 @@ struct Batch {
   // It has the record and the totals of every device, so a new file can begin with it.
   bool complete = false;
 
+  std::optional<HostNames> host;
+  // The time that a device's first report made up for. A fleet needs it after a restore.
+  std::vector<Interval> starts;
   Bookings bookings;
   std::vector<LabelChange> labels;
   DeviceRecords records;
@@ -39,7 +43,8 @@ using StoredDevices = std::map<uint32_t, StoredDevice>;
 absl::StatusOr<DeviceRecords> ReadRecords(Sql& sql);
 absl::StatusOr<StoredDevices> ReadDevices(Sql& sql, const SeriesLimits& limits);
 
-std::string HostName();
+// Of the device that has come furthest, or 0.
+int64_t CoveredUntilUs(const DeviceRecords& records);
 
 // A row of `devices`, `totals`, `journal` or `labels` begins with a number, a message and their
 // checksum.

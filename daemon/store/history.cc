@@ -232,7 +232,10 @@ absl::Status History::WriteToOpenFile(const Batch& batch) {
                                                                    : "it was overwritten");
   }
   const absl::Status status = saved_->Transaction([&] {
-    if (memory_) ACCEL_TRY(CopyState(*memory_, *saved_).status());
+    if (memory_) {
+      ACCEL_TRY(CopyState(*memory_, *saved_).status());
+      ACCEL_TRY(saved_->Run("DELETE FROM sendings"));  // A fleet gets all again, with those labels.
+    }
     return WriteTo(*saved_, batch);
   });
   if (status.ok()) memory_.reset();
@@ -284,6 +287,18 @@ absl::Status History::Read(const std::function<absl::Status(Parts)>& read) {
   if (!absl::IsDataLoss(status) || !saved_) return status;
   ACCEL_TRY(Rescue(status));
   return read(parts());
+}
+
+absl::Status History::Change(const std::function<absl::Status(Sql&)>& change) {
+  ACCEL_ASSIGN(const auto lock, Lock());
+  if (!file_ || !saved_ || !writable_ || memory_ ||
+      file_->FindFate() != StateFile::Fate::kNothing) {
+    return absl::UnavailableError("the state is not being saved");
+  }
+  absl::Status status = saved_->Transaction([&] { return change(*saved_); });
+  if (absl::IsDataLoss(status)) ACCEL_TRY(Rescue(status));
+  if (saved_ && backup_.expired() && file_->log_is_long()) file_->EmptyLog(*saved_).IgnoreError();
+  return status;
 }
 
 std::shared_ptr<void> History::Pin(int64_t unix_s) {

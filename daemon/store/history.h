@@ -33,6 +33,8 @@ class History : public std::enable_shared_from_this<History> {
   // recovered and `read` is called again.
   using Parts = std::span<Sql* const>;
   absl::Status Read(const std::function<absl::Status(Parts)>& read);
+  // One transaction on the state's file. It fails unless that has all of the history.
+  absl::Status Change(const std::function<absl::Status(Sql&)>& change);
   // No period is merged across this moment while the result lives.
   std::shared_ptr<void> Pin(int64_t unix_s);
 

@@ -45,17 +45,26 @@ absl::Status WriteLabels(Sql& sql, const LabelChange& change) {
   Labels& labels = *stored.mutable_labels() = versions[since];
   labels.MergeFrom(change.labels);
   const std::string bytes = stored.SerializeAsString();
+  // A job's first version also holds for the time before it.
+  ACCEL_ASSIGN(const auto first_used,
+               sql.Number("SELECT min(first_unix_s) FROM jobs WHERE name = ?", {change.subject}));
+  const bool reaches_back = versions.upper_bound(kFoundSince) == versions.find(since);
+  if (first_used || change.subject.starts_with(':')) {
+    ACCEL_TRY(MarkUnsentFrom(
+        sql, first_used && reaches_back ? *first_used : std::max(since, first_used.value_or(0))));
+  }
   const auto text = [](bool has, const std::string& value) {
     return has ? SqlValue(value) : SqlValue();
   };
   // The columns after the subject repeat the message, for people's own queries.
   return sql.Run(
-      "REPLACE INTO labels VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+      "REPLACE INTO labels VALUES(?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
       {since, Blob{bytes}, RowCrc(since, bytes), change.subject,
        text(labels.has_name(), labels.name()), text(labels.has_account(), labels.account()),
        text(labels.has_namespace_name(), labels.namespace_name()),
        labels.has_owner() ? SqlValue(ShownUid(labels.owner())) : SqlValue(),
-       text(labels.has_id(), labels.id()), text(labels.has_group(), labels.group())});
+       text(labels.has_id(), labels.id()), text(labels.has_group(), labels.group()),
+       text(labels.has_cluster(), labels.cluster())});
 }
 
 absl::StatusOr<LabelVersions> LabelVersions::Read(std::span<Sql* const> parts,

@@ -172,6 +172,7 @@ absl::StatusOr<bool> CopyState(Sql& from, Sql& to) {
                             {"journal", true},
                             {"labels", true},
                             {"gaps", false},
+                            {"starts", false},
                             {"recoveries", false}}) {
     const auto copy = [&](const SqlRow& row) {
       if (table.has_messages && !IsIntactMessage(row)) return absl::DataLossError("wrong checksum");
@@ -188,6 +189,11 @@ absl::StatusOr<bool> CopyState(Sql& from, Sql& to) {
     };
     ACCEL_ASSIGN(const bool table_whole, SalvageTable(from, table.name, copy));
     whole &= table_whole;
+  }
+  // If the id is lost, a new one must not bring the same usage to a fleet again.
+  if (!whole) {
+    ACCEL_TRY(to.Run("INSERT INTO hosts(name) SELECT ? WHERE NOT EXISTS (SELECT 1 FROM hosts)",
+                     {HostName()}));
   }
   UsageCopy usage(from, to);
   ACCEL_TRY(usage.Run());

@@ -9,14 +9,17 @@ PRAGMA page_size = 1024;
 PRAGMA application_id = {application};
 PRAGMA user_version = {version};
 
-CREATE TABLE hosts(id INTEGER PRIMARY KEY, name TEXT, uuid TEXT);
+CREATE TABLE hosts(
+  id INTEGER PRIMARY KEY, name TEXT, uuid TEXT, cluster TEXT, since_unix_s INTEGER,
+  shared_unix_s INTEGER, crc INTEGER);
 
 CREATE TABLE devices(
-  id INTEGER PRIMARY KEY, record BLOB, crc INTEGER, host INTEGER, name TEXT, model TEXT,
+  id INTEGER PRIMARY KEY, record BLOB, crc INTEGER, name TEXT, model TEXT,
   simulated INTEGER, since_unix_s INTEGER, until_unix_s INTEGER);
 
 CREATE TABLE jobs(
-  id INTEGER PRIMARY KEY, uid INTEGER, name TEXT, private INTEGER, crc INTEGER, UNIQUE(name, uid));
+  id INTEGER PRIMARY KEY, uid INTEGER, name TEXT, private INTEGER, crc INTEGER,
+  first_unix_s INTEGER, UNIQUE(name, uid));
 
 CREATE TABLE usage(
   start_unix_s INTEGER, seconds INTEGER, uid INTEGER, job INTEGER, device INTEGER,
@@ -28,7 +31,8 @@ CREATE TABLE usage(
 
 CREATE TABLE labels(
   since_unix_s INTEGER, data BLOB, crc INTEGER, subject TEXT, name TEXT, account TEXT,
-  namespace TEXT, owner INTEGER, id TEXT, user_group TEXT, UNIQUE(subject, since_unix_s));
+  namespace TEXT, owner INTEGER, id TEXT, user_group TEXT, cluster TEXT,
+  UNIQUE(subject, since_unix_s));
 CREATE INDEX label_ids ON labels(id) WHERE id IS NOT NULL;
 
 CREATE TABLE gaps(
@@ -40,8 +44,14 @@ CREATE TABLE held_quarters(start_unix_s INTEGER PRIMARY KEY);
 CREATE TABLE totals(device INTEGER PRIMARY KEY, data BLOB, crc INTEGER);
 CREATE TABLE journal(device INTEGER, data BLOB, crc INTEGER);
 
+CREATE TABLE starts(from_unix_us INTEGER, to_unix_us INTEGER);
+CREATE TABLE sendings(id INTEGER PRIMARY KEY, token INTEGER);
+CREATE TABLE quarters(start_unix_s INTEGER PRIMARY KEY, sending INTEGER);
+CREATE INDEX unsent_quarters ON quarters(start_unix_s) WHERE sending IS NULL;
+
 CREATE VIEW bill AS SELECT
-  hosts.name AS host, devices.name AS device, datetime(start_unix_s, 'unixepoch') AS start,
+  (SELECT name FROM hosts WHERE hosts.since_unix_s <= start_unix_s ORDER BY id DESC) AS host,
+  devices.name AS device, datetime(start_unix_s, 'unixepoch') AS start,
   start_unix_s, seconds, usage.uid AS uid, jobs.name AS job, time_us, energy_uj,
   CASE time_basis WHEN 1 THEN 'measured' WHEN 2 THEN 'estimated' WHEN 3 THEN 'simulated' END
     AS time_basis,
@@ -50,7 +60,6 @@ CREATE VIEW bill AS SELECT
   held_us, held_share_us, memory_mib_s, peak_memory_bytes, unheld_time_us
 FROM usage
 JOIN devices ON devices.id = usage.device
-LEFT JOIN hosts ON hosts.id = devices.host
 LEFT JOIN jobs ON jobs.id = usage.job
 WHERE simulated = (SELECT min(simulated) FROM devices);
 )sql";

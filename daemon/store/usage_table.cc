@@ -17,16 +17,27 @@ namespace {
 // Far beyond any real sum. It keeps those of a made-up recording within SQL's integers.
 constexpr uint64_t kMostInRow = uint64_t{1} << 58;
 
-absl::StatusOr<int64_t> JobId(Sql& sql, const Account& account) {
+absl::Status MarkUnsent(Sql& sql, int64_t unix_s) {
+  return sql.Run(
+      "INSERT INTO quarters SELECT ?, NULL WHERE EXISTS (SELECT 1 FROM sendings) "
+      "ON CONFLICT DO UPDATE SET sending = NULL WHERE sending IS NOT NULL",
+      {PeriodStart(unix_s, kQuarterSeconds)});
+}
+
+absl::StatusOr<int64_t> JobId(Sql& sql, const Account& account, int64_t unix_s) {
   if (account.job.empty()) return 0;
   const int64_t uid = ShownUid(account.uid);
-  ACCEL_ASSIGN(auto id, sql.Number("SELECT id FROM jobs WHERE name = ? AND uid = ? AND private = ?",
-                                   {account.job, uid, account.is_private}));
+  ACCEL_ASSIGN(
+      auto id,
+      sql.Number(
+          "SELECT id FROM jobs WHERE name = ? AND uid = ? AND private = ? AND first_unix_s <= ?",
+          {account.job, uid, account.is_private, unix_s}));
   if (id) return *id;
   ACCEL_TRY(
-      sql.Run("INSERT INTO jobs(uid, name, private, crc) VALUES(?, ?, ?, ?) "
-              "ON CONFLICT DO UPDATE SET private = excluded.private",
-              {uid, account.job, account.is_private, RowCrc(uid, account.job)}));
+      sql.Run("INSERT INTO jobs(uid, name, private, crc, first_unix_s) VALUES(?1, ?2, ?3, ?4, ?5) "
+              "ON CONFLICT DO UPDATE SET private = ?3, first_unix_s = min(first_unix_s, ?5)",
+              {uid, account.job, account.is_private, RowCrc(uid, account.job),
+               PeriodStart(unix_s, kQuarterSeconds)}));
   ACCEL_ASSIGN(id,
                sql.Number("SELECT id FROM jobs WHERE name = ? AND uid = ?", {account.job, uid}));
   if (id) return *id;
@@ -46,6 +57,7 @@ absl::Status AddUsage(Sql& sql, const RowKey& key, const Sum& sum) {
   } else if (key.seconds == kMinuteSeconds) {
     ACCEL_TRY(sql.Run("INSERT OR IGNORE INTO minutes VALUES(?)", {key.start_unix_s}));
   }
+  ACCEL_TRY(MarkUnsent(sql, key.start_unix_s));
   const SqlValue energy_uj = sum.metered ? std::min(sum.amount.energy_uj, kMostInRow) : SqlValue();
   const auto capped = [](uint64_t value) { return std::min(value, kMostInRow); };
   const Amount& amount = sum.amount;
@@ -73,12 +85,17 @@ absl::Status AddUsage(Sql& sql, const RowKey& key, const Sum& sum) {
 }
 
 absl::Status AddUsage(Sql& sql, const UsageKey& key, const Sum& sum) {
-  ACCEL_ASSIGN(const int64_t job, JobId(sql, key.account));
+  ACCEL_ASSIGN(const int64_t job, JobId(sql, key.account, key.start_unix_s));
   return AddUsage(
       sql, RowKey{key.start_unix_s, key.seconds, ShownUid(key.account.uid), job, key.slot}, sum);
 }
 
+absl::Status MarkUnsentFrom(Sql& sql, int64_t unix_s) {
+  return sql.Run("UPDATE quarters SET sending = NULL WHERE start_unix_s >= ?", {unix_s});
+}
+
 absl::Status AddGap(Sql& sql, const GapRow& gap) {
+  ACCEL_TRY(MarkUnsent(sql, gap.end_unix_s));
   // A cause that lasts, such as a user who keeps the kernel's maps full, must not add a row a
   // second.
   ACCEL_ASSIGN(

@@ -29,6 +29,10 @@ absl::Status AddUsage(Sql& sql, const RowKey& key, const Sum& sum);
 absl::Status AddUsage(Sql& sql, const UsageKey& key, const Sum& sum);
 absl::Status AddGap(Sql& sql, const GapRow& gap);
 
+// Once a state has been sent to a fleet, it notes which quarters of an hour change. The three above
+// do so themselves.
+absl::Status MarkUnsentFrom(Sql& sql, int64_t unix_s);
+
 // The rows that start in a range, in order. DataLoss if a row on the way is damaged.
 absl::Status ReadUsage(Sql& sql, int64_t from_unix_s, int64_t to_unix_s,
                        const std::function<void(const UsageRow&)>& on_row);

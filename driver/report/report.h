@@ -191,7 +191,9 @@ inline constexpr char kReset[] = "reset";      // Firmware ended before it had r
 inline constexpr char kSkipped[] = "skipped";  // Reports went to another driver, or were lost.
 inline constexpr char kCleared[] = "cleared";  // Someone cleared the device's own counters.
 inline constexpr char kOverflow[] = "overflow";  // The kernel had no room for some events.
-inline constexpr char kDamaged[] = "damaged";    // That part of the state could not be read.
+inline constexpr char kRestored[] = "restored";  // A fleet already had part of that time.
+inline constexpr char kCloned[] = "cloned";    // Two hosts had one id, and only one of them counts.
+inline constexpr char kDamaged[] = "damaged";  // That part of the state could not be read.
 }  // namespace gap
 
 struct Gap {

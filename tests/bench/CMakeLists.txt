@@ -7,6 +7,6 @@ add_dependencies(accel_bench accelctl)
 
 # What tools/bench runs.
 accel_program(accel_peers MAIN peers/main.cc DIRS peers
-              LINK accel_store accel_harness accel_testing benchmark::benchmark PkgConfig::FUSE3)
+              LINK accel_fleet accel_harness accel_testing benchmark::benchmark PkgConfig::FUSE3)
 set_property(SOURCE peers/main.cc PROPERTY UNITY_GROUP peers)
 target_compile_definitions(accel_peers PRIVATE FUSE_USE_VERSION=35)

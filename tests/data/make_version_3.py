@@ -9,6 +9,7 @@ import zlib
 from make_version_2 import CHIP, HERE, ID, START, buffer, job, message, recording
 
 MARCH = 1_740_787_200
+UUID = f"{1:032}"
 SLOT = zlib.crc32(ID.encode()) | 1 << 31
 ABOUT = message((1, ID), (2, "drm"), (3, "none"), (4, "energy"), (6, 1))
 IN_JOB = job(1000, "slurm:7", 640, 6400) + message((5, 0))
@@ -33,12 +34,12 @@ def rows():
     record = message((1, ABOUT), (2, CHIP), (9, MARCH * 10**6), (10, (MARCH + 60) * 10**6))
     usage = "INSERT INTO usage(start_unix_s, seconds, uid, job, device, time_us, energy_uj,"
     return (
-        "INSERT INTO hosts VALUES(1, 'sample', '00000000000000000000000000000001');\n"
-        + message_row("devices", record, f", 1, '{ID}', 'amdgpu', 0, {MARCH}, {MARCH + 60}")
+        f"INSERT INTO hosts VALUES(1, 'sample', '{UUID}', '', 0, 0, {crc(0, UUID.encode())});\n"
+        + message_row("devices", record, f", '{ID}', 'amdgpu', 0, {MARCH}, {MARCH + 60}")
         + message_row("totals", message((1, message((1, buffer(0)), (2, 2))), (4, 1000)))
         + message_row("journal", message((1, REPORT), (3, MARCH + 60)))
-        + f"INSERT INTO jobs VALUES(1, 1000, 'slurm:7', 0, {crc(1000, b'slurm:7')}),\n"
-        + f"  (2, -1, '(idle)', 0, {crc(-1, b'(idle)')});\n"
+        + f"INSERT INTO jobs VALUES(1, 1000, 'slurm:7', 0, {crc(1000, b'slurm:7')}, {MARCH}),\n"
+        + f"  (2, -1, '(idle)', 0, {crc(-1, b'(idle)')}, {MARCH});\n"
         + f"{usage} time_basis, unmetered,\n"
         + "  held_us, held_share_us, memory_mib_s, peak_memory_bytes, unheld_time_us,\n"
         + "  first_second, last_second)\n"
@@ -46,7 +47,7 @@ def rows():
         + f"  ({MARCH}, 60, 1000, 0, {SLOT}, 100, 0, 1, 0, 0, 0, 0, 0, 100, 0, 60),\n"
         + f"  ({MARCH}, 60, 1000, 1, {SLOT}, 640, 6400, 1, 0, 900, 800, 7, 4096, 0, 5, 6);\n"
         + f"INSERT INTO labels VALUES({MARCH}, X'{LABELS.hex()}', {crc(MARCH, LABELS)},\n"
-        + "  'slurm:7', NULL, 'physics', NULL, NULL, NULL, NULL);\n"
+        + "  'slurm:7', NULL, 'physics', NULL, NULL, NULL, NULL, NULL);\n"
         + f"INSERT INTO minutes VALUES({MARCH});\n"
         + f"INSERT INTO gaps VALUES({SLOT}, {MARCH}, {MARCH + 61}, 'stalled', "
         + f"{(SLOT + 2 * MARCH + 61 + len('stalled')) % 32749});\n"

@@ -1,6 +1,6 @@
 # A library, so that tests can link what they would otherwise compile again.
 accel_library(accel_commands DIRS .+history+memory+record+run+wrap offline+sim+snoop probes+top
-              LINK accel_client accel_replay accel_cli accel_lowering accel_firmware accel_store
+              LINK accel_client accel_replay accel_cli accel_lowering accel_firmware accel_fleet
                    accel_testing PkgConfig::NCURSES)
 # The commands only parse and print, so -O2 would only cost compile time.
 accel_cold(accel_commands -O1)

@@ -8,6 +8,7 @@ Run DeclareClear(Options& options);
 Run DeclareDecode(Options& options);
 Run DeclareElf(Options& options);
 Run DeclareEncode(Options& options);
+Run DeclareFleet(Options& options);
 Run DeclareGet(Options& options);
 Run DeclareJob(Options& options);
 Run DeclareJobs(Options& options);
@@ -68,6 +69,8 @@ constexpr Command kCommands[] = {
   {"jobs", DeclareJobs, "List the latest jobs, or the idlest", "jobs --idle --since 7d"},
   {"label", DeclareLabel, "Give a job its name, account, owner and devices",
    "label slurm:4211 account=physics owner=1540 devices=0,1", "--socket"},
+  {"fleet", DeclareFleet, "Set up one bill for many hosts, and see how far each has come",
+   "fleet status postgresql://billing@db/accelstat", kOffline},
   {"backup", DeclareBackup, "Copy the daemon's totals and history to a file", "backup usage.db",
    "--socket --json"},
   {"record", DeclareRecord, "Capture what a device reports", "record run.rec --duration 10s"},

@@ -53,6 +53,8 @@ std::string StatusText(const accel::v1::DeviceList& list) {
   for (const accel::v1::Recovery& recovery : list.recoveries()) {
     text += RecoveryText(recovery, absl::UTCTimeZone()) + "\n";
   }
+  if (!list.fleet_problem().empty())
+    text += fmt::format("usage waits for the fleet: {}\n", Printable(list.fleet_problem()));
   if (list.store_problem().empty()) return text;
   return text + fmt::format("state is not being saved: {}\n", Printable(list.store_problem()));
 }

@@ -24,6 +24,8 @@ if(ACCEL_PROGRAMS)
   find_path(FLATBUFFERS_INCLUDE_DIR flatbuffers/flatbuffers.h REQUIRED)
   find_program(FLATC flatc REQUIRED)
   pkg_check_modules(FUSE3 REQUIRED IMPORTED_TARGET fuse3)
+  # Only its header: the library is loaded when a fleet is first used.
+  pkg_check_modules(LIBPQ REQUIRED libpq)
   pkg_check_modules(NCURSES REQUIRED IMPORTED_TARGET ncursesw)
   # C++ has no need of its -D_XOPEN_SOURCE, which would rule out the precompiled header.
   set_property(TARGET PkgConfig::NCURSES PROPERTY INTERFACE_COMPILE_OPTIONS "")

@@ -1,5 +1,6 @@
 // The calls about who has used the devices: the history, its labels and backup, and the processes.
 #include "daemon/bills/bill.h"
+#include "daemon/bills/state_books.h"
 #include "daemon/faces/socket/page_stream.h"
 #include "daemon/faces/socket/pages.h"
 #include "daemon/faces/socket/session.h"
@@ -12,19 +13,10 @@ namespace {
 absl::StatusOr<BillScope> ScopeOf(const Services& services, const accel::v1::Request& request) {
   const bool serves_simulated = std::ranges::any_of(
       services.devices, [](const Device* one) { return one->info().id.empty(); });
-  ACCEL_ASSIGN(BillScope scope,
-               BillScope::Of(
-                   services.store->records(),
-                   request.history().all_devices() ? std::nullopt : std::optional(request.device()),
-                   request.history().device_id(), !serves_simulated,
-                   services.SimulatedDate().value_or(std::time(nullptr))));
-  for (const auto& [slot, record] : scope.devices) {
-    if (!record.about().served()) continue;
-    Device& device = *services.devices[record.about().index()];
-    scope.answering[slot] = !device.source().state().trouble && !device.condition().failed;
-    for (const auto& [account, bytes] : device.holds().holding())
-      scope.holding.emplace(slot, account);
-  }
+  BillScope scope = services.AllDevices();
+  ACCEL_TRY(
+      scope.Choose(request.history().all_devices() ? std::nullopt : std::optional(request.device()),
+                   request.history().device_id(), !serves_simulated));
   return scope;
 }
 
@@ -55,10 +47,10 @@ absl::Status Session::QueryHistory(const Request& request) {
                       viewer =
                           connection_.peer().viewer()]() -> absl::StatusOr<PageStream::MakePage> {
     ACCEL_ASSIGN(BillScope scope, ScopeOf(services, request));
-    return [bill = std::make_shared<Bill>(services.store->history(), std::move(scope),
-                                          request.history(), viewer)](accel::v1::Response& page) {
-      return bill->NextPage(*page.mutable_history());
-    };
+    auto books = std::make_unique<StateBooks>(services.store->history(), std::move(scope),
+                                              request.history(), viewer);
+    return [bill = std::make_shared<Bill>(std::move(books), request.history())](
+               accel::v1::Response& page) { return bill->NextPage(*page.mutable_history()); };
   };
   return StreamHistory(request.id(), false, start);
 }

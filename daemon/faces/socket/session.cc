@@ -162,6 +162,8 @@ absl::Status Session::ListDevices(const Request& request) {
     // A path that is not UTF-8 would make the whole message unreadable.
     response.mutable_devices()->set_mount(Printable(services_.mount));
     response.mutable_devices()->set_plain_files(services_.plain_files);
+    if (services_.fleet_problem)
+      response.mutable_devices()->set_fleet_problem(*services_.fleet_problem);
     if (!services_.gpu_folder.empty()) {
       response.mutable_devices()->set_gpu_folder(Printable(services_.gpu_folder));
       response.mutable_devices()->set_nvml_folder(Printable(NvmlFolder()));

@@ -88,6 +88,7 @@ absl::StatusOr<std::unique_ptr<Store>> Store::Open(Loop& loop, const std::string
     if (record.allocations_boot_id() != options.boot_id) record.clear_allocations();
     store->changed_.insert(slot);
   }
+  store->saved_until_us_ = CoveredUntilUs(store->records_);
   store->mode_ = Mode::kSaving;
   // A new state is made at once, so that a disk that cannot take one shows at once.
   if (!store->history_->has_file()) {
@@ -101,6 +102,7 @@ Store::Store(Loop& loop, const Options& options, std::shared_ptr<History> histor
     : options_(options),
       history_(std::move(history)),
       path_(std::move(path)),
+      next_{.host = options.host},
       sync_timer_(loop),
       retry_timer_(loop),
       stall_timer_(loop),
@@ -230,7 +232,8 @@ void Store::Append(uint32_t device, const Report& report, std::function<void()> 
   const bool heartbeat =
       IsRealSlot(followed.slot) && report.covers.end_us > followed.written_until_us + kHeartbeatUs;
   const bool stays_idle = idle && record.idle() && followed.has_reported && !heartbeat;
-  followed.has_reported = true;
+  if (!std::exchange(followed.has_reported, true) && record.has_until_unix_us())
+    next_.starts.push_back({saved_until_us_, report.covers.end_us});
   record.set_boot_id(report.position.boot_id);
   record.set_number(report.position.number);
   record.set_idle(idle);
@@ -345,7 +348,10 @@ Totals Store::CopyTotals(const Followed& followed) const {
 Batch Store::TakeBatch() {
   Batch batch = std::exchange(next_, {});
   batch.durable = mode_ == Mode::kSaving;
-  if (batch.complete) batch.records = records_;
+  if (batch.complete) {
+    batch.host = options_.host;
+    batch.records = records_;
+  }
   for (const uint32_t slot : std::exchange(changed_, {})) batch.records[slot] = records_[slot];
   for (const auto& followed : followed_) {
     const bool due = due_.erase(followed->slot) > 0 ||

@@ -23,6 +23,7 @@ class Store final : public Journal {
     SeriesLimits limits;
     std::string host_root;  // Where the host's files name its pods and containers.
     uint64_t boot_id = 0;   // Of the machine.
+    HostNames host{HostName()};
   };
 
   // With an empty `folder` it keeps the history in memory, and nothing else. It fails only if
@@ -114,6 +115,7 @@ class Store final : public Journal {
   DeviceRecords records_;                            // With the changes that are still waiting.
   StoredDevices unadopted_;
   JobRoom room_;
+  int64_t saved_until_us_ = 0;  // How far the state had come when it was opened.
 
   Batch next_;
   std::set<uint32_t> changed_, due_;  // The slots whose records, and totals, the next batch needs.

@@ -49,6 +49,7 @@ void BenchSocket();
 void BenchScale();
 void BenchScan();
 void BenchStore();
+void BenchFleet();
 void BenchBudget();
 void BenchFootprint();
 void BenchVirtualDevice();

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/bills/bill.h"
+#include "daemon/bills/state_books.h"
 #include "tests/daemon/store/uid_times.h"
 
 namespace accelstat {
@@ -24,9 +25,9 @@ inline absl::StatusOr<accel::v1::History> WholeBill(
 inline std::pair<accel::v1::History, std::string> BillOfFile(
     const std::string& path, const accel::v1::HistoryRequest& request = {}) {
   const auto history = std::make_shared<History>();
-  Bill bill(history,
-            Must(BillScope::Of(Must(history->LoadReadOnly(path)), {}, "", false, kMarch2025)),
-            request, {.admin = true});
+  BillScope scope = BillScope::Of(Must(history->LoadReadOnly(path)), kMarch2025);
+  Must(scope.Choose({}, "", false));
+  Bill bill(std::make_unique<StateBooks>(history, scope, request, Viewer{.admin = true}), request);
   accel::v1::History whole = Must(WholeBill(bill));
   return {std::move(whole), history->damage()};
 }
@@ -50,9 +51,11 @@ class TestHistory {
 
   Bill Begin(const accel::v1::HistoryRequest& request = {}, Viewer viewer = {.admin = true}) {
     Flush();
-    BillScope scope{.devices = {{0, {}}}, .now = kMarch2025};
-    if (request.all_devices()) scope.devices[1];
-    return {history_, scope, request, viewer};
+    DeviceRecords records = {{0, {}}};
+    if (request.all_devices()) records[1];
+    return {
+        std::make_unique<StateBooks>(history_, BillScope::Of(records, kMarch2025), request, viewer),
+        request};
   }
   absl::StatusOr<accel::v1::History> Ask(const accel::v1::HistoryRequest& request = {}) {
     Bill bill = Begin(request);

@@ -198,9 +198,11 @@ absl::Status WriteInvoicePage(HistoryQuery& query, const HistoryRequest& request
   const auto date = [zone](int64_t unix_s) {
     return absl::FormatTime("%F %R", absl::FromUnixSeconds(unix_s), zone);
   };
-  const std::string from = prices && !prices->issuer.empty() ? prices->issuer
-                           : lines.devices().empty()         ? ""
-                                                             : lines.devices(0).host();
+  std::set<std::string> hosts;
+  for (const accel::v1::BilledDevice& device : lines.devices()) hosts.insert(device.host());
+  const std::string from = prices && !prices->issuer.empty()
+                               ? prices->issuer
+                               : JoinFirst(hosts, 6, ", ", std::identity());
   std::string page = fmt::format(
       R"({0}<title>Accelerator usage, {1}</title>
 <h1>Accelerator usage</h1>
@@ -218,6 +220,10 @@ absl::Status WriteInvoicePage(HistoryQuery& query, const HistoryRequest& request
                             : "");
   if (TimeBasis(total) == "simulated")
     page += "<p class=\"warning\">This usage is of simulated devices.\n";
+  if (!lines.late_hosts().empty())
+    page +=
+        "<p class=\"warning\">Some hosts have not reported for all of this time. They are named "
+        "below.\n";
   if (!lines.rows().empty())
     page += LinesSection(query, request, {lines.rows().begin(), lines.rows().end()}, total) +
             DaysSection(days, zone) + IdlestSection(idlest);

@@ -188,7 +188,8 @@ JsonValue JobJson(const JobSummary& job, const HistoryQuery& query) {
                     {"holding", job.total.holding()},
                     {"idle_us", OrNull(IdleUs(job.total))},
                     {"advice", TextOrNull(Advice(job))},
-                    {"gaps", GapsJson(job.series, query.zone().rules)}};
+                    {"gaps", GapsJson(job.series, query.zone().rules)},
+                    {"late_hosts", LateHostsJson(job.series)}};
   FillRowJson(job.total, query, json);
   json["devices"] = JsonArray(job.devices, [&](const auto& device) {
     const uint64_t size = job.device_bytes.at(device.first);
@@ -212,6 +213,8 @@ Run DeclareJob(Options& options) {
     if (wrong) return *wrong;
     ACCEL_ASSIGN(const JobSummary job, Summarise(*query, *name));
     fmt::print("{}", globals.json ? JsonText(JobJson(job, *query)) + "\n" : JobText(job, *query));
+    std::fflush(stdout);
+    for (const auto& host : job.series.late_hosts()) Warn(LateHostText(host, query->zone().rules));
     return 0;
   };
 }

@@ -79,7 +79,8 @@ absl::StatusOr<int> ListJobs(JobsArguments& arguments, const Globals& globals) {
     };
     PrintJson({{"jobs", JsonArray(list.rows, json_of)},
                {"left_out", list.left_out},
-               {"gaps", GapsJson(list.last_page, query.zone().rules)}});
+               {"gaps", GapsJson(list.last_page, query.zone().rules)},
+               {"late_hosts", LateHostsJson(list.last_page)}});
   } else if (list.rows.empty()) {
     fmt::print("no {}jobs\n", arguments.idle ? "idle " : "");
   } else {

@@ -30,6 +30,8 @@ absl::Status SetLabel(const std::string& pair, accel::v1::LabelRequest& request)
     labels.set_account(value);
   } else if (key == "namespace") {
     labels.set_namespace_name(value);
+  } else if (key == "cluster") {
+    if (!value.empty()) labels.set_cluster(value);
   } else if (key == "id") {
     labels.set_id(value);
   } else if (key == "owner") {
@@ -42,9 +44,9 @@ absl::Status SetLabel(const std::string& pair, accel::v1::LabelRequest& request)
         devices.add_names(fmt::format("{}{}", key == "gpus" ? "gpu:" : "", Trim(name)));
     }
   } else {
-    return Invalid(
-        "{} is no label; {}", Quote(key),
-        Suggest(key, {"name", "account", "namespace", "id", "owner", "devices", "gpus"}));
+    return Invalid("{} is no label; {}", Quote(key),
+                   Suggest(key, {"name", "account", "namespace", "cluster", "id", "owner",
+                                 "devices", "gpus"}));
   }
   return absl::OkStatus();
 }

@@ -14,6 +14,14 @@ absl::StatusOr<std::string> ParseJobName(const std::string& text) {
   return Invalid("give a job's name or id; 'accelctl jobs' lists them");
 }
 
+std::string LateHostText(const accel::v1::LateHost& host, absl::TimeZone zone) {
+  return fmt::format(
+      "the host {} has {}", Printable(host.name()),
+      host.complete_until_unix_s() == 0
+          ? "not sent all of its history yet"
+          : "reported only until " + FormatMoment(host.complete_until_unix_s(), zone));
+}
+
 void HistoryQuery::Declare(Options& options) {
   const auto moment = [](const std::string& text) -> absl::StatusOr<std::string> {
     ACCEL_TRY(ParseMoment(text, 0).status());
@@ -27,10 +35,36 @@ void HistoryQuery::Declare(Options& options) {
   options.Parsed("--until", "WHEN", until_, moment, "The same; not included");
   options.Parsed("--tz", "ZONE", zone_, zone,
                  "The zone of dates and periods: Europe/Berlin, +05:45 or local. Default: UTC");
-  options.Parsed("--uid", "U|NAME", uid_, ParseUid, "Only this user");
+  options.Text("--uid", "U|NAME", user_, "Only this user");
   options.Text("--prices", "FILE", prices_path_, "Add costs, by this price file");
-  options.Text("--state", "DIR|FILE", state_,
-               "Read a stopped daemon's state, or a backup, in place of asking the daemon");
+  const auto add_state = [this](const std::string& path) {
+    states_.push_back(path);
+    return path.empty() ? Invalid("the value is empty") : absl::OkStatus();
+  };
+  options.Each("--state", "DIR|FILE", add_state,
+               "Read a stopped daemon's state, a backup or a folder of backups, in place of asking "
+               "the daemon; may be repeated");
+  options.Parsed("--fleet", "URL", fleet_, ParseFleetUrl, "Or ask a fleet's server");
+}
+
+std::vector<std::string> HistoryQuery::inputs() const {
+  std::vector<std::string> paths = StateFilesOf(states_);
+  paths.push_back(prices_path_);
+  return paths;
+}
+
+// Other hosts have users that this one lacks, or gives another uid. So their names are their own.
+absl::Status HistoryQuery::ChooseUser() {
+  const bool many_hosts = !fleet_.empty() || StateFilesOf(states_).size() > 1;
+  if (many_hosts) ForgetLocalUserNames();
+  if (user_.empty()) return absl::OkStatus();
+  if (many_hosts && !ParseInteger<int64_t>(user_)) {
+    request_.set_uid(0);
+    return absl::OkStatus();
+  }
+  ACCEL_ASSIGN(const int32_t uid, ParseUid(std::exchange(user_, "")));
+  request_.set_uid(uid);
+  return absl::OkStatus();
 }
 
 // "2h" and "now" are counted from `now`.
@@ -67,11 +101,15 @@ absl::Status HistoryQuery::ChooseDevice(const accel::v1::DeviceList& list) {
 
 absl::StatusOr<std::optional<int>> HistoryQuery::Open(const Globals& globals) {
   globals_ = globals;
-  if (!state_.empty() && !globals.socket.empty())
+  if (!states_.empty() && !globals.socket.empty())
     return WrongUsage("give --socket or --state, not both");
+  if (!fleet_.empty() && !(states_.empty() && globals.socket.empty()))
+    return WrongUsage("--fleet cannot go with --socket or --state");
+  if (const absl::Status status = At("--uid", ChooseUser()); !status.ok())
+    return WrongUsage(Message(status));
   // The daemon may keep a clock of its own. Wrong usage is told even if there is no daemon.
   absl::StatusOr<accel::v1::DeviceList> list = accel::v1::DeviceList();
-  if (state_.empty()) {
+  if (states_.empty() && fleet_.empty()) {
     absl::StatusOr<Client> client = globals.Connect();
     list = client.ok() ? client_.emplace(*std::move(client)).Devices() : client.status();
   }
@@ -85,13 +123,16 @@ absl::StatusOr<std::optional<int>> HistoryQuery::Open(const Globals& globals) {
   ACCEL_TRY(list.status());
   if (client_) ACCEL_TRY(ChooseDevice(*list));
   if (!globals_.device) request_.set_device_id(globals_.device_name);
-  if (uid_) request_.set_uid(*uid_);
+  if (!client_) {
+    ACCEL_ASSIGN(saved_,
+                 fleet_.empty() ? SavedHistory::OfStates(states_) : SavedHistory::OfFleet(fleet_));
+  }
   request_.set_tz(zone_.name);
   return std::nullopt;
 }
 
 absl::Status HistoryQuery::Ask(const HistoryRequest& request, const OnHistoryPage& on_page) {
-  if (!client_) return QuerySavedHistory(state_, globals_.device, request, on_page);
+  if (!client_) return saved_.value().Ask({request, globals_.device, user_}, on_page);
   accel::v1::Request call;
   call.set_device(globals_.device_or_first());
   *call.mutable_history() = request;
@@ -134,6 +175,9 @@ std::vector<std::string> HistoryQuery::Caveats(const accel::v1::History& last,
                     "in longer sums, which cannot be split",
                     last.coarse_rows()));
   }
+  // A bill names every such host, however many there are.
+  for (const accel::v1::LateHost& host : last.late_hosts())
+    notes.push_back(LateHostText(host, zone));
   for (const accel::v1::Recovery& recovery : last.recoveries())
     notes.push_back(RecoveryText(recovery, zone));
   for (int i = 0; i < std::min(last.gaps_size(), most_gaps); ++i)

@@ -22,7 +22,7 @@ class HistoryQuery {
 
   const Zone& zone() const { return zone_; }
   const std::optional<PriceList>& prices() const { return prices_; }
-  std::vector<std::string> inputs() const { return {state_, state_ + "/state.db", prices_path_}; }
+  std::vector<std::string> inputs() const;
 
   // What a reader must know about an answer with this last page and this sum of its rows.
   std::vector<std::string> Caveats(const accel::v1::History& last,
@@ -30,17 +30,20 @@ class HistoryQuery {
 
  private:
   absl::Status SetRange(int64_t now);
+  absl::Status ChooseUser();
   absl::Status ChooseDevice(const accel::v1::DeviceList& list);
 
-  std::string since_, until_, state_, prices_path_;
-  std::optional<int32_t> uid_;
+  std::string since_, until_, user_, fleet_, prices_path_;
+  std::vector<std::string> states_;
   Zone zone_;
   std::optional<PriceList> prices_;
   Globals globals_;
   std::optional<Client> client_;
+  std::optional<SavedHistory> saved_;
   accel::v1::HistoryRequest request_;
 };
 
+std::string LateHostText(const accel::v1::LateHost& host, absl::TimeZone zone);
 absl::StatusOr<std::string> ParseJobName(const std::string& text);
 
 }  // namespace accelstat

@@ -178,7 +178,8 @@ class JsonReport final : public DatedPrinter {
          {"coarse_rows", history.coarse_rows()},
          {"recoveries", JsonArray(history.recoveries(), MessageJson)},
          {"gaps", GapsJson(history, query_.zone().rules)},
-         {"polled", std::vector(history.polled().begin(), history.polled().end())}});
+         {"polled", std::vector(history.polled().begin(), history.polled().end())},
+         {"late_hosts", LateHostsJson(history)}});
     if (const std::optional<PriceList>& prices = query_.prices())
       out_->Add({{"total_cost", prices->Money(total.cost())}, {"currency", prices->currency}});
     out_->End();

@@ -38,6 +38,8 @@ std::string Hours(uint64_t time_us);
 std::string Kwh(uint64_t energy_uj);
 // As the history has it, or else as the host does now. Empty if it has no name.
 std::string UserOf(const accel::v1::HistoryRow& row);
+// For a bill of other hosts, whose uids mean other users.
+void ForgetLocalUserNames();
 std::string UserOrUid(const accel::v1::HistoryRow& row);
 // As people call it: slurm:6_1, or the start of a container's id. --job takes it.
 std::string ShortJobOf(const accel::v1::HistoryRow& row);
@@ -48,6 +50,7 @@ std::vector<std::pair<std::string, std::string>> GroupCells(
     const accel::v1::HistoryRequest& request, const accel::v1::HistoryRow& row);
 void FillRowJson(const accel::v1::HistoryRow& row, const HistoryQuery& query, JsonValue& json);
 JsonValue GapsJson(const accel::v1::History& history, absl::TimeZone zone);
+JsonValue LateHostsJson(const accel::v1::History& history);
 
 std::string GapText(const accel::v1::Gap& gap, absl::TimeZone zone);
 std::string RecoveryText(const accel::v1::Recovery& recovery, absl::TimeZone zone);

@@ -25,9 +25,14 @@ std::string Kwh(uint64_t energy_uj) {
   return WithEnoughDecimals(static_cast<double>(energy_uj) / 3.6e12);
 }
 
+static bool local_names_apply = true;
+
+void ForgetLocalUserNames() { local_names_apply = false; }
+
 std::string UserOf(const HistoryRow& row) {
   static UserNames names;
-  return !row.user().empty() || row.of_any_uid() ? row.user() : names.Of(row.uid());
+  return !row.user().empty() || row.of_any_uid() || !local_names_apply ? row.user()
+                                                                       : names.Of(row.uid());
 }
 
 std::string UserOrUid(const HistoryRow& row) {
@@ -107,6 +112,10 @@ JsonValue GapsJson(const accel::v1::History& history, absl::TimeZone zone) {
             {"end_unix_s", gap.end_unix_s()},
             {"cause", gap.cause()}};
   });
+}
+
+JsonValue LateHostsJson(const accel::v1::History& history) {
+  return JsonArray(history.late_hosts(), MessageJson);
 }
 
 std::string GapText(const accel::v1::Gap& gap, absl::TimeZone zone) {

@@ -83,18 +83,20 @@ absl::Status ShowDevices(SysfsOverlay& overlay, const std::string& socket, uint3
 
 // acceld's flags that are passed on as they are, for it to check. A test keeps the list whole.
 constexpr std::pair<const char*, const char*> kDaemonOptions[] = {
-    {"--scenario", "FILE"},    {"--gpu", "NAME|FILE"},
-    {"--source", "KIND"},      {"--metrics-version", "1|2"},
-    {"--devices", "N"},        {"--speed", "X|max"},
-    {"--clock", "DATE"},       {"--form", "pages|packed"},
-    {"--mount", "DIR"},        {"--tree", "DIR"},
-    {"--state", "DIR"},        {"--listen", "HOST:PORT"},
-    {"--max-uid-series", "N"}, {"--admin-group", "GROUP"},
-    {"--max-age", "TIME"},     {"--poll", "TIME"},
-    {"--watchdog", "TIME"},    {"--memory-quota", "SIZE"},
-    {"--lifeline", "FD"},      {"--sysfs", "DIR"},
-    {"--procfs", "DIR"},       {"--host-root", "DIR"},
-    {"--max-job-series", "N"}, {"--job-pattern", "KIND=PATTERN"}};
+    {"--scenario", "FILE"},       {"--gpu", "NAME|FILE"},
+    {"--source", "KIND"},         {"--metrics-version", "1|2"},
+    {"--devices", "N"},           {"--speed", "X|max"},
+    {"--clock", "DATE"},          {"--form", "pages|packed"},
+    {"--mount", "DIR"},           {"--tree", "DIR"},
+    {"--state", "DIR"},           {"--host", "NAME"},
+    {"--cluster", "NAME"},        {"--fleet", "URL"},
+    {"--fleet-interval", "TIME"}, {"--listen", "HOST:PORT"},
+    {"--max-uid-series", "N"},    {"--admin-group", "GROUP"},
+    {"--max-age", "TIME"},        {"--poll", "TIME"},
+    {"--watchdog", "TIME"},       {"--memory-quota", "SIZE"},
+    {"--lifeline", "FD"},         {"--sysfs", "DIR"},
+    {"--procfs", "DIR"},          {"--host-root", "DIR"},
+    {"--max-job-series", "N"},    {"--job-pattern", "KIND=PATTERN"}};
 constexpr char kDaemonHelp[] = "Start a private acceld with this flag";
 
 struct ExecArgs {
