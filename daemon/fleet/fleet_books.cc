@@ -28,13 +28,12 @@ WHERE without_kind >= $1 AND without_kind < $1 || chr(1114111)
 constexpr std::string_view kSums = R"sql(
 SELECT s.*, p.uid, user_name, user_group, account, namespace, cluster, nobody, j.uid, j.job, job_id, name
 FROM (
-  SELECT payer, {job} AS job, class, time_basis, metered, unmetered,
+  SELECT payer, {job} AS job, {class}, time_basis, metered, unmetered,
     extract(epoch FROM {start})::bigint, {seconds}, min(device), max(device),
     sum(time_us), sum(energy_uj), sum(held_us), sum(held_share_us), sum(memory_mib_s),
     max(peak_memory_bytes), sum(unheld_time_us), min(first_unix_s), max(last_unix_s), {minutes}
-  FROM {table} JOIN unnest($1::bigint[], $2::integer[]) d(device, class) USING (device)
-  WHERE start >= to_timestamp($3) AND start < to_timestamp($4) {filter}
-  GROUP BY 1, 2, 3, 4, 5, 6, 7, 8 {group}) s
+  FROM {table} WHERE start >= to_timestamp($1) AND start < to_timestamp($2) {filter}
+  GROUP BY payer, time_basis, metered, unmetered {group}) s
 JOIN payers p ON p.id = s.payer LEFT JOIN jobs j ON j.id = s.job)sql";
 
 }  // namespace
@@ -57,6 +56,7 @@ FROM hosts h LEFT JOIN hosts parent ON parent.uuid = h.parent, unnest(h.devices)
                           }
                           const auto slot = static_cast<uint32_t>(row.Number(8));
                           DeviceFacts& device = host.scope.devices[slot];
+                          ++all_devices_;
                           device.about.set_name(row.Text(9));
                           device.about.set_model(row.Text(10));
                           if (row.Optional(11))
@@ -105,13 +105,13 @@ absl::Status FleetBooks::ChooseJob(const std::string& text) {
   for (const auto& [id, uid, job, job_id] : candidates) {
     if (choice.Includes(job, job_id)) ids.push_back(id);
   }
-  job_ids_ = PgArray(ids);
+  filter_ = fmt::format(" AND job = ANY('{}')", PgArray(ids));
 
   std::set<int64_t> devices;
   used_ = {INT64_MAX, 0};
   ACCEL_TRY(server_.Run(
       "SELECT device, min(first_unix_s), max(last_unix_s) FROM days WHERE job = ANY($1) GROUP BY 1",
-      {job_ids_}, [&](const PgRow& row) {
+      {PgArray(ids)}, [&](const PgRow& row) {
         devices.insert(row.Number(0));
         used_ = {std::min(used_.start, PeriodStart(row.Number(1), kDaySeconds)),
                  std::max(used_.end, row.Number(2) + 1)};
@@ -121,28 +121,30 @@ absl::Status FleetBooks::ChooseJob(const std::string& text) {
 }
 
 // Devices are of one class if they have the same model and prices, and the rows are not per each.
+// Lists of ids cost the server far less than a join does.
 void FleetBooks::ClassifyDevices(const std::optional<std::set<int64_t>>& only) {
   const HistoryRequest& asked = request_.history;
-  std::map<std::string, size_t> classes;
-  std::vector<int64_t> ids;
-  std::vector<size_t> class_of;
+  std::map<std::string, std::vector<int64_t>> classes;
+  std::vector<int64_t> chosen;
   for (const auto& [host_id, host] : hosts_) {
     for (const auto& [slot, device] : host.scope.devices) {
       const int64_t id = host_id << 32 | slot;
       if (only && !only->contains(id)) continue;
-      std::string kind = fmt::format("{} {}\n",
-                                     IsPer(asked, HistoryRequest::DEVICE) ? id
-                                     : IsPer(asked, HistoryRequest::HOST) ? host_id
-                                                                          : 0,
-                                     device.about.model());
+      std::string kind = device.about.model() + "\n";
       for (const auto& price : asked.prices().prices())
         kind += PriceIsFor(price, device.about) ? 'y' : 'n';
-      ids.push_back(id);
-      class_of.push_back(classes.try_emplace(std::move(kind), classes.size()).first->second);
+      classes[kind].push_back(chosen.emplace_back(id));
     }
   }
-  device_ids_ = PgArray(ids);
-  device_classes_ = PgArray(class_of);
+  if (chosen.size() < all_devices_)
+    filter_ += fmt::format(" AND device = ANY('{}')", PgArray(chosen));
+  device_class_ = IsPer(asked, HistoryRequest::HOST) ? "(device >> 32 << 32)" : "0";
+  if (!classes.empty()) classes.erase(classes.begin());
+  for (size_t number = 0; const auto& [kind, ids] : classes) {
+    device_class_ +=
+        fmt::format(" + CASE WHEN device = ANY('{}') THEN {} ELSE 0 END", PgArray(ids), ++number);
+  }
+  if (IsPer(asked, HistoryRequest::DEVICE)) device_class_ = "device";
 }
 
 absl::StatusOr<Period> FleetBooks::Open() {
@@ -199,22 +201,25 @@ bool FleetBooks::JobsMatter() const {
 
 absl::Status FleetBooks::Fetch(Grain grain, Period range, std::vector<BillLine>& lines) {
   const bool days = grain >= Grain::kDays, minutes = grain == Grain::kMinutes;
+  // A constant among the keys would cost a quarter of the query's time.
+  const std::string group = fmt::format(
+      "{}{}{}{}", JobsMatter() ? ", 2" : "", device_class_ == "0" ? "" : ", 3",
+      grain == Grain::kDays ? "" : ", 7, 8", minutes ? ", device, minutes IS NULL" : "");
   // Hours and days come from the states of earlier releases.
-  const char* is_long = grain == Grain::kEachDay ? "true" : days ? "false" : "seconds > 900";
-  std::vector<std::string> values = {device_ids_, device_classes_, std::to_string(range.start),
-                                     std::to_string(range.end)};
-  if (!job_ids_.empty()) values.push_back(job_ids_);
+  const auto if_long = [grain](const char* value) {
+    if (grain == Grain::kDays) return std::string("NULL::timestamptz");
+    return fmt::format("CASE WHEN {} THEN {} END",
+                       grain == Grain::kEachDay ? "true" : "seconds > 900", value);
+  };
   return server_.Run(
       fmt::format(fmt::runtime(kSums), fmt::arg("job", JobsMatter() ? "job" : "NULL::bigint"),
-                  fmt::arg("start", fmt::format("CASE WHEN {} THEN start END", is_long)),
-                  fmt::arg("seconds", fmt::format("CASE WHEN {} THEN {} END", is_long,
-                                                  days ? "86400" : "seconds")),
+                  fmt::arg("start", if_long("start")),
+                  fmt::arg("seconds", if_long(days ? "86400" : "seconds")),
                   fmt::arg("minutes", minutes ? "encode(string_agg(minutes, ''), 'hex')" : "NULL"),
-                  fmt::arg("table", days ? "days" : "usage"),
-                  fmt::arg("filter", fmt::format("{}{}", days ? " AND parts > 0" : "",
-                                                 job_ids_.empty() ? "" : " AND job = ANY($5)")),
-                  fmt::arg("group", minutes ? ", device, minutes IS NULL" : "")),
-      values, [&](const PgRow& row) {
+                  fmt::arg("table", days ? "days" : "usage"), fmt::arg("class", device_class_),
+                  fmt::arg("filter", filter_ + (days ? " AND parts > 0" : "")),
+                  fmt::arg("group", group)),
+      {std::to_string(range.start), std::to_string(range.end)}, [&](const PgRow& row) {
         AddLines(row, minutes ? std::optional(range.start) : std::nullopt, lines);
       });
 }

@@ -33,8 +33,9 @@ class FleetBooks final : public ManyHosts {
 
   Postgres& server_;
   std::set<std::string> holding_;
-  // As arrays for the server. It sums the devices of a class together.
-  std::string device_ids_, device_classes_, job_ids_;
+  size_t all_devices_ = 0;
+  // In SQL. The server sums the devices of a class together.
+  std::string device_class_, filter_;
   Period used_{0, INT64_MAX};    // By the job that was asked for.
   int64_t only_days_until_ = 0;  // The months before this have been dropped.
   std::optional<int64_t> cached_quarter_;

@@ -193,7 +193,10 @@ absl::Status FleetSender::Send(const BillScope& devices, int64_t complete_unix_s
       ACCEL_ASSIGN(const std::vector<Era> eras, ReadEras(sql));
       ACCEL_ASSIGN(const DeviceRecords records, ReadRecords(sql));
       reached_unix_us = CoveredUntilUs(records);
-      page.emplace(eras.back().uuid, previous, token, devices, reached_unix_us);
+      // A device may have come since the loop listed them.
+      BillScope all = devices;
+      all.devices.merge(BillScope::Of(records, devices.now).devices);
+      page.emplace(eras.back().uuid, previous, token, all, reached_unix_us);
       ACCEL_ASSIGN(is_last, FillPage(sql, eras, token, *page));
       return absl::OkStatus();
     }));

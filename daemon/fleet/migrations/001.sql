@@ -9,14 +9,18 @@ CREATE TYPE device AS (
   polled_since_unix_s bigint, polled_until_unix_s bigint, unread_unix_s bigint, unread_cause text,
   holding text[]);
 
+-- Unlike a table's checks, these cost nothing in an update of other columns.
+CREATE DOMAIN host_uuid AS text CHECK (VALUE ~ '^[0-9a-f]{32}$');
+CREATE DOMAIN short_text AS text CHECK (length(VALUE) <= 300);
+
 CREATE TABLE hosts(
   id integer GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
-  uuid text NOT NULL UNIQUE CHECK (uuid ~ '^[0-9a-f]{32}$'),
-  name text NOT NULL CHECK (length(name) <= 256),
+  uuid host_uuid NOT NULL UNIQUE,
+  name short_text NOT NULL,
   role name NOT NULL,
-  parent text,  -- The uuid that its state had before this one.
+  parent host_uuid,  -- The uuid that its state had before this one.
   since_unix_s bigint NOT NULL, shared_unix_s bigint NOT NULL,
-  devices device[] NOT NULL DEFAULT '{}' CHECK (cardinality(devices) <= 4096),
+  devices device[] NOT NULL DEFAULT '{}',
   head bigint NOT NULL DEFAULT 0,  -- The token of the last page that was taken.
   pages bigint NOT NULL DEFAULT 0,
   reached_unix_us bigint NOT NULL DEFAULT 0,  -- No usage that it has sent is later.
@@ -29,13 +33,12 @@ CREATE TABLE hosts(
 
 -- The id of each is a hash of its texts, so all hosts share them and none can change them.
 CREATE TABLE payers(
-  id bigint PRIMARY KEY, uid integer NOT NULL, user_name text, user_group text, account text,
-  namespace text, cluster text, nobody text,
-  CHECK (length(concat(user_name, user_group, account, namespace, cluster, nobody)) < 2048));
+  id bigint PRIMARY KEY, uid integer NOT NULL, user_name short_text, user_group short_text,
+  account short_text, namespace short_text, cluster short_text, nobody short_text);
 CREATE TABLE jobs(
-  id bigint PRIMARY KEY, uid integer NOT NULL, job text NOT NULL, job_id text COLLATE "C", name text,
-  without_kind text COLLATE "C" GENERATED ALWAYS AS (substr(job, strpos(job, ':') + 1)) STORED,
-  CHECK (length(concat(job, job_id, name)) < 1024));
+  id bigint PRIMARY KEY, uid integer NOT NULL, job short_text NOT NULL,
+  job_id short_text COLLATE "C", name short_text,
+  without_kind text COLLATE "C" GENERATED ALWAYS AS (substr(job, strpos(job, ':') + 1)) STORED);
 CREATE INDEX ON jobs(without_kind);
 CREATE INDEX ON jobs(job_id) WHERE job_id IS NOT NULL;
 
@@ -67,7 +70,7 @@ CREATE INDEX ON days(job);
 
 -- A slot of -1 stands for all of the host's devices.
 CREATE TABLE gaps(
-  host integer, slot bigint, start_unix_s bigint, cause text CHECK (length(cause) <= 256),
+  host integer, slot bigint, start_unix_s bigint, cause short_text,
   end_unix_s bigint NOT NULL, PRIMARY KEY (host, slot, start_unix_s, cause));
 
 -- A row of usage as a host sends it. `payer` and `job` are places in the page's lists, from 1.
@@ -107,11 +110,11 @@ END $$;
 
 -- A host has come back from an older copy of its state, taken at `taken`. Up to `doubted` its usage
 -- may repeat what the server has, so none of that counts, and the time is a gap.
-CREATE FUNCTION branch(host_uuid text, taken bigint, doubted bigint) RETURNS void
+CREATE FUNCTION branch(own_uuid text, taken bigint, doubted bigint) RETURNS void
 LANGUAGE sql SECURITY DEFINER SET search_path = accelstat, pg_temp BEGIN ATOMIC
   WITH me AS (
     UPDATE hosts SET branched_unix_s = taken, closed_unix_s = greatest(closed_unix_s, doubted)
-    WHERE uuid = host_uuid AND role = session_user RETURNING *)
+    WHERE uuid = own_uuid AND role = session_user RETURNING *)
   INSERT INTO gaps SELECT id, -1, coalesce(complete_unix_s, least(shared_unix_s,
     (SELECT coalesce(complete_unix_s, 0) FROM hosts WHERE uuid = me.parent))), 'restored', doubted
   FROM me WHERE doubted > 0
@@ -155,6 +158,7 @@ BEGIN
   WHERE uuid = page->>'uuid' AND role = session_user AND head = (page->>'previous')::bigint
   RETURNING * INTO me;
   IF NOT FOUND THEN RETURN NULL; END IF;
+  IF cardinality(me.devices) > 4096 THEN RAISE 'a host has at most 4096 devices'; END IF;
   owner := me.id;
 
   -- A parent that has not gone on by itself was this host under another name.
@@ -179,10 +183,15 @@ BEGIN
   IF cardinality(parts) = 0 THEN RETURN me.pages; END IF;
 
   -- In order, so that two hosts cannot wait for each other.
-  INSERT INTO payers SELECT payer_ids[n], (p->>0)::integer, p->>1, p->>2, p->>3, p->>4, p->>5, p->>6
-  FROM jsonb_array_elements(page->'payers') WITH ORDINALITY x(p, n) ORDER BY 1 ON CONFLICT DO NOTHING;
-  INSERT INTO jobs SELECT job_ids[n], (j->>0)::integer, j->>1, j->>2, j->>3
-  FROM jsonb_array_elements(page->'jobs') WITH ORDINALITY x(j, n) ORDER BY 1 ON CONFLICT DO NOTHING;
+  IF (SELECT count(*) FROM payers WHERE id = ANY (payer_ids)) < cardinality(payer_ids) THEN
+    INSERT INTO payers
+    SELECT payer_ids[n], (p->>0)::integer, p->>1, p->>2, p->>3, p->>4, p->>5, p->>6
+    FROM jsonb_array_elements(page->'payers') WITH ORDINALITY x(p, n) ORDER BY 1 ON CONFLICT DO NOTHING;
+  END IF;
+  IF (SELECT count(*) FROM jobs WHERE id = ANY (job_ids)) < cardinality(job_ids) THEN
+    INSERT INTO jobs SELECT job_ids[n], (j->>0)::integer, j->>1, j->>2, j->>3
+    FROM jsonb_array_elements(page->'jobs') WITH ORDINALITY x(j, n) ORDER BY 1 ON CONFLICT DO NOTHING;
+  END IF;
 
   FOR month IN SELECT DISTINCT date_trunc('month', s) FROM unnest(starts) s
     WHERE s >= '2020-01-01' AND s < '2100-01-01' AND to_regclass(to_char(s, '"usage_"YYYY_MM')) IS NULL
@@ -198,6 +207,7 @@ BEGIN
     SELECT to_timestamp(start_unix_s) AS start, owner::bigint << 32 | slot AS device, p.*
     FROM unnest(parts) p
     WHERE to_timestamp(start_unix_s) = ANY (starts) AND start_unix_s % 900 = 0 AND slot >> 32 = 0
+      AND slot = ANY (ARRAY(SELECT slot FROM unnest(sent)))
       AND seconds IN (900, 3600, 86400) AND least(time_us, energy_uj, held_us, held_share_us,
         memory_mib_s, unheld_time_us, peak_memory_bytes, first_unix_s, last_unix_s) >= 0),
   taken AS (

@@ -33,7 +33,8 @@ def test_a_host_adds_only_its_own_rows_and_a_reader_only_reads(server, node):
     assert "needs the role" in ctl("report", "--fleet", server.url("sender")).stderr
 
     uuid, head = server.sql("SELECT uuid, head FROM accelstat.hosts").split("|")
-    page = dict(uuid=uuid, previous=int(head), token=1, devices=[], payers=[[0]], jobs=[[0, ""]])
+    page = dict(uuid=uuid, previous=int(head), token=1, payers=[[0]], jobs=[[0, ""]])
+    page["devices"] = [{"slot": 0, "name": "accel0"}]
     row = '{"(1772323200,0,1,1,N,N,N,0,0,0,0,1772323200,1772323201,900,1,t,f,)"}'
 
     def send(role, amount):
