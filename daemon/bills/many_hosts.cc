@@ -1,5 +1,6 @@
 #include "daemon/bills/many_hosts.h"
 
+#include "daemon/store/slots.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
@@ -31,6 +32,8 @@ absl::StatusOr<accel::v1::HistoryRequest> ManyHosts::Narrow() {
   for (auto& [key, host] : hosts_) {
     std::string_view id = one.device_id();
     if (id.starts_with(host.name + "/")) id.remove_prefix(host.name.size() + 1);
+    if (real && request_.device)
+      std::erase_if(host.scope.devices, [](const auto& entry) { return !IsRealSlot(entry.first); });
     const absl::Status chosen = host.scope.Choose(request_.device, id, real);
     found |= chosen.ok();
     none_found.Update(chosen);

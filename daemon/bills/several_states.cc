@@ -1,32 +1,50 @@
 #include "daemon/bills/several_states.h"
 
+#include "daemon/store/slots.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
 namespace {
 
-absl::StatusOr<Amount> AmountIn(const SavedState& state, Period range) {
-  Amount amount;
-  ACCEL_TRY(state.history->Read([&](History::Parts parts) {
-    amount = {};
-    return ReadUsage(*parts.front(), range.start, range.end,
-                     [&amount](const UsageRow& row) { amount += row.sum.amount; });
+// For each quarter of an hour, a number that stands for who had how much. Merging keeps it.
+absl::StatusOr<std::map<int64_t, uint64_t>> Fingerprints(const SavedState& state, Period range) {
+  std::map<int64_t, uint64_t> prints;
+  ACCEL_TRY(state.history->Read([&](History::Parts parts) -> absl::Status {
+    std::vector<UsageRow> rows;
+    ACCEL_TRY(ReadUsage(*parts.front(), range.start, range.end,
+                        [&rows](const UsageRow& row) { rows.push_back(row); }));
+    prints.clear();
+    for (const auto& [key, sum, intact] : rows) {
+      ACCEL_ASSIGN(const Account account, AccountOf(*parts.front(), key.uid, key.job));
+      prints[PeriodStart(key.start_unix_s, kQuarterSeconds)] +=
+          absl::HashOf(account, key.slot) * (sum.amount.time_us + 3 * sum.amount.held_us);
+    }
+    return absl::OkStatus();
   }));
-  return amount;
+  return prints;
 }
 
 // Since when an older copy has usage that the newer one lacks, as it has after a restore or in a
 // clone. It goes back a day at a time, to the first on which they agree.
 absl::StatusOr<int64_t> DiffersSince(const SavedState& older, const SavedState& newer,
                                      Period range) {
-  while (range.start < range.end) {
-    const Period day{std::max(range.start, PeriodStart(range.end - 1, kDaySeconds)), range.end};
-    ACCEL_ASSIGN(const Amount in_older, AmountIn(older, day));
-    ACCEL_ASSIGN(const Amount in_newer, AmountIn(newer, day));
-    if (in_older == in_newer) break;
-    range.end = day.start;
+  int64_t since = range.end;
+  for (Period day{range.end, range.end}; day.start > range.start;) {
+    day = {std::max(range.start, day.start - kDaySeconds), day.start};
+    ACCEL_ASSIGN(const auto in_older, Fingerprints(older, day));
+    ACCEL_ASSIGN(auto in_newer, Fingerprints(newer, day));
+    const auto other = std::ranges::find_if(
+        in_older, [&](const auto& one) { return in_newer[one.first] != one.second; });
+    if (other == in_older.end()) break;
+    since = other->first;
   }
-  return range.end;
+  return since;
+}
+
+bool ShareRealDevice(const SavedState& a, const SavedState& b) {
+  return std::ranges::any_of(a.records, [&b](const auto& one) {
+    return IsRealSlot(one.first) && b.records.contains(one.first);
+  });
 }
 
 }  // namespace
@@ -38,10 +56,11 @@ absl::Status SeveralStates::AddParts(const SavedState& state, Sql& sql, std::vec
         "it names no host, so it cannot be told from a copy of another. Report it by "
         "itself. A state of an earlier release gets a host when acceld next starts on it");
   }
+  ACCEL_ASSIGN(const DeviceStart start, LastStart(sql));
   for (std::string parent; const Era& era : eras) {
     const int64_t end_us = std::min(era.until_unix_s, INT64_MAX / kUsPerSecond) * kUsPerSecond;
     parts.push_back({&state, era, std::exchange(parent, era.uuid),
-                     std::min(CoveredUntilUs(state.records), end_us)});
+                     std::min(CoveredUntilUs(state.records), end_us), start.boot_id});
   }
   bool has_clusters = false;
   ACCEL_TRY(sql.Run("SELECT DISTINCT cluster FROM labels WHERE cluster NOT NULL", {},
@@ -77,7 +96,7 @@ absl::Status SeveralStates::ChooseParts() {
     HostFacts& host = hosts_[static_cast<int64_t>(place->second)];
     if (!is_first) {
       const Period both = part.Within(
-          {0, PeriodStart(part.reach_unix_us / kUsPerSecond, kQuarterSeconds) - kQuarterSeconds});
+          {0, PeriodStart(part.reach_unix_us / kUsPerSecond - kMinuteSeconds, kQuarterSeconds)});
       ACCEL_ASSIGN(const int64_t since,
                    DiffersSince(*part.state, *parts_[place->second].state, both));
       if (since < both.end)
@@ -93,6 +112,23 @@ absl::Status SeveralStates::ChooseParts() {
     HostFacts& host = hosts_[i++];
     if (!part.parent.empty() && parts_[places.at(part.parent)].state != part.state)
       host.gaps.push_back({0, part.era.shared_unix_s, part.era.since_unix_s, gap::kCloned});
+    ACCEL_TRY(LeaveOutRepeats(part, host));
+  }
+  return absl::OkStatus();
+}
+
+// The state of another id may have been charged for the same counters.
+absl::Status SeveralStates::LeaveOutRepeats(const Part& part, HostFacts& host) {
+  for (const Part& other : parts_) {
+    if (other.state == part.state || !ShareRealDevice(*other.state, *part.state)) continue;
+    ACCEL_TRY(part.state->history->Read([&](History::Parts parts) -> absl::Status {
+      ACCEL_ASSIGN(const auto time,
+                   RepeatedTime(*parts.front(), other.reach_unix_us, other.boot_id));
+      if (time)
+        host.gaps.push_back(
+            {0, time->start_us / kUsPerSecond, time->end_us / kUsPerSecond, gap::kRestored});
+      return absl::OkStatus();
+    }));
   }
   return absl::OkStatus();
 }
@@ -149,11 +185,19 @@ absl::StatusOr<int64_t> SeveralStates::NextStart(int64_t unix_s) {
 absl::StatusOr<int64_t> SeveralStates::Read(Period slice, Period period,
                                             std::vector<BillLine>& lines) {
   // A few days at a time, which bounds the lines in memory.
-  ACCEL_ASSIGN(const int64_t next, NextStart(slice.start));
-  if (next < slice.end) slice.end = std::min(slice.end, next + 4 * kDaySeconds);
-  for (const Part& part : parts_) {
+  ACCEL_ASSIGN(const int64_t first, NextStart(slice.start));
+  if (first < slice.end) slice.end = std::min(slice.end, first + 4 * kDaySeconds);
+  for (int64_t i = 0; const Part& part : parts_) {
+    const std::vector<GapRow>& gaps = hosts_[i++].gaps;
     for (Period left = part.Within(slice); part.books && left.start < left.end;) {
-      ACCEL_ASSIGN(left.start, part.books->Read(left, period, lines));
+      Period next = left;
+      for (const GapRow& gap : gaps) {
+        if (gap.cause != gap::kRestored || gap.end_unix_s <= left.start) continue;
+        if (gap.start_unix_s <= left.start) next.start = std::max(next.start, gap.end_unix_s);
+        next.end = std::min(next.end, gap.start_unix_s);
+      }
+      ACCEL_ASSIGN(left.start,
+                   next.start > left.start ? next.start : part.books->Read(next, period, lines));
     }
   }
   ACCEL_TRY(Unify(lines));

@@ -32,6 +32,7 @@ class SeveralStates final : public ManyHosts {
     Era era;
     std::string parent;  // The id of the era before.
     int64_t reach_unix_us = 0;
+    uint64_t boot_id = 0;               // Of its machine, at the state's last start.
     std::unique_ptr<StateBooks> books;  // Null if it lacks the job that was asked for.
 
     Period Within(Period period) const {
@@ -41,6 +42,7 @@ class SeveralStates final : public ManyHosts {
 
   absl::Status AddParts(const SavedState& state, Sql& sql, std::vector<Part>& parts);
   absl::Status ChooseParts();
+  absl::Status LeaveOutRepeats(const Part& part, HostFacts& host);
 
   const std::vector<SavedState>& states_;
   std::vector<Part> parts_;  // In the order of `hosts_`.

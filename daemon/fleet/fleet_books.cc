@@ -41,7 +41,7 @@ JOIN payers p ON p.id = s.payer LEFT JOIN jobs j ON j.id = s.job)sql";
 absl::Status FleetBooks::ReadHosts() {
   ACCEL_TRY(server_.Run(R"sql(
 SELECT h.id, h.name, h.retired, h.complete_unix_s, h.since_unix_s, h.shared_unix_s, NOT parent.retired,
-  extract(epoch FROM h.heard_at)::bigint, d.slot, d.name, d.model, d.index, d.memory_bytes, d.since_unix_s,
+  h.heard_unix_us / 1000000, d.slot, d.name, d.model, d.index, d.memory_bytes, d.since_unix_s,
   d.polled_since_unix_s, d.polled_until_unix_s, d.unread_unix_s, d.unread_cause, array_to_string(d.holding, chr(10))
 FROM hosts h LEFT JOIN hosts parent ON parent.uuid = h.parent, unnest(h.devices) d)sql",
                         {}, [this](const PgRow& row) {

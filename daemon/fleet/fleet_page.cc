@@ -35,7 +35,9 @@ JsonValue EraJson(const std::vector<Era>& eras, const Era& era) {
           {"name", era.name},
           {"parent", UnlessEmpty(&era == eras.data() ? "" : std::prev(&era)->uuid)},
           {"since", era.since_unix_s},
-          {"shared", era.shared_unix_s}};
+          {"shared", era.shared_unix_s},
+          {"until",
+           &era == &eras.back() ? JsonValue() : JsonValue(std::next(&era)->shared_unix_s - 1)}};
 }
 
 FleetPage::FleetPage(const std::string& uuid, int64_t previous, int64_t token,
@@ -82,8 +84,8 @@ void FleetPage::AddRow(uint32_t slot, int32_t process_uid, const BillLine& line,
                  absl::BytesToHexString(minutes.SerializeAsString()));
 }
 
-void FleetPage::AddGap(const GapRow& gap) {
-  json_["gaps"].push_back({{"slot", gap.slot},
+void FleetPage::AddGap(const GapRow& gap, bool of_all_devices) {
+  json_["gaps"].push_back({{"slot", of_all_devices ? -1 : int64_t{gap.slot}},
                            {"start", gap.start_unix_s},
                            {"until", gap.end_unix_s},
                            {"cause", gap.cause}});

@@ -19,14 +19,15 @@ class FleetPage {
   // `line` has its names, and a stored period. `minutes` has the parts that are stored apart.
   void AddRow(uint32_t slot, int32_t process_uid, const BillLine& line,
               const accel::v1::History& minutes = {});
-  void AddGap(const GapRow& gap);
+  void AddGap(const GapRow& gap, bool of_all_devices = false);
+  void SetBoot(uint64_t boot_id) { json_["boot"] = static_cast<int64_t>(boot_id); }
   // The rows are from before the state had its present id.
   void SetEarlierEra(JsonValue era) { json_["earlier"] = std::move(era); }
   // With this page the server has all usage up to then.
   void SetComplete(int64_t unix_s) { json_["complete"] = unix_s; }
 
   size_t rows() const { return rows_; }
-  // The number of pages that the server has taken of this host, or nothing if it refused this one.
+  // When the server took it, by the server's clock, or nothing if it refused it.
   absl::StatusOr<std::optional<int64_t>> Send(Postgres& server) const;
 
  private:

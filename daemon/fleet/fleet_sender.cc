@@ -1,11 +1,13 @@
 #include "daemon/fleet/fleet_sender.h"
 
+#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <random>
 
 #include "daemon/bills/row.h"
 #include "daemon/fleet/fleet_page.h"
+#include "daemon/store/slots.h"
 #include "proto/base/text.h"
 
 namespace accelstat {
@@ -17,12 +19,12 @@ constexpr size_t kRowsPerFleetPage = 1000;
 constexpr int kQuartersPerPage = 96, kMostRefusals = 4;
 // Months of them. A server that goes back further is sent everything.
 constexpr int kKeptSendings = 50'000;
-// The devices' first reports come one after another.
-constexpr int64_t kStartSeconds = 60;
 
+// Where an id stands on the server.
 struct Standing {
-  int64_t head = 0, pages = 0, reached_unix_us = 0;
+  int64_t head = 0, heard_unix_us = 0, reached_unix_us = 0;
   std::optional<int64_t> branched_unix_s;
+  std::optional<uint64_t> boot_id;  // Of another id.
 };
 
 // The sending without a token makes the state note its changes from now on.
@@ -84,14 +86,17 @@ absl::StatusOr<bool> FillPage(Sql& sql, const std::vector<Era>& eras, int64_t to
   for (int count = 0; quarter && *quarter < era.until_unix_s && count < kQuartersPerPage &&
                       page.rows() < kRowsPerFleetPage;
        ++count) {
-    // An era whose id is lost has been sent under that id, or its host is named as late.
     if (!era.uuid.empty()) ACCEL_TRY(AddQuarter(sql, names, *quarter, page));
     ACCEL_TRY(sql.Run("UPDATE quarters SET sending = ? WHERE start_unix_s = ?",
                       {sending.value_or(0), *quarter}));
     ACCEL_ASSIGN(quarter, sql.Number(kOldest));
   }
-  if (era.uuid.empty()) return !quarter;
-  if (&era != &eras.back()) page.SetEarlierEra(EraJson(eras, era));
+  // The server may have this era's usage under the id that was lost, so it only learns of the
+  // doubt.
+  if (era.uuid.empty())
+    page.AddGap({0, first, std::min(quarter.value_or(INT64_MAX), era.until_unix_s), gap::kDamaged},
+                true);
+  if (&era != &eras.back() && !era.uuid.empty()) page.SetEarlierEra(EraJson(eras, era));
   ACCEL_TRY(sql.Run("SELECT * FROM gaps WHERE end_unix_s >= ? AND end_unix_s < ?",
                     {first, std::min(quarter.value_or(INT64_MAX), era.until_unix_s)},
                     [&page](const SqlRow& row) {
@@ -102,70 +107,97 @@ absl::StatusOr<bool> FillPage(Sql& sql, const std::vector<Era>& eras, int64_t to
   return !quarter;
 }
 
-absl::StatusOr<Standing> SayHello(Postgres& server, const std::vector<Era>& eras) {
-  Standing standing;
-  ACCEL_TRY(server.Run("SELECT * FROM accelstat.hello($1)", {JsonText(EraJson(eras, eras.back()))},
-                       [&standing](const PgRow& row) {
-                         standing = {row.Number(0), row.Number(1), row.Number(2), row.Optional(3)};
-                       }));
-  return standing;
+// This state's own id is first.
+absl::StatusOr<std::vector<Standing>> SayHello(Postgres& server, const std::vector<Era>& eras,
+                                               const std::set<int64_t>& boots,
+                                               const BillScope& devices) {
+  JsonValue real_devices = JsonValue::array();
+  for (const auto& [slot, device] : devices.devices) {
+    if (IsRealSlot(slot)) real_devices.push_back(device.about.name());
+  }
+  std::vector<Standing> all;
+  ACCEL_TRY(server.Run(
+      "SELECT * FROM accelstat.hello($1, $2, ARRAY(SELECT jsonb_array_elements_text($3)))",
+      {JsonText(EraJson(eras, eras.back())), fmt::format("{{{}}}", fmt::join(boots, ",")),
+       JsonText(real_devices)},
+      [&all](const PgRow& row) {
+        all.push_back(
+            {row.Number(0), row.Number(1), row.Number(2), row.Optional(3), row.Optional(4)});
+      }));
+  if (all.empty()) return absl::InternalError("the fleet's server did not answer hello");
+  return all;
 }
 
-// A start from an older state charges a real counter's growth since that state once more. If the
-// server already has some of that time, this gives the moment up to which usage must not count.
-absl::StatusOr<std::optional<int64_t>> DoubtedUntil(Sql& sql, int64_t reached_unix_us) {
-  ACCEL_ASSIGN(
-      const auto to_us,
-      sql.Number("SELECT max(to_unix_us) FROM starts WHERE from_unix_us < ?1 AND to_unix_us > ?1",
-                 {reached_unix_us}));
-  if (!to_us) return std::nullopt;
-  return QuarterUp(*to_us / kUsPerSecond + kStartSeconds);
+absl::StatusOr<std::optional<int64_t>> SendingOf(Sql& sql, int64_t token) {
+  return sql.Number("SELECT id FROM sendings WHERE token = ? ORDER BY id DESC LIMIT 1", {token});
+}
+
+// The ranges of Unix seconds in which this state may repeat what other copies of it have sent.
+absl::StatusOr<std::vector<std::string>> RepeatedRanges(Sql& sql,
+                                                        const std::vector<Standing>& all) {
+  std::vector<std::string> ranges;
+  for (const Standing& one : all) {
+    ACCEL_ASSIGN(const auto is_ours, SendingOf(sql, one.head));
+    if (is_ours) continue;
+    ACCEL_ASSIGN(const auto time, RepeatedTime(sql, one.reached_unix_us, one.boot_id));
+    if (time)
+      ranges.push_back(
+          fmt::format("[{},{})", time->start_us / kUsPerSecond, time->end_us / kUsPerSecond));
+  }
+  return ranges;
 }
 
 }  // namespace
 
 // Leaves `head_` unset if the state has taken a new id.
-absl::Status FleetSender::CatchUp(Postgres& server) {
+absl::Status FleetSender::CatchUp(Postgres& server, const BillScope& devices) {
   std::vector<Era> eras;
-  ACCEL_TRY(history_->Change([&eras](Sql& sql) -> absl::Status {
-    ACCEL_ASSIGN(eras, ReadEras(sql));
-    return eras.back().uuid.empty() ? BeginEra(sql, {eras.back().name, eras.back().cluster})
-                                    : absl::OkStatus();
-  }));
-  if (eras.back().uuid.empty()) return absl::OkStatus();
-  ACCEL_ASSIGN(const Standing standing, SayHello(server, eras));
-  bool known = false, has_twin = false;
-  std::optional<int64_t> doubted, taken_us;
+  std::set<int64_t> boots;
   ACCEL_TRY(history_->Change([&](Sql& sql) -> absl::Status {
-    ACCEL_ASSIGN(const auto sending,
-                 sql.Number("SELECT id FROM sendings WHERE token = ? ORDER BY id DESC LIMIT 1",
-                            {standing.head}));
-    known = sending.has_value();
-    if (sending) return sql.Run("UPDATE quarters SET sending = NULL WHERE sending > ?", {*sending});
-    has_twin = pages_ && standing.pages > *pages_;
-    if (has_twin)
-      return BeginEra(
-          sql, {eras.back().name, eras.back().cluster},
-          std::min(standing.branched_unix_s.value_or(INT64_MAX), reached_unix_us_ / kUsPerSecond));
-    ACCEL_ASSIGN(doubted, DoubtedUntil(sql, standing.reached_unix_us));
-    ACCEL_ASSIGN(taken_us, sql.Number("SELECT from_unix_us FROM starts ORDER BY rowid DESC"));
-    return MarkAllUnsent(sql);
+    ACCEL_ASSIGN(eras, ReadEras(sql));
+    if (eras.back().uuid.empty()) return BeginEra(sql, {eras.back().name, eras.back().cluster});
+    return sql.Run("SELECT DISTINCT boot FROM starts", {}, [&boots](const SqlRow& row) {
+      boots.insert(row.Number(0));
+      return absl::OkStatus();
+    });
   }));
-  pages_.reset();
+  const Era& era = eras.back();
+  if (era.uuid.empty()) return absl::OkStatus();
+  ACCEL_ASSIGN(const std::vector<Standing> all, SayHello(server, eras, boots, devices));
+  const Standing& own = all.front();
+  std::optional<int64_t> sending;
+  bool has_twin = false;
+  std::vector<std::string> repeated;
+  DeviceStart start;
+  ACCEL_TRY(history_->Change([&](Sql& sql) -> absl::Status {
+    ACCEL_ASSIGN(sending, SendingOf(sql, own.head));
+    has_twin = !sending && heard_unix_us_ && own.heard_unix_us > *heard_unix_us_;
+    if (has_twin) {
+      return BeginEra(
+          sql, {era.name, era.cluster},
+          std::min(own.branched_unix_s.value_or(INT64_MAX), reached_unix_us_ / kUsPerSecond));
+    }
+    ACCEL_ASSIGN(repeated, RepeatedRanges(sql, all));
+    ACCEL_ASSIGN(start, LastStart(sql));
+    return sending ? sql.Run("UPDATE quarters SET sending = NULL WHERE sending > ?", {*sending})
+                   : MarkAllUnsent(sql);
+  }));
+  heard_unix_us_.reset();
   if (has_twin) {
-    spdlog::warn(
-        "another daemon sends a copy of this state under the name {}; going on with a new id",
-        eras.back().name);
+    spdlog::warn("another daemon sends a copy of this state as {}; going on with a new id",
+                 era.name);
     return absl::OkStatus();
   }
-  if (!known && (standing.head != 0 || doubted)) {
+  if (!sending && own.head != 0) {
     spdlog::warn(
         "the fleet's server has usage of this host that its state lacks, as after a restore");
-    ACCEL_TRY(server.Run("SELECT accelstat.branch($1, $2, $3)",
-                         {eras.back().uuid, std::to_string(taken_us.value_or(0) / kUsPerSecond),
-                          std::to_string(doubted.value_or(0))}));
+    repeated.emplace_back("empty");
   }
-  head_ = standing.head;
+  for (const std::string& range : repeated) {
+    ACCEL_TRY(server.Run("SELECT accelstat.branch($1, $2, $3)",
+                         {era.uuid, std::to_string(start.time.start_us / kUsPerSecond), range}));
+  }
+  head_ = own.head;
   return absl::OkStatus();
 }
 
@@ -177,7 +209,7 @@ absl::Status FleetSender::Send(const BillScope& devices, int64_t complete_unix_s
     if (!head_) {
       if (++tries > kMostRefusals)
         return absl::AbortedError("the fleet's server refuses this host's pages");
-      ACCEL_TRY(CatchUp(*server));
+      ACCEL_TRY(CatchUp(*server, devices));
       continue;
     }
     // Until the answer has come, the server's token is unknown.
@@ -197,15 +229,17 @@ absl::Status FleetSender::Send(const BillScope& devices, int64_t complete_unix_s
       BillScope all = devices;
       all.devices.merge(BillScope::Of(records, devices.now).devices);
       page.emplace(eras.back().uuid, previous, token, all, reached_unix_us);
+      ACCEL_ASSIGN(const DeviceStart start, LastStart(sql));
+      page->SetBoot(start.boot_id);
       ACCEL_ASSIGN(is_last, FillPage(sql, eras, token, *page));
       return absl::OkStatus();
     }));
     if (!page) continue;
     if (is_last) page->SetComplete(complete_unix_s);
-    ACCEL_ASSIGN(const auto pages, page->Send(*server));
-    if (!pages) continue;
+    ACCEL_ASSIGN(const auto heard, page->Send(*server));
+    if (!heard) continue;
     head_ = token;
-    pages_ = pages;
+    heard_unix_us_ = heard;
     reached_unix_us_ = reached_unix_us;
     if (is_last) break;
   }

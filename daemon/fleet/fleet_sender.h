@@ -23,13 +23,13 @@ class FleetSender {
                     const std::function<bool()>& go_on);
 
  private:
-  absl::Status CatchUp(Postgres& server);
+  absl::Status CatchUp(Postgres& server, const BillScope& devices);
 
   const std::string url_;
   const std::shared_ptr<History> history_;
-  std::optional<int64_t> head_;   // The server's token, if it is known.
-  std::optional<int64_t> pages_;  // The server's count after the last page of ours that it took.
-  int64_t reached_unix_us_ = 0;   // Of that page.
+  std::optional<int64_t> head_;           // The server's token, if it is known.
+  std::optional<int64_t> heard_unix_us_;  // When the server last took a page of ours.
+  int64_t reached_unix_us_ = 0;           // Of that page.
 };
 
 }  // namespace accelstat

@@ -37,11 +37,18 @@ absl::StatusOr<std::string> ParseFleetUrl(const std::string& text) {
   ACCEL_TRY(RequireLibpq());
   if (text.size() > kMaxUrlBytes) return Invalid("the URL has more than {} bytes", kMaxUrlBytes);
   // libpq would take a password with a '/' or an '@' for a port, and name it in its error.
-  const size_t scheme = text.find("://"), at = text.rfind('@');
+  const size_t scheme = text.find("://");
+  const std::string before_options = text.substr(0, text.find('=', text.find('?')));
+  const size_t at = before_options.rfind('@');
   bool has_secret =
       scheme != std::string::npos && at != std::string::npos && text.find(':', scheme + 1) < at;
+  char* complaint = nullptr;
   const std::unique_ptr<PQconninfoOption, void (*)(PQconninfoOption*)> options(
-      ACCEL_PQ(PQconninfoParse)(text.c_str(), nullptr), ACCEL_PQ(PQconninfoFree));
+      ACCEL_PQ(PQconninfoParse)(text.c_str(), &complaint), ACCEL_PQ(PQconninfoFree));
+  // Its complaint quotes the text.
+  const bool may_repeat = complaint != nullptr && Lower(text).find("pass") == std::string::npos;
+  const std::string why = may_repeat ? ": " + Printable(Trim(complaint)) : "";
+  ACCEL_PQ(PQfreemem)(complaint);
   for (const PQconninfoOption* one = options.get(); one != nullptr && one->keyword != nullptr;
        ++one) {
     has_secret |= one->val != nullptr && one->dispchar[0] == '*';
@@ -52,7 +59,8 @@ absl::StatusOr<std::string> ParseFleetUrl(const std::string& text) {
         "~/.pgpass, $PGPASSFILE or a service file");
   }
   if (options && !Trim(text).empty()) return text;
-  return Invalid("it is not a URL such as postgresql://USER@HOST/DATABASE, nor service=NAME");
+  return Invalid("it is not a URL such as postgresql://USER@HOST/DATABASE, nor service=NAME{}",
+                 why);
 }
 
 std::string_view PgRow::Raw(int column) const {

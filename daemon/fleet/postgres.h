@@ -16,7 +16,7 @@ struct pg_result;
 namespace accelstat {
 
 // A URL or connection string of libpq's. One with a password is refused, since any user can read a
-// command line. No error repeats the text.
+// command line. No error repeats a text that may have one.
 absl::StatusOr<std::string> ParseFleetUrl(const std::string& text);
 
 // A row of an answer. It is valid during the call that gets it.

@@ -7,11 +7,6 @@
 namespace accelstat {
 namespace {
 
-absl::Status WriteStart(Sql& sql, const Interval& start) {
-  ACCEL_TRY(sql.Run("INSERT INTO starts VALUES(?, ?)", {start.start_us, start.end_us}));
-  return sql.Run("DELETE FROM starts WHERE rowid <= last_insert_rowid() - 4096");
-}
-
 // The columns after the checksum repeat parts of the record, for people's own queries.
 absl::Status WriteRecord(Sql& sql, uint32_t slot, const accel::state::Device& record) {
   const std::string bytes = record.SerializeAsString();
@@ -72,7 +67,7 @@ bool IsIntactMessage(const SqlRow& row) {
 
 absl::Status WriteBatch(Sql& sql, const Batch& batch) {
   if (batch.host) ACCEL_TRY(WriteHost(sql, *batch.host));
-  for (const Interval& start : batch.starts) ACCEL_TRY(WriteStart(sql, start));
+  for (const DeviceStart& start : batch.starts) ACCEL_TRY(WriteStart(sql, start));
   for (const auto& [key, sum] : batch.bookings.usage) ACCEL_TRY(AddUsage(sql, key, sum));
   for (const GapRow& gap : batch.bookings.gaps) ACCEL_TRY(AddGap(sql, gap));
   for (const LabelChange& change : batch.labels) ACCEL_TRY(WriteLabels(sql, change));

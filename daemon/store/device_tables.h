@@ -20,8 +20,7 @@ struct Batch {
   bool complete = false;
 
   std::optional<HostNames> host;
-  // The time that a device's first report made up for. A fleet needs it after a restore.
-  std::vector<Interval> starts;
+  std::vector<DeviceStart> starts;
   Bookings bookings;
   std::vector<LabelChange> labels;
   DeviceRecords records;

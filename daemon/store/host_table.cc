@@ -55,6 +55,38 @@ absl::Status BeginEra(Sql& sql, const HostNames& host, int64_t shared_unix_s) {
   return AddEra(sql, host, since, std::min(shared_unix_s, reached_s));
 }
 
+absl::Status WriteStart(Sql& sql, const DeviceStart& start) {
+  ACCEL_TRY(sql.Run("INSERT INTO starts VALUES(?, ?, ?)",
+                    {start.time.start_us, start.time.end_us, start.boot_id}));
+  return sql.Run("DELETE FROM starts WHERE rowid <= last_insert_rowid() - 4096");
+}
+
+absl::StatusOr<DeviceStart> LastStart(Sql& sql) {
+  DeviceStart last;
+  ACCEL_TRY(sql.Run("SELECT * FROM starts ORDER BY rowid DESC LIMIT 1", {}, [&](const SqlRow& row) {
+    last = {{row.Number(0), row.Number(1)}, row.Unsigned(2)};
+    return absl::OkStatus();
+  }));
+  return last;
+}
+
+absl::StatusOr<std::optional<Interval>> RepeatedTime(Sql& sql, int64_t reached_unix_us,
+                                                     std::optional<uint64_t> boot_id) {
+  constexpr int64_t kLateReadingSeconds = 60;  // A first reading may skip some clients.
+  std::optional<Interval> repeated;
+  ACCEL_TRY(sql.Run(
+      "SELECT min(from_unix_us), max(to_unix_us) FROM starts WHERE from_unix_us < ?1 AND "
+      "to_unix_us > ?1 AND boot = coalesce(?2, boot)",
+      {reached_unix_us, boot_id ? SqlValue(*boot_id) : SqlValue()}, [&](const SqlRow& row) {
+        if (!row.IsNull(0)) {
+          repeated = {PeriodStart(row.Number(0) / kUsPerSecond, kQuarterSeconds) * kUsPerSecond,
+                      QuarterUp(row.Number(1) / kUsPerSecond + kLateReadingSeconds) * kUsPerSecond};
+        }
+        return absl::OkStatus();
+      }));
+  return repeated;
+}
+
 absl::Status WriteHost(Sql& sql, const HostNames& host) {
   ACCEL_ASSIGN(const auto last, sql.Number("SELECT max(id) FROM hosts"));
   if (!last) return AddEra(sql, host, 0, 0);

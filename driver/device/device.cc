@@ -99,6 +99,9 @@ void Device::SplitHolds(std::optional<int64_t> previous_us, Report& report) {
 }
 
 void Device::OnReport(Report report) {
+  // At a high speed, even the first report may cover days.
+  if (!covered_until_us_ && options_.clock_start)
+    covered_until_us_ = *options_.clock_start * kUsPerSecond;
   const std::optional<int64_t> previous_us = covered_until_us_;
   Date(report);
   if (report.gap && report.gap->is_incident) ++incidents_.gaps;

@@ -49,6 +49,19 @@ TEST(StatedScenario, GivesTheSameBillOnEachKindOfDeviceAtAnySpeed) {
   EXPECT_EQ(simulated["uids"][0]["time_us"].back(), 2 * kStatedHourUs);
 }
 
+TEST(StatedScenario, AFirstReportOfManyDaysIsSpreadOverThem) {
+  const TempDir dir;
+  for (const char* kind : {"--gpu t4", "--chip rio"}) {
+    const TestDaemon daemon(
+        fmt::format("{} --no-mount --speed max --clock 2026-03-01 --scenario {}", kind,
+                    dir.Write("long.toml", "[[tenant]]\nuid = 1\nbusy = 0.5\nend = '12d'")));
+    Output(daemon.Ctl("wait"));
+    const Json bill = daemon.CtlJson("report --since 2026-03-01 --until 2026-03-02");
+    EXPECT_NEAR(static_cast<double>(SumsOf(bill)["1"]), 12.0 * kStatedHourUs, 1) << kind;
+    EXPECT_THAT(bill["gaps"], testing::IsEmpty()) << kind;
+  }
+}
+
 TEST(StatedScenario, AGpuGoesOnWhereAKilledDaemonWas) {
   const TempDir dir;
   const std::string flags =

@@ -22,14 +22,15 @@ CREATE TABLE hosts(
   since_unix_s bigint NOT NULL, shared_unix_s bigint NOT NULL,
   devices device[] NOT NULL DEFAULT '{}',
   head bigint NOT NULL DEFAULT 0,  -- The token of the last page that was taken.
-  pages bigint NOT NULL DEFAULT 0,
   reached_unix_us bigint NOT NULL DEFAULT 0,  -- No usage that it has sent is later.
   complete_unix_s bigint,
-  closed_unix_s bigint NOT NULL DEFAULT 0,  -- Usage before this can no longer grow.
+  boot bigint,  -- Of its machine.
+  closed int8multirange NOT NULL DEFAULT '{}',  -- The Unix seconds whose usage can no longer grow.
   branched_unix_s bigint,  -- Where the last copy of its state that came back had been taken.
-  heard_at timestamptz,
+  heard_unix_us bigint,  -- When that page was taken.
   retired boolean NOT NULL DEFAULT false
 ) WITH (fillfactor = 50);
+CREATE INDEX ON hosts(boot);
 
 -- The id of each is a hash of its texts, so all hosts share them and none can change them.
 CREATE TABLE payers(
@@ -90,36 +91,39 @@ CREATE FUNCTION add_host(era jsonb) RETURNS void LANGUAGE sql BEGIN ATOMIC
   WHERE NOT EXISTS (SELECT FROM hosts WHERE uuid = era->>'uuid') ON CONFLICT DO NOTHING;
 END;
 
--- Tells a host where it stands. One that has sent nothing yet stands where its parent does.
-CREATE FUNCTION hello(era jsonb)
-RETURNS TABLE(head bigint, pages bigint, reached_unix_us bigint, branched_unix_s bigint)
+-- Tells a host where it stands. The further rows are of other ids that have read one of its real
+-- devices in one of its boots, and so have had the same counters.
+CREATE FUNCTION hello(era jsonb, boots bigint[], real_devices text[])
+RETURNS TABLE(head bigint, heard_unix_us bigint, reached_unix_us bigint,
+              branched_unix_s bigint, boot bigint)
 LANGUAGE plpgsql SECURITY DEFINER SET search_path = accelstat, pg_temp AS $$
 DECLARE
   me hosts;
 BEGIN
   PERFORM add_host(era);
-  -- A clone may have brought this host's early usage, under a role of its own.
-  UPDATE hosts h SET role = session_user WHERE uuid = era->>'uuid' AND h.pages = 0;
+  -- One is retired until its first page, so a clone that brought its early usage has no claim on it.
+  UPDATE hosts SET role = session_user WHERE uuid = era->>'uuid' AND retired;
   SELECT * INTO me FROM hosts WHERE uuid = era->>'uuid';
   IF me.role <> session_user THEN
-    RAISE 'this state is that of a host with another role; if it is a clone, give it another --host';
+    RAISE 'this state is that of a host with another role. If it is a clone, give it another --host. '
+      'If its role has changed, the database''s owner runs: accelctl fleet retire URL %', left(me.uuid, 8);
   END IF;
-  RETURN QUERY SELECT me.head, me.pages, CASE WHEN me.pages > 0 THEN me.reached_unix_us
-    ELSE (SELECT h.reached_unix_us FROM hosts h WHERE uuid = me.parent) END, me.branched_unix_s;
+  RETURN QUERY SELECT me.head, me.heard_unix_us, me.reached_unix_us, me.branched_unix_s, NULL::bigint;
+  RETURN QUERY SELECT h.head, h.heard_unix_us, h.reached_unix_us, NULL::bigint, h.boot FROM hosts h
+  WHERE h.boot = ANY (boots) AND h.id <> me.id
+    AND EXISTS (SELECT FROM unnest(h.devices) d WHERE d.name = ANY (real_devices));
 END $$;
 
--- A host has come back from an older copy of its state, taken at `taken`. Up to `doubted` its usage
--- may repeat what the server has, so none of that counts, and the time is a gap.
-CREATE FUNCTION branch(own_uuid text, taken bigint, doubted bigint) RETURNS void
+-- A host has come back from an older copy of its state, taken at `taken`. Its usage in `repeated`
+-- may be some that the server has, so none of that counts, and the time is a gap.
+CREATE FUNCTION branch(own_uuid text, taken bigint, repeated int8range) RETURNS void
 LANGUAGE sql SECURITY DEFINER SET search_path = accelstat, pg_temp BEGIN ATOMIC
-  WITH me AS (
-    UPDATE hosts SET branched_unix_s = taken, closed_unix_s = greatest(closed_unix_s, doubted)
-    WHERE uuid = own_uuid AND role = session_user RETURNING *)
-  INSERT INTO gaps SELECT id, -1, coalesce(complete_unix_s, least(shared_unix_s,
-    (SELECT coalesce(complete_unix_s, 0) FROM hosts WHERE uuid = me.parent))), 'restored', doubted
-  FROM me WHERE doubted > 0
+  INSERT INTO gaps SELECT id, -1, greatest(lower(repeated), complete_unix_s), 'restored', upper(repeated)
+  FROM hosts WHERE uuid = own_uuid AND role = session_user AND NOT repeated <@ closed
   ON CONFLICT (host, slot, start_unix_s, cause)
   DO UPDATE SET end_unix_s = greatest(gaps.end_unix_s, excluded.end_unix_s);
+  UPDATE hosts SET branched_unix_s = taken, closed = closed + multirange(repeated)
+  WHERE uuid = own_uuid AND role = session_user;
 END;
 
 -- Attaching a partition, unlike creating it as one, does not wait for readers.
@@ -135,7 +139,7 @@ BEGIN
                  partition, month, month + interval '1 month');
 END $$;
 
--- Takes a page, if it follows the last one, and gives the number of pages so far. A page has all of
+-- Takes a page, if it follows the last one, and gives the time of that. A page has all of
 -- a device's usage in each of its quarters of an hour. That replaces what the server has only if it
 -- is no less, so sending anything again, from any copy of a state, cannot charge it twice.
 CREATE FUNCTION send(page jsonb, parts part[]) RETURNS bigint
@@ -143,6 +147,7 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = accelstat, pg_temp SET timez
 SET plan_cache_mode = force_generic_plan SET enable_seqscan = off SET jit = off AS $$
 DECLARE
   me hosts;
+  earlier hosts;
   owner integer;
   sent device[] := ARRAY(SELECT d FROM jsonb_populate_recordset(NULL::device, page->'devices') d);
   payer_ids bigint[] := ARRAY(SELECT id_of(p) FROM jsonb_array_elements(page->'payers') p);
@@ -150,8 +155,10 @@ DECLARE
   starts timestamptz[] := ARRAY(SELECT DISTINCT to_timestamp(start_unix_s) FROM unnest(parts));
   month timestamptz;
 BEGIN
-  UPDATE hosts SET head = (page->>'token')::bigint, pages = pages + 1, heard_at = now(),
-    retired = false, reached_unix_us = greatest(reached_unix_us, (page->>'reached')::bigint),
+  UPDATE hosts SET head = (page->>'token')::bigint,
+    heard_unix_us = extract(epoch FROM clock_timestamp()) * 1e6,
+    retired = false, boot = (page->>'boot')::bigint,
+    reached_unix_us = greatest(reached_unix_us, (page->>'reached')::bigint),
     complete_unix_s = greatest(complete_unix_s, (page->>'complete')::bigint),
     devices = sent || ARRAY(SELECT d FROM unnest(devices) d
                             WHERE slot NOT IN (SELECT slot FROM unnest(sent)))
@@ -168,10 +175,18 @@ BEGIN
   END IF;
   IF page ? 'earlier' THEN
     PERFORM add_host(page->'earlier');
-    UPDATE hosts SET devices = devices || ARRAY(SELECT d FROM unnest(sent) d
-                                                WHERE slot NOT IN (SELECT slot FROM unnest(devices)))
-    WHERE uuid = page->'earlier'->>'uuid' AND role = session_user RETURNING id INTO owner;
-    IF NOT FOUND THEN RETURN me.pages; END IF;
+    UPDATE hosts SET closed = closed + me.closed, devices = devices || ARRAY(
+      SELECT d FROM unnest(sent) d WHERE slot NOT IN (SELECT slot FROM unnest(devices)))
+    WHERE uuid = page->'earlier'->>'uuid' AND (role = session_user OR retired)
+    RETURNING id, closed INTO owner, me.closed;
+    IF NOT FOUND THEN
+      -- It is another role's, and nothing is lost if that has sent all that the two have in common.
+      SELECT * INTO earlier FROM hosts WHERE uuid = page->'earlier'->>'uuid';
+      IF earlier.complete_unix_s >= (page->'earlier'->>'until')::bigint THEN RETURN me.heard_unix_us; END IF;
+      RAISE 'this state''s earlier usage belongs to %, which has another role and has not sent all of it. '
+        'If that is this host''s old name, the database''s owner runs: accelctl fleet retire URL %',
+        earlier.name, left(earlier.uuid, 8);
+    END IF;
   END IF;
 
   IF page ? 'gaps' THEN
@@ -180,7 +195,7 @@ BEGIN
     GROUP BY slot, start, cause ON CONFLICT (host, slot, start_unix_s, cause)
     DO UPDATE SET end_unix_s = greatest(gaps.end_unix_s, excluded.end_unix_s);
   END IF;
-  IF cardinality(parts) = 0 THEN RETURN me.pages; END IF;
+  IF cardinality(parts) = 0 THEN RETURN me.heard_unix_us; END IF;
 
   -- In order, so that two hosts cannot wait for each other.
   IF (SELECT count(*) FROM payers WHERE id = ANY (payer_ids)) < cardinality(payer_ids) THEN
@@ -217,7 +232,7 @@ BEGIN
       WHERE start = ANY (starts) AND device >= owner::bigint << 32 AND device < (owner + 1::bigint) << 32
     ) growth GROUP BY start, device
     HAVING bool_or(is_fresh) AND least(sum(time_us), sum(energy_uj), sum(held_us)) >= 0
-      AND (start >= to_timestamp(me.closed_unix_s) OR sum(time_us + energy_uj + held_us) = 0)),
+      AND (NOT extract(epoch FROM start)::bigint <@ me.closed OR sum(time_us + energy_uj + held_us) = 0)),
   gone AS (
     DELETE FROM usage
     WHERE start = ANY (starts) AND device >= owner::bigint << 32 AND device < (owner + 1::bigint) << 32
@@ -246,12 +261,13 @@ BEGIN
     last_unix_s = greatest(d.last_unix_s, excluded.last_unix_s), parts = d.parts + excluded.parts,
     time_basis = greatest(d.time_basis, excluded.time_basis),
     metered = d.metered OR excluded.metered, unmetered = d.unmetered OR excluded.unmetered;
-  RETURN me.pages;
+  RETURN me.heard_unix_us;
 END $$;
 
 CREATE VIEW host_status AS
 SELECT name AS host, uuid, role, cardinality(devices) AS devices,
-  to_timestamp(complete_unix_s) AS complete_until, heard_at, retired
+  to_timestamp(complete_unix_s) AS complete_until,
+  to_timestamp(heard_unix_us / 1e6) AS heard_at, retired
 FROM hosts;
 
 CREATE VIEW devices AS

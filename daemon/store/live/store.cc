@@ -232,12 +232,17 @@ void Store::Append(uint32_t device, const Report& report, std::function<void()> 
   const bool heartbeat =
       IsRealSlot(followed.slot) && report.covers.end_us > followed.written_until_us + kHeartbeatUs;
   const bool stays_idle = idle && record.idle() && followed.has_reported && !heartbeat;
-  if (!std::exchange(followed.has_reported, true) && record.has_until_unix_us())
-    next_.starts.push_back({saved_until_us_, report.covers.end_us});
+  if (!std::exchange(followed.has_reported, true)) {
+    const int64_t end_us = report.covers.end_us;
+    next_.starts.push_back(
+        {{record.has_until_unix_us() ? saved_until_us_ : end_us, end_us}, options_.boot_id});
+  }
   record.set_boot_id(report.position.boot_id);
   record.set_number(report.position.number);
   record.set_idle(idle);
-  NoteCovered(report.covers, record);
+  int64_t first_us = report.covers.start_us;
+  for (const auto& [account, stay] : report.stays) first_us = std::min(first_us, stay.start_us);
+  NoteCovered({first_us, report.covers.end_us}, record);
   NoteCondition(followed.device, report.condition, record);
   if (report.stated) *record.mutable_stated() = *report.stated;
   if (record.has_stated()) record.mutable_stated()->set_now_ns(report.condition.simulated_ns);
@@ -252,8 +257,6 @@ void Store::Append(uint32_t device, const Report& report, std::function<void()> 
   NoteIncidents(followed.device.incidents(), record);
   if (report.state) *record.mutable_source() = *report.state;
   next_.bookings.Add(followed.slot, report, room_);
-  int64_t first_us = report.covers.start_us;
-  for (const auto& [account, stay] : report.stays) first_us = std::min(first_us, stay.start_us);
   for (const Usage& usage : report.usage) namer_.Note(usage.account, first_us / kUsPerSecond);
   accel::state::Change change;
   if (mode_ == Mode::kSaving && !idle) {

@@ -88,7 +88,7 @@ struct HostPage {
 void AddFleetHosts(Postgres& sql, int count) {
   for (int host = 0; host < count; ++host) {
     const std::vector<Era> eras = {{fmt::format("node{}", host), "", fmt::format("{:032}", host)}};
-    Must(sql.Run("SELECT hello($1)", {JsonText(EraJson(eras, eras[0]))}));
+    Must(sql.Run("SELECT hello($1, '{}', '{}')", {JsonText(EraJson(eras, eras[0]))}));
     Must(HostPage(host, 1, kFleetMarch, 15).page.Send(sql)).value();
   }
 }

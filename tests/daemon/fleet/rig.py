@@ -94,7 +94,7 @@ class Server:
         # The first sending that is heard of may have begun earlier.
         for _ in range(2):
             since = self.sql("SELECT now()")
-            query = f"SELECT name FROM accelstat.hosts WHERE heard_at > '{since}'"
+            query = f"SELECT host FROM accelstat.host_status WHERE heard_at > '{since}'"
             wait_until(lambda q=query: {host.name for host in hosts} <= set(self.sql(q).split()))
         due = {host.name: host.now() for host in hosts if host.held}
 
@@ -112,7 +112,8 @@ class Host:
         self.folder, self.name, self.url = folder, name, url
         self.held = source is None
         self.interval = "100ms"
-        self.flags = [*(source or ["--gpu=t4", "--devices=2", "--speed=0", "--clock=2026-03-01"]), *flags]
+        gpus = ["--gpu=t4", "--devices=2", "--speed=0", "--clock=2026-03-01"]
+        self.flags = [*(source or gpus), *flags]
         self.state, self.socket, self.log = folder / "state", folder / "socket", folder / "log"
         folder.mkdir(exist_ok=True)
         self.process = None

@@ -85,7 +85,10 @@ def test_a_job_on_two_hosts_is_one_and_the_same_id_in_two_clusters_is_two(host, 
     hosts[1].do("label", "slurm:7", "cluster=a")
     where = many(*hosts)
     rows = ctl_json("report", "--per", "job", *where)["rows"]
-    assert [(row["job"], row["time_us"]) for row in rows] == [("slurm:7@a", 2 * HOUR_US), ("slurm:7@b", HOUR_US)]
+    assert [(row["job"], row["time_us"]) for row in rows] == [
+        ("slurm:7@a", 2 * HOUR_US),
+        ("slurm:7@b", HOUR_US),
+    ]
     job = ctl_json("job", "7@a", *where)
     assert [device["device"] for device in job["devices"]] == ["a1/accel0", "a2/accel0"]
     assert "is a job in several clusters" in ctl("job", "slurm:7", *where).stderr
@@ -109,7 +112,10 @@ def test_users_are_matched_by_name(host, many, folder):
         hosts[-1].do("advance", "2h")
     where = many(*hosts)
     rows = ctl_json("report", *where)["rows"]
-    assert [(row["user"], row["time_us"]) for row in rows] == [("ada", 2 * HOUR_US), ("bo", HOUR_US)]
+    assert [(row["user"], row["time_us"]) for row in rows] == [
+        ("ada", 2 * HOUR_US),
+        ("bo", HOUR_US),
+    ]
     assert [row["user"] for row in ctl_json("report", "--uid", "bo", *where)["rows"]] == ["bo"]
     assert "no host has usage of a user 'cy'" in ctl("report", "--uid", "cy", *where).stderr
 
@@ -137,7 +143,10 @@ def test_backups_of_a_host_and_its_clone_count_their_shared_past_once(host, fold
         one.do("backup", folder / f"{one.name}.db")
     states = [word for path in folder.glob("*.db") for word in ("--state", path)]
     bill = ctl_json("report", "--per", "host", *states)
-    assert [(row["host"], row["time_us"]) for row in bill["rows"]] == [("clone", 2 * HOUR_US), ("first", 3 * HOUR_US)]
+    assert [(row["host"], row["time_us"]) for row in bill["rows"]] == [
+        ("clone", 2 * HOUR_US),
+        ("first", 3 * HOUR_US),
+    ]
     assert "cloned" not in {gap["cause"] for gap in bill["gaps"]}
 
 
@@ -146,24 +155,45 @@ def test_two_copies_that_differ_leave_a_gap(host, folder):
     second = host("node").restore(first.backup())
     second.url = None
     for number, one in enumerate((first, second.start())):
-        one.do("use", "--busy", 0.5 + number / 2)
+        one.do("use", "--uid", 1001 + number, "--start", "1h")
         one.do("advance", f"{2 + number}h")
         one.do("backup", folder / f"{number}.db")
     bill = ctl_json("report", "--state", folder / "0.db", "--state", folder / "1.db")
-    assert bill["rows"][0]["time_us"] == 3 * HOUR_US
-    assert "cloned" in {gap["cause"] for gap in bill["gaps"]}
+    assert bill["rows"][0]["time_us"] == 2 * HOUR_US
+    cloned = {(gap["start"], gap["end"]) for gap in bill["gaps"] if gap["cause"] == "cloned"}
+    assert cloned == {("2026-03-01T01:00:00Z", "2026-03-01T02:00:00Z")}
+
+
+def test_simulated_usage_enters_no_bill_of_real_devices(host, many, folder):
+    usage = folder / "sys/devices/platform/1a000000.rio/tpu_usage"
+    usage.parent.mkdir(parents=True)
+    usage.write_text("uid: 100\n")
+    hosts = [host("real", source=["--source=edgetpu", f"--sysfs={folder}/sys"]), host("virtual")]
+    for one in hosts:
+        one.start()
+    hosts[1].do("use")
+    hosts[1].do("advance", "1h")
+    where = many(*hosts)
+    for options in ([], ["--device", "0"]):
+        assert ctl_json("report", *where, *options)["rows"] == []
+    assert ctl_json("report", *where, "--device", "simulated")["rows"][0]["time_us"] == HOUR_US
 
 
 def test_a_state_of_the_last_release_joins_once_a_daemon_has_named_it(server, host, folder):
     old = ROOT / "tests/compat/bc9ea2c/real-backup.db"
     assert "names no host" in ctl("report", "--state", old, "--state", old).stderr
-    one = host("old", source=["--source=drm", f"--sysfs={folder}"]).restore(old.read_bytes()).start()
+    one = (
+        host("old", source=["--source=drm", f"--sysfs={folder}"]).restore(old.read_bytes()).start()
+    )
     server.await_hosts(one)
     one.stop()
     with sqlite3.connect(one.state / "state.db") as state:
         assert state.execute("SELECT name FROM hosts").fetchall() == [("old",)]
     times = [
         [(row["uid"], row["job"], row["time_us"], row["energy_uj"]) for row in bill["rows"]]
-        for bill in (server.ask("report", "--per", "job"), ctl_json("report", "--per", "job", "--state", old))
+        for bill in (
+            server.ask("report", "--per", "job"),
+            ctl_json("report", "--per", "job", "--state", old),
+        )
     ]
     assert times[0] == times[1] != []

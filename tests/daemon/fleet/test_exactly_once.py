@@ -7,7 +7,8 @@ import subprocess
 from collections import Counter
 from fractions import Fraction
 
-from rig import MARCH, wait_until
+import pytest
+from rig import MARCH, ctl_json, output, wait_until
 
 HOUR_US = 3600 * 10**6
 DAY_S = 86_400
@@ -27,9 +28,9 @@ def causes(bill):
 def lose_an_answer(server, host):
     """The server takes a page after the host has died."""
     locker = subprocess.Popen(["psql", "-Xq", server.url()], stdin=subprocess.PIPE, text=True)
-    lock = f"BEGIN; DO $$ BEGIN PERFORM FROM accelstat.hosts WHERE name = '{host.name}' FOR UPDATE; END $$;"
-    print(lock, file=locker.stdin, flush=True)
-    waits = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND usename <> 'postgres'"
+    lock = f"PERFORM FROM accelstat.hosts WHERE name = '{host.name}' FOR UPDATE;"
+    print(f"BEGIN; DO $$ BEGIN {lock} END $$;", file=locker.stdin, flush=True)
+    waits = "SELECT 1 FROM pg_stat_activity WHERE wait_event_type = 'Lock'"
     wait_until(lambda: server.sql(waits))
     host.stop(signal.SIGKILL)
     locker.communicate("COMMIT;")
@@ -57,7 +58,7 @@ def scenario_of(jobs):
 
 
 def test_twenty_hosts_through_every_failure_bill_their_scenarios_sums(server, host, folder, prices):
-    chance = random.Random(int(os.environ.get("ACCEL_FLEET_SEED", 1)))
+    chance = random.Random(int(os.environ.get("ACCEL_FLEET_SEED", 7)))
     hosts, work = [], {}  # By host: its jobs, and since when they are its own.
     for number in range(20):
         jobs = random_jobs(chance, number)
@@ -131,7 +132,13 @@ def test_twenty_hosts_through_every_failure_bill_their_scenarios_sums(server, ho
     assert (causes(bill), bill["late_hosts"]) == (set(), [])
 
 
-def test_a_real_counter_is_not_charged_again_after_a_restore(server, host, folder):
+@pytest.mark.parametrize(
+    "meanwhile, afterwards",
+    [("same", ["a"]), ("same", ["b"]), ("same", ["a", "b"]), ("renamed", ["a"]), ("new", ["a"])],
+)
+def test_a_real_counter_is_not_charged_again_after_a_restore(
+    server, host, folder, meanwhile, afterwards
+):
     usage = folder / "sys/devices/platform/1a000000.rio/tpu_usage"
     usage.parent.mkdir(parents=True)
 
@@ -139,19 +146,60 @@ def test_a_real_counter_is_not_charged_again_after_a_restore(server, host, folde
         usage.with_name("new").write_text(f"uid: 100\n1001: {time_us}\n")
         usage.with_name("new").rename(usage)
 
+    def phone(name):
+        return host(name, source=["--source=edgetpu", f"--sysfs={folder}/sys", "--poll=10ms"])
+
     use(0)
-    one = host("phone", source=["--source=edgetpu", f"--sysfs={folder}/sys", "--poll=10ms"]).start()
+    one = phone("a").start()
+    server.await_hosts(one)
     backup = one.backup()
+    if meanwhile != "same":
+        one.stop()
+        one = phone("b").restore(backup).start() if meanwhile == "renamed" else phone("a").start()
     use(500)
     wait_until(lambda: sums(server.ask("report"), "uid") == {1001: 500})
-    one.restore(backup)
+    one.stop()
     use(700)
-    one.start()
-    assert sums(one.ask("report"), "uid") == {1001: 700}
+    back = phone("a").restore(backup)
+    for name in afterwards:
+        back.name = name
+        back.start()
+        assert sums(back.ask("report"), "uid") == {1001: 700}
+        server.await_hosts(back)
+        back.stop()
+        bill = server.ask("report")
+        assert sums(bill, "uid") == {1001: 500}
+        assert "restored" in causes(bill)
+    both = ctl_json("report", "--state", one.state, "--state", back.state)
+    time_us = sums(both, "uid")[1001]
+    assert time_us == 700 or (time_us < 700 and "restored" in causes(both))
+
+
+def test_a_new_name_under_a_new_role_waits_until_the_old_one_is_retired(server, host):
+    one = host("old").start()
+    one.do("use", "--job", "slurm:1")
+    one.stop()
+    one.url = None
+    one.start().do("advance", "2h")
+    one.stop()
+    one.name, one.url = "new", server.url("other")
+    one.start().do("advance", "1h")
+    wait_until(lambda: "has not sent all of it" in one.do("status"))
+    ctl_json("fleet", "retire", server.url(), "old")
     server.await_hosts(one)
-    bill = server.ask("report")
-    assert sums(bill, "uid") == {1001: 500}
-    assert "restored" in causes(bill)
+    assert sums(server.ask("report", "--per", "job")) == {"slurm:1": 3 * HOUR_US}
+
+
+def test_a_state_whose_id_is_damaged_sends_a_gap_and_not_its_past(server, host):
+    one = host("node").start()
+    one.do("use", "--job", "slurm:1")
+    one.do("advance", "2h")
+    one.stop()
+    output("sqlite3", one.state / "state.db", "UPDATE hosts SET uuid = 'x' || uuid")
+    one.start().do("advance", "1h")
+    one.stop()
+    bill = server.ask("report", "--per", "job")
+    assert (sums(bill), causes(bill)) == ({"slurm:1": 3 * HOUR_US}, {"damaged"})
 
 
 def test_a_twin_with_the_same_name_gets_an_id_of_its_own_and_a_gap(server, host):
@@ -229,4 +277,6 @@ def test_a_dropped_month_stays_in_the_bill_and_is_not_added_again(server, host):
     one.restore(backup).start().do("advance", "34d")
     server.await_hosts(one)
     for options in ([], ["--by", "day", "--tz", "Asia/Tokyo"]):
-        assert sums(server.ask("report", "--per", "job", *options)) == {"slurm:1": 34 * 24 * HOUR_US}
+        assert sums(server.ask("report", "--per", "job", *options)) == {
+            "slurm:1": 34 * 24 * HOUR_US
+        }

@@ -44,7 +44,7 @@ CREATE TABLE held_quarters(start_unix_s INTEGER PRIMARY KEY);
 CREATE TABLE totals(device INTEGER PRIMARY KEY, data BLOB, crc INTEGER);
 CREATE TABLE journal(device INTEGER, data BLOB, crc INTEGER);
 
-CREATE TABLE starts(from_unix_us INTEGER, to_unix_us INTEGER);
+CREATE TABLE starts(from_unix_us INTEGER, to_unix_us INTEGER, boot INTEGER);
 CREATE TABLE sendings(id INTEGER PRIMARY KEY, token INTEGER);
 CREATE TABLE quarters(start_unix_s INTEGER PRIMARY KEY, sending INTEGER);
 CREATE INDEX unsent_quarters ON quarters(start_unix_s) WHERE sending IS NULL;

@@ -7,11 +7,10 @@ import subprocess
 import threading
 from pathlib import Path
 
-import pytest
-from checkout import examples
-
 import accelstat
+import pytest
 from accelstat import errors
+from checkout import examples
 
 gpu = pytest.mark.accel(gpu="h100", devices=2, clock="2026-03-01")
 both = pytest.mark.parametrize("kind", [{"gpu": "t4"}, {"chip": "rio"}], ids=["gpu", "edgetpu"])
@@ -267,4 +266,6 @@ def test_only_env_and_exec_lead_to_the_library(accel):
     assert "50%" not in plain.stdout
     accelctl = Path(os.environ["ACCEL_BIN"], "accelctl")
     for flags, text in ((f"--socket={accel.socket}", "50%, 1 process"), ("--gpu=t4", "0%, 0 ")):
-        assert subprocess.check_output([accelctl, "exec", flags, "--", exporter], text=True).startswith(text)
+        assert subprocess.check_output(
+            [accelctl, "exec", flags, "--", exporter], text=True
+        ).startswith(text)

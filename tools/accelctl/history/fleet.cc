@@ -51,9 +51,9 @@ absl::StatusOr<int> ShowHosts(const std::string& url, bool json) {
                      {"status", status}});
   };
   ACCEL_TRY(server->Run(
-      "SELECT name, uuid, role, cardinality(devices), complete_unix_s, extract(epoch FROM "
-      "heard_at)::bigint, "
-      "retired, extract(epoch FROM now() - heard_at)::bigint FROM hosts ORDER BY name, id",
+      "SELECT host, uuid, role, devices, extract(epoch FROM complete_until)::bigint, extract(epoch "
+      "FROM heard_at)::bigint, "
+      "retired, extract(epoch FROM now() - heard_at)::bigint FROM host_status ORDER BY 1, 6",
       {}, add));
   if (json) PrintJson({{"hosts", hosts}});
   if (!json) fmt::print("{}", table.empty() ? "no host has sent anything yet\n" : table.Text());
@@ -62,12 +62,16 @@ absl::StatusOr<int> ShowHosts(const std::string& url, bool json) {
 
 absl::StatusOr<int> RetireHost(const std::string& url, const std::string& host, bool json) {
   ACCEL_ASSIGN(const auto server, Postgres::Connect(url));
-  ACCEL_ASSIGN(const auto count, server->Number("WITH done AS (UPDATE accelstat.hosts SET retired "
-                                                "= true WHERE $1 IN (name, uuid, left(uuid, 8)) "
-                                                "RETURNING 1) SELECT count(*) FROM done",
-                                                {Printable(host)}));
-  if (count == 0) return Invalid("there is no host {}; 'fleet status' lists them", Quote(host));
-  if (json) PrintJson({{"retired", count.value_or(0)}});
+  std::vector<std::string> ids;
+  ACCEL_TRY(server->Run("SELECT uuid FROM accelstat.hosts WHERE $1 IN (name, uuid, left(uuid, 8))",
+                        {Printable(host)},
+                        [&ids](const PgRow& row) { ids.push_back(row.Text(0)); }));
+  if (ids.empty()) return Invalid("there is no host {}; 'fleet status' lists them", Quote(host));
+  if (ids.size() > 1)
+    return Invalid("{} hosts are called {}; give an id from 'fleet status'", ids.size(),
+                   Quote(host));
+  ACCEL_TRY(server->Run("UPDATE accelstat.hosts SET retired = true WHERE uuid = $1", ids));
+  if (json) PrintJson({{"retired", ids[0]}});
   return 0;
 }
 
