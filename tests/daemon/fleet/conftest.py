@@ -41,7 +41,7 @@ def folder():
 @pytest.fixture
 def host(server, folder):
     """Makes hosts that send to the server, and stops them."""
-    made = []
+    made: list[Host] = []
 
     def make(name, *flags, role="sender", source=None):
         made.append(Host(folder / str(len(made)), name, server.url(role), flags, source))

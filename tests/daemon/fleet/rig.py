@@ -128,6 +128,7 @@ class Host:
                 stdout=subprocess.PIPE,
                 stderr=log,
             )
+        assert self.process.stdout
         assert self.process.stdout.readline().startswith(b"ready"), self.log.read_text()
         return self
 

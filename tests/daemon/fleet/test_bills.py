@@ -174,8 +174,8 @@ def test_simulated_usage_enters_no_bill_of_real_devices(host, many, folder):
     hosts[1].do("use")
     hosts[1].do("advance", "1h")
     where = many(*hosts)
-    for options in ([], ["--device", "0"]):
-        assert ctl_json("report", *where, *options)["rows"] == []
+    assert ctl_json("report", *where)["rows"] == []
+    assert ctl_json("report", *where, "--device", "0")["rows"] == []
     assert ctl_json("report", *where, "--device", "simulated")["rows"][0]["time_us"] == HOUR_US
 
 

@@ -15,7 +15,7 @@ DAY_S = 86_400
 
 
 def sums(bill, key="job", figure="time_us"):
-    found = Counter()
+    found = Counter[str]()
     for row in bill["rows"]:
         found[row[key]] += row[figure]
     return +found
@@ -38,7 +38,7 @@ def lose_an_answer(server, host):
 
 def random_jobs(chance, number):
     """Each GPU has one job at a time. A job is (name, account, GPU, start, seconds, percent)."""
-    jobs = []
+    jobs: list[tuple] = []
     for gpu in (0, 1):
         at = chance.randrange(3600)
         while at < 3 * DAY_S:
@@ -113,7 +113,7 @@ def test_twenty_hosts_through_every_failure_bill_their_scenarios_sums(server, ho
         one.do("advance", "3d")
     server.await_hosts(*hosts)
 
-    busy_us, held_us, by_account = Counter(), Counter(), Counter()
+    busy_us, held_us, by_account = Counter[str](), Counter[str](), Counter[str]()
     for one, (jobs, since) in work.items():
         for name, account, _, start, length, percent in jobs:
             held = max(0, start + length - max(start, since)) * 10**6

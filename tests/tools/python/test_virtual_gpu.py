@@ -67,7 +67,7 @@ def times(accel, figure="time_us"):
 
 def test_the_guides_examples(monkeypatch, capfd):
     monkeypatch.setenv("PATH", f"{Path(__file__).parent}:{os.environ['PATH']}")
-    names = {}
+    names: dict = {}
     for example in examples("guide/virtual-gpu.md"):
         exec(example, names)
     for name, test in names.items():
@@ -109,9 +109,10 @@ def test_a_restart_keeps_the_totals_and_the_uses(kind):
 @both
 def test_a_use_that_cannot_be_is_refused(kind):
     with accelstat.VirtualDevice(**kind) as accel:
-        for bad in ({"busy": 25}, {"job": "7"}, {"uid": -1}, {"duration": 0}, {"memory": "lots"}):
+        wrong: dict = dict(busy=25, job="7", uid=-1, duration=0, memory="lots")
+        for name, bad in wrong.items():
             with pytest.raises(errors.InvalidArgument):
-                accel.use(**bad)
+                accel.use(**{name: bad})
         with pytest.raises(errors.ResourceExhausted, match="out of memory"):
             accel.use(memory="1TiB", start="1h")
         accel.advance("1d")
@@ -247,7 +248,7 @@ def test_a_child_that_is_forked_during_a_call_can_call(nvml):
     handle, stop = nvml.gpu(), threading.Event()
     poller = threading.Thread(target=lambda: [nvml.energy_mj(handle) for _ in iter(stop.is_set, 1)])
     poller.start()
-    statuses = []
+    statuses: list[int] = []
     while len(statuses) < 100 and not any(statuses):
         if (child := os.fork()) == 0:
             signal.alarm(20)

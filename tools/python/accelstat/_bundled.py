@@ -16,4 +16,4 @@ def run_program() -> None:
     """The commands acceld and accelctl."""
     program = _FOLDER / "bin" / Path(sys.argv[0]).name
     signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # Python ignores it, and exec would keep that.
-    os.execv(program, [program, *sys.argv[1:]])
+    os.execv(program, [str(program), *sys.argv[1:]])
