@@ -30,11 +30,14 @@ CGROUPS = {
     f"container:{CONTAINER}": f"/system.slice/docker-{CONTAINER}.scope",
     "unit:infer.service": "/system.slice/infer.service",
 }
-# It prints its pid, and at SIGUSR1 forks a child that does the same.
+# It prints its pid. At the first SIGUSR1 it opens the node, and at each later one it forks; after
+# either, the new holder prints its pid.
 HOLDER = f"""
 import os, signal, sys
-os.dup2(os.open(sys.argv[1], os.O_PATH), {FD})
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+os.write(1, b"%10d" % os.getpid())
+signal.sigwait([signal.SIGUSR1])
+os.dup2(os.open(sys.argv[1], os.O_PATH), {FD})
 while True:
     os.write(1, b"%10d" % os.getpid())
     while signal.sigwait([signal.SIGUSR1]) and os.fork() != 0:
@@ -77,6 +80,9 @@ class Machine:
         self.cleanup.callback(subprocess.Popen(command, stdout=self.tell_pid).poll)
         self.cleanup.callback(self._end_all, client)
         self._add_holder(client, job)
+        # It opens only once it is in its job, or a slow reading could charge its earlier cgroup.
+        os.kill(client.holders[0][0], signal.SIGUSR1)
+        os.read(self.pids, 10)
         return client
 
     def fork(self, client, job):
@@ -148,7 +154,8 @@ class Daemon:
         rows = self.ask("report", "--per", "job")["rows"]
         by_job = Counter({(row["uid"], row["job"]): row["time_us"] for row in rows})
         totals = self.ask("stats")
-        assert by_job == Counter({(j["uid"], j["job"]): j["time_us"] for j in totals["jobs"]})
+        in_totals = Counter({(j["uid"], j["job"]): j["time_us"] for j in totals["jobs"]})
+        assert by_job == in_totals, (by_job, in_totals)
         for row in totals["uids"]:
             assert sum(row["time_us"]) == sum(t for (u, _), t in by_job.items() if u == row["uid"])
         return +by_job  # Without the jobs that only held the device.
