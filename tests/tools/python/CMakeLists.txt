@@ -7,7 +7,8 @@ set(environment
 function(python_test name)
   add_test(NAME Python.${name} WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}
            COMMAND /usr/bin/python3 -m pytest -q -ra -p no:cacheprovider ${ARGN})
-  set_tests_properties(Python.${name} PROPERTIES TIMEOUT 600 ENVIRONMENT "${environment}")
+  # With a cost they start first, so that no core waits for a long one at the end.
+  set_tests_properties(Python.${name} PROPERTIES TIMEOUT 600 COST 60 ENVIRONMENT "${environment}")
 endfunction()
 
 python_test(VirtualDevice test_virtual_device.py test_virtual_gpu.py test_cleanup.py)
