@@ -1,7 +1,6 @@
 #include "daemon/fleet/fleet_books.h"
 
 #include <absl/strings/escaping.h>
-#include <fmt/ranges.h>
 
 #include "daemon/bills/job_names.h"
 #include "daemon/bills/row.h"
@@ -12,11 +11,6 @@ namespace accelstat {
 namespace {
 
 using accel::v1::HistoryRequest;
-
-template <typename Numbers>
-std::string PgArray(const Numbers& numbers) {
-  return fmt::format("{{{}}}", fmt::join(numbers, ","));
-}
 
 // Those that FindJob could choose. A number matches no longer number, unless it is a short id.
 constexpr char kJobCandidates[] = R"sql(
@@ -38,40 +32,38 @@ JOIN payers p ON p.id = s.payer LEFT JOIN jobs j ON j.id = s.job)sql";
 
 }  // namespace
 
+// A row of ReadHosts: one device, with its host.
+void FleetBooks::AddDevice(const PgRow& row) {
+  const auto [entry, is_new] = hosts_.try_emplace(row.Number(0));
+  HostFacts& host = entry->second;
+  const bool retired = row.Flag(2);
+  if (is_new) {
+    host.name = row.Text(1);
+    if (!retired) host.complete_until_unix_s = row.Number(3);
+    if (row.Flag(6)) host.gaps.push_back({0, row.Number(5), row.Number(4), gap::kCloned});
+  }
+  const auto slot = static_cast<uint32_t>(row.Number(8));
+  DeviceFacts& device = host.scope.devices[slot];
+  ++all_devices_;
+  device.about.set_name(row.Text(9));
+  device.about.set_model(row.Text(10));
+  if (row.Optional(11)) device.index = static_cast<uint32_t>(row.Number(11));
+  if (row.Optional(12)) device.about.set_memory_bytes(row.Unsigned(12));
+  // The time before it had this id is its parent's to account for.
+  device.since_unix_s = row.Number(13) <= row.Number(4) ? 0 : row.Number(13);
+  if (row.Optional(14)) device.polled = {row.Number(14), row.Number(15)};
+  if (row.Optional(16)) device.unread = {slot, row.Number(16), row.Number(3), row.Text(17)};
+  if (retired || row.Number(7) < now() - kLateAfterSeconds) return;
+  for (const std::string_view holder : Split(row.Raw(18), '\n')) holding_.emplace(holder);
+}
+
 absl::Status FleetBooks::ReadHosts() {
   ACCEL_TRY(server_.Run(R"sql(
 SELECT h.id, h.name, h.retired, h.complete_unix_s, h.since_unix_s, h.shared_unix_s, NOT parent.retired,
   h.heard_unix_us / 1000000, d.slot, d.name, d.model, d.index, d.memory_bytes, d.since_unix_s,
   d.polled_since_unix_s, d.polled_until_unix_s, d.unread_unix_s, d.unread_cause, array_to_string(d.holding, chr(10))
 FROM hosts h LEFT JOIN hosts parent ON parent.uuid = h.parent, unnest(h.devices) d)sql",
-                        {}, [this](const PgRow& row) {
-                          const auto [entry, is_new] = hosts_.try_emplace(row.Number(0));
-                          HostFacts& host = entry->second;
-                          const bool retired = row.Flag(2);
-                          if (is_new) {
-                            host.name = row.Text(1);
-                            if (!retired) host.complete_until_unix_s = row.Number(3);
-                            if (row.Flag(6))
-                              host.gaps.push_back({0, row.Number(5), row.Number(4), gap::kCloned});
-                          }
-                          const auto slot = static_cast<uint32_t>(row.Number(8));
-                          DeviceFacts& device = host.scope.devices[slot];
-                          ++all_devices_;
-                          device.about.set_name(row.Text(9));
-                          device.about.set_model(row.Text(10));
-                          if (row.Optional(11))
-                            device.index = static_cast<uint32_t>(row.Number(11));
-                          if (row.Optional(12)) device.about.set_memory_bytes(row.Unsigned(12));
-                          // The time before it had this id is its parent's to account for.
-                          device.since_unix_s =
-                              row.Number(13) <= row.Number(4) ? 0 : row.Number(13);
-                          if (row.Optional(14)) device.polled = {row.Number(14), row.Number(15)};
-                          if (row.Optional(16))
-                            device.unread = {slot, row.Number(16), row.Number(3), row.Text(17)};
-                          if (retired || row.Number(7) < now() - kLateAfterSeconds) return;
-                          for (const std::string_view holder : Split(row.Raw(18), '\n'))
-                            holding_.emplace(holder);
-                        }));
+                        {}, std::bind_front(&FleetBooks::AddDevice, this)));
   return server_.Run(
       "SELECT user_name, min(uid), cluster IS NOT NULL, cluster FROM payers GROUP BY user_name, "
       "cluster",

@@ -22,6 +22,7 @@ class FleetBooks final : public ManyHosts {
  private:
   enum class Grain : uint8_t { kMinutes, kQuarters, kDays, kEachDay };
 
+  void AddDevice(const PgRow& row);
   absl::Status ReadHosts();
   absl::Status ChooseJob(const std::string& text);
   void ClassifyDevices(const std::optional<std::set<int64_t>>& only);

@@ -2,12 +2,10 @@
 
 #include <absl/strings/escaping.h>
 
+#include "proto/formats/json_null.h"
+
 namespace accelstat {
 namespace {
-
-JsonValue UnlessEmpty(const std::string& text) {
-  return text.empty() ? JsonValue() : JsonValue(text);
-}
 
 JsonValue DeviceJson(uint32_t slot, const DeviceFacts& device) {
   JsonValue json = {{"slot", slot},
@@ -33,7 +31,7 @@ JsonValue DeviceJson(uint32_t slot, const DeviceFacts& device) {
 JsonValue EraJson(const std::vector<Era>& eras, const Era& era) {
   return {{"uuid", era.uuid},
           {"name", era.name},
-          {"parent", UnlessEmpty(&era == eras.data() ? "" : std::prev(&era)->uuid)},
+          {"parent", TextOrNull(&era == eras.data() ? "" : std::prev(&era)->uuid)},
           {"since", era.since_unix_s},
           {"shared", era.shared_unix_s},
           {"until",
@@ -66,13 +64,12 @@ void FleetPage::AddRow(uint32_t slot, int32_t process_uid, const BillLine& line,
                        const accel::v1::History& minutes) {
   const accel::v1::HistoryRow& row = line.row;
   // Nobody's usage has rows of its own in every bill, so its job is a part of its payer.
-  const size_t payer =
-      PlaceOf("payers", {row.uid(), UnlessEmpty(row.user()), UnlessEmpty(row.group()),
-                         UnlessEmpty(row.account()), UnlessEmpty(row.namespace_name()),
-                         line.cluster ? JsonValue(*line.cluster) : JsonValue(),
-                         UnlessEmpty(row.uid() == kNobodyUid ? row.job() : "")});
+  const size_t payer = PlaceOf(
+      "payers", {row.uid(), TextOrNull(row.user()), TextOrNull(row.group()),
+                 TextOrNull(row.account()), TextOrNull(row.namespace_name()), OrNull(line.cluster),
+                 TextOrNull(row.uid() == kNobodyUid ? row.job() : "")});
   const size_t job =
-      PlaceOf("jobs", {process_uid, row.job(), UnlessEmpty(row.job_id()), UnlessEmpty(row.name())});
+      PlaceOf("jobs", {process_uid, row.job(), TextOrNull(row.job_id()), TextOrNull(row.name())});
   const Sum& sum = line.sum;
   const Amount& amount = sum.amount;
   fmt::format_to(std::back_inserter(parts_),

@@ -1,6 +1,5 @@
 #include "daemon/fleet/fleet_sender.h"
 
-#include <fmt/ranges.h>
 #include <spdlog/spdlog.h>
 
 #include <random>
@@ -91,14 +90,12 @@ absl::StatusOr<bool> FillPage(Sql& sql, const std::vector<Era>& eras, int64_t to
                       {sending.value_or(0), *quarter}));
     ACCEL_ASSIGN(quarter, sql.Number(kOldest));
   }
+  const int64_t until = std::min(quarter.value_or(INT64_MAX), era.until_unix_s);
   // The server may have this era's usage under the id that was lost, so it only learns of the
   // doubt.
-  if (era.uuid.empty())
-    page.AddGap({0, first, std::min(quarter.value_or(INT64_MAX), era.until_unix_s), gap::kDamaged},
-                true);
+  if (era.uuid.empty()) page.AddGap({0, first, until, gap::kDamaged}, true);
   if (&era != &eras.back() && !era.uuid.empty()) page.SetEarlierEra(EraJson(eras, era));
-  ACCEL_TRY(sql.Run("SELECT * FROM gaps WHERE end_unix_s >= ? AND end_unix_s < ?",
-                    {first, std::min(quarter.value_or(INT64_MAX), era.until_unix_s)},
+  ACCEL_TRY(sql.Run("SELECT * FROM gaps WHERE end_unix_s >= ? AND end_unix_s < ?", {first, until},
                     [&page](const SqlRow& row) {
                       page.AddGap({static_cast<uint32_t>(row.Number(0)), row.Number(1),
                                    row.Number(2), PrintableWithin(row.Bytes(3), kMaxLabelBytes)});
@@ -118,8 +115,7 @@ absl::StatusOr<std::vector<Standing>> SayHello(Postgres& server, const std::vect
   std::vector<Standing> all;
   ACCEL_TRY(server.Run(
       "SELECT * FROM accelstat.hello($1, $2, ARRAY(SELECT jsonb_array_elements_text($3)))",
-      {JsonText(EraJson(eras, eras.back())), fmt::format("{{{}}}", fmt::join(boots, ",")),
-       JsonText(real_devices)},
+      {JsonText(EraJson(eras, eras.back())), PgArray(boots), JsonText(real_devices)},
       [&all](const PgRow& row) {
         all.push_back(
             {row.Number(0), row.Number(1), row.Number(2), row.Optional(3), row.Optional(4)});

@@ -2,6 +2,8 @@
 // first used, since with those that it needs it would slow the start of every command.
 #pragma once
 
+#include <fmt/ranges.h>
+
 #include <functional>
 #include <memory>
 #include <optional>
@@ -18,6 +20,11 @@ namespace accelstat {
 // A URL or connection string of libpq's. One with a password is refused, since any user can read a
 // command line. No error repeats a text that may have one.
 absl::StatusOr<std::string> ParseFleetUrl(const std::string& text);
+
+template <typename Numbers>
+std::string PgArray(const Numbers& numbers) {
+  return fmt::format("{{{}}}", fmt::join(numbers, ","));
+}
 
 // A row of an answer. It is valid during the call that gets it.
 class PgRow {

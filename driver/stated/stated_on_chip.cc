@@ -32,11 +32,11 @@ void AddStatedUsage(StatedUses& uses, const Chip& chip, Report& report,
   for (const auto& [account, amount] : std::span(report.usage).subspan(first)) {
     stated.charges.push_back({account.uid, khz, amount.time_us});
   }
-  const uint64_t percent = (uses.busy() * 100 + StatedUses::kAllBusy / 2) / StatedUses::kAllBusy;
   for (const Reading& reading : firmware.readings) {
     if (kMetrics[reading.metric.index].kind != MetricKind::kUtilization || reading.value > 100)
       continue;
-    stated.readings.push_back({reading.metric, std::min<uint64_t>(reading.value + percent, 100)});
+    stated.readings.push_back(
+        {reading.metric, std::min<uint64_t>(reading.value + uses.busy_percent(), 100)});
   }
   // As buffers, since those are what the state and recordings keep.
   for (std::vector<uint8_t>& buffer : BuffersOf(stated)) {

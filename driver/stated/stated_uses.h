@@ -55,6 +55,9 @@ class StatedUses {
   const Active& active() const { return active_; }
   // What all of them, or one, get of the device just now, in parts of kAllBusy.
   uint64_t busy() const { return away_ ? 0 : std::min(asked_, kAllBusy); }
+  uint32_t busy_percent() const {
+    return static_cast<uint32_t>((busy() * 100 + kAllBusy / 2) / kAllBusy);
+  }
   uint64_t ShareOf(const Use& use) const { return BusyIn(use, kAllBusy); }
 
  private:

@@ -4,23 +4,14 @@
 #include <fmt/format.h>
 
 #include <nlohmann/json.hpp>
-#include <optional>
 #include <string_view>
 #include <utility>
 
-#include "proto/formats/json.h"
+#include "proto/formats/json_null.h"
 
 namespace accelstat {
 
 inline void PrintJson(const JsonValue& value) { fmt::print("{}\n", JsonText(value)); }
-
-// What is unknown is null.
-inline JsonValue JsonIf(bool known, JsonValue value) { return known ? std::move(value) : nullptr; }
-inline JsonValue TextOrNull(std::string_view text) { return JsonIf(!text.empty(), text); }
-template <typename T>
-JsonValue OrNull(const std::optional<T>& value) {
-  return value ? JsonValue(*value) : JsonValue();
-}
 
 // An array of `json_of(item)` for each item.
 template <typename Items, typename JsonOf>

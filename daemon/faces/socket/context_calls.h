@@ -13,7 +13,7 @@ class ContextCalls {
   explicit ContextCalls(Peer peer) : peer_(std::move(peer)) {}
 
   absl::StatusOr<Context*> Find(Device& device, uint64_t id);
-  // `as_uid` is for an admin who acts as another user.
+  // Only an admin may name another uid, or a job, in the request.
   absl::StatusOr<accel::v1::ContextInfo> Open(Device& device, HostProcess process,
                                               const accel::v1::OpenContextRequest& request);
   // Any other call about a context that can be answered at once.

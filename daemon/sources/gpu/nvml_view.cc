@@ -102,7 +102,7 @@ void NvmlView::Publish(StatedUses& uses) {
   ListProcesses(uses);
   state_.now_us = start_us_ + uses.now_ns() / 1000;
   ring_.CopyTo(start_us_, state_);
-  state_.percent = PercentOf(uses.busy(), StatedUses::kAllBusy);
+  state_.percent = uses.busy_percent();
   state_.power_mw =
       model_.idle_mw + static_cast<uint32_t>(Scaled(model_.full_mw - model_.idle_mw, uses.busy(),
                                                     StatedUses::kAllBusy));

@@ -77,7 +77,6 @@ absl::StatusOr<SavedHistory> SavedHistory::OfStates(const std::vector<std::strin
     setrlimit(RLIMIT_NOFILE, &open_files);
   }
   SavedHistory saved;
-  saved.has_many_hosts_ = files.size() > 1;
   for (const std::string& file : files) {
     absl::StatusOr<SavedState> state = OpenStoppedState(file);
     ACCEL_TRY(At(Printable(file), state.status()));
@@ -94,7 +93,7 @@ absl::StatusOr<SavedHistory> SavedHistory::OfFleet(const std::string& url) {
 
 absl::StatusOr<std::unique_ptr<Books>> SavedHistory::BooksFor(const ManyHostsRequest& request) {
   if (server_) return std::make_unique<FleetBooks>(*server_, request);
-  if (has_many_hosts_) return std::make_unique<SeveralStates>(states_, request);
+  if (states_.size() > 1) return std::make_unique<SeveralStates>(states_, request);
   BillScope scope = BillScope::Of(states_[0].records, std::time(nullptr));
   ACCEL_TRY(scope.Choose(request.device, request.history.device_id(), false));
   // Whoever can read the file can read every name in it.
@@ -113,7 +112,7 @@ absl::Status SavedHistory::Ask(const ManyHostsRequest& request, const OnHistoryP
     }
     return absl::OkStatus();
   }();
-  ACCEL_TRY(has_many_hosts_ ? status : At(Printable(states_[0].path), status));
+  ACCEL_TRY(states_.size() == 1 ? At(Printable(states_[0].path), status) : status);
   for (const SavedState& state : states_)
     ACCEL_TRY(At(Printable(state.path), CheckAfterReading(state)));
   return absl::OkStatus();

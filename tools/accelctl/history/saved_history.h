@@ -26,7 +26,6 @@ class SavedHistory {
 
   std::vector<SavedState> states_;
   std::unique_ptr<Postgres> server_;
-  bool has_many_hosts_ = true;
 };
 
 }  // namespace accelstat

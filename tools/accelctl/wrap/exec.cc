@@ -188,31 +188,23 @@ absl::StatusOr<bool> ShowGpus(const std::string& socket) {
   return true;
 }
 
-// Says where a private daemon of an Edge TPU serves.
-absl::StatusOr<std::string> PrepareFolder(SysfsOverlay& overlay, const ExecArgs& args,
-                                          std::vector<std::string>& words) {
-  ACCEL_TRY(overlay.AddScratchFolder(kPrivateFolder));
-  if (std::ranges::count(words, "--mount") + std::ranges::count(words, "--tree") == 0) {
-    // Under another exec, the outer mount is hidden but still listed, and acceld would refuse its
-    // path.
-    words.insert(words.end(),
-                 {FilesFlag(args), fmt::format("{}/files-{}", kPrivateFolder, getpid())});
-  }
-  return kPrivateFolder;
-}
-
 // A virtual GPU has nothing in /sys, so it needs no namespace.
 absl::StatusOr<Ending> RunWithDaemon(std::vector<std::string> words, const ExecArgs& args,
                                      uint32_t device) {
   std::optional<SysfsOverlay> overlay;
-  std::string folder;
+  std::string folder = kPrivateFolder;
+  const bool has_files =
+      std::ranges::count(words, "--mount") + std::ranges::count(words, "--tree") > 0;
   if (std::ranges::count(words, "--gpu") > 0) {
     ACCEL_ASSIGN(folder, UnusedFolder());
-    if (std::ranges::count(words, "--mount") + std::ranges::count(words, "--tree") == 0)
-      words.insert(words.end(), {"--tree", folder + "/tree"});
+    if (!has_files) words.insert(words.end(), {"--tree", folder + "/tree"});
   } else {
     ACCEL_ASSIGN(overlay, SysfsOverlay::Enter());
-    ACCEL_ASSIGN(folder, PrepareFolder(*overlay, args, words));
+    ACCEL_TRY(overlay->AddScratchFolder(kPrivateFolder));
+    // Under another exec, the outer mount is hidden but still listed, and acceld would refuse its
+    // path.
+    if (!has_files)
+      words.insert(words.end(), {FilesFlag(args), fmt::format("{}/files-{}", folder, getpid())});
   }
   const std::string socket = folder + "/socket";
   ChildProgram daemon;

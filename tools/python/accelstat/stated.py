@@ -1,6 +1,7 @@
 """Stated usage and lasting faults, which a test ends."""
 
 import re
+from abc import ABC, abstractmethod
 from fractions import Fraction
 from typing import Self
 
@@ -20,15 +21,12 @@ def size_bytes(size: Size) -> int:
     raise InvalidArgument(f"{size!r} is not a size such as 4096 or '30GiB'")
 
 
-class Use:
-    """It lasts for its duration, or until it is ended, as it is when its `with` block ends."""
+class _Lasting(ABC):
+    """The end of its `with` block ends it, unless its connection has closed."""
 
-    def __init__(self, connection: Connection, device: int, ask: messages.UseRequest) -> None:
+    def __init__(self, connection: Connection, device: int) -> None:
         self._connection = connection
         self.device = device
-        stated = connection.call(Request(device=device, use=ask)).use
-        self.id: int = stated.id
-        self.pid: int = stated.pid  # 0 unless it begins at once, on a virtual GPU.
 
     def __enter__(self) -> Self:
         return self
@@ -36,26 +34,31 @@ class Use:
     def __exit__(self, *exception: object) -> None:
         if self._connection.is_open:
             self.end()
+
+    @abstractmethod
+    def end(self) -> None: ...
+
+
+class Use(_Lasting):
+    """It lasts for its duration, or until it is ended, as it is when its `with` block ends."""
+
+    def __init__(self, connection: Connection, device: int, ask: messages.UseRequest) -> None:
+        super().__init__(connection, device)
+        stated = connection.call(Request(device=device, use=ask)).use
+        self.id: int = stated.id
+        self.pid: int = stated.pid  # 0 unless it begins at once, on a virtual GPU.
 
     def end(self) -> None:
         ask = messages.EndUseRequest(id=self.id)
         self._connection.call(Request(device=self.device, end_use=ask))
 
 
-class Fault:
+class Fault(_Lasting):
     """A virtual GPU's fault lasts until it is ended, as it is when its `with` block ends."""
 
     def __init__(self, connection: Connection, device: int, name: str) -> None:
-        self._connection = connection
-        self.device = device
+        super().__init__(connection, device)
         self.name = name
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *exception: object) -> None:
-        if self._connection.is_open:
-            self.end()
 
     def end(self) -> None:
         ask = messages.InjectRequest(fault=self.name, end=True)
